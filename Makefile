@@ -1,0 +1,162 @@
+# `make help` lists the targets. Variables: PREFIX, DESTDIR, BUILD, CFLAGS, WERROR=1, V=1.
+
+PREFIX ?= /usr/local
+BUILD ?= build
+CFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
+
+MAKEFLAGS += --no-print-directory
+JOBS := $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+Q := $(if $(V),,@)
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.PHONY: all help deps install uninstall clean demo test test-unit test-e2e lint format \
+	unit-programs
+
+# ---- Sources
+
+COMMON_SOURCES := $(wildcard common/*/*.c)
+CONTROLLER_SOURCES := $(filter-out %/main.c,$(wildcard controller/*.c controller/*/*.c))
+AGENT_SOURCES := $(filter-out %/main.c,$(wildcard agent/*.c agent/*/*.c agent/*/*/*.c))
+UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
+UNIT_SUPPORT_SOURCES := $(wildcard tests/unit/support/*.c)
+SOURCES := $(COMMON_SOURCES) $(CONTROLLER_SOURCES) $(AGENT_SOURCES) agent/main.c controller/main.c \
+	$(UNIT_SOURCES) $(UNIT_SUPPORT_SOURCES)
+HEADERS := $(wildcard $(addsuffix *.h,$(sort $(dir $(SOURCES)))))
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+
+PROGRAMS := $(BUILD)/bin/vigla-agent $(BUILD)/bin/vigla-controller
+UNIT_PROGRAMS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(UNIT_SOURCES))
+
+# ---- Libraries and flags
+
+COMMON_PACKAGES := libcurl libcrypto libevent_core libevent_extra yajl yaml-0.1 libsodium
+AGENT_PACKAGES := libudev libpcre2-8
+
+MISSING := $(shell for package in $(COMMON_PACKAGES) $(AGENT_PACKAGES); do \
+	$(PKG_CONFIG) --exists $$package 2>/dev/null || echo $$package; done)
+ifeq ($(MISSING),)
+PACKAGE_CFLAGS := $(patsubst -I%,-isystem %, \
+	$(shell $(PKG_CONFIG) --cflags $(COMMON_PACKAGES) $(AGENT_PACKAGES)))
+COMMON_LIBS := $(shell $(PKG_CONFIG) --libs $(COMMON_PACKAGES))
+AGENT_LIBS := $(shell $(PKG_CONFIG) --libs $(AGENT_PACKAGES))
+else
+PACKAGE_CFLAGS = $(error Libraries are missing: $(MISSING). `make deps` installs them)
+endif
+
+# Callbacks take arguments that they do not need, and initialisers leave out what is zero.
+WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes \
+	-Wmissing-prototypes -Wvla -Wno-unused-parameter -Wno-missing-field-initializers
+LANGUAGE = -std=gnu17 -D_GNU_SOURCE -I. $(PACKAGE_CFLAGS)
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+ALL_CFLAGS = $(LANGUAGE) $(WARNINGS) $(if $(WERROR),-Werror) $(CPPFLAGS) $(CFLAGS)
+LINK = $(CC) $(CFLAGS) -Wl,--as-needed $(LDFLAGS) -o $@ $^
+
+# ---- Building
+
+all: $(PROGRAMS) ## Build the programs into build/bin
+
+$(BUILD)/obj/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	@echo "  CC      $<"
+	$(Q)$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/lib/common.a: $(call objects,$(COMMON_SOURCES))
+$(BUILD)/lib/controller.a: $(call objects,$(CONTROLLER_SOURCES))
+$(BUILD)/lib/agent.a: $(call objects,$(AGENT_SOURCES))
+$(BUILD)/lib/support.a: $(call objects,$(UNIT_SUPPORT_SOURCES))
+$(BUILD)/lib/%.a:
+	@mkdir -p $(@D)
+	$(Q)rm -f $@ && $(AR) qcs $@ $^
+
+$(BUILD)/bin/vigla-agent: LIBS = $(AGENT_LIBS)
+$(PROGRAMS): $(BUILD)/bin/vigla-%: $(BUILD)/obj/%/main.o $(BUILD)/lib/%.a $(BUILD)/lib/common.a
+	@mkdir -p $(@D)
+	@echo "  LINK    $@"
+	$(Q)$(LINK) $(LIBS) $(COMMON_LIBS)
+
+unit-programs: $(UNIT_PROGRAMS)
+
+$(UNIT_PROGRAMS): $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o \
+		$(patsubst %,$(BUILD)/lib/%.a,support agent controller common)
+	@mkdir -p $(@D)
+	@echo "  LINK    $@"
+	$(Q)$(LINK) $(AGENT_LIBS) $(COMMON_LIBS) -lcmocka
+
+-include $(patsubst %.o,%.d,$(call objects,$(SOURCES)))
+
+deps: ## Install the packages that a build needs (Debian and Ubuntu)
+	@tests/tools/install-packages build
+
+install: all ## Install the programs and CRDs under PREFIX
+	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/bin" $(PROGRAMS)
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/vigla/crds" crds/*.yaml
+
+uninstall: ## Remove what install put there
+	rm -f $(patsubst %,"$(DESTDIR)$(PREFIX)/bin/%",$(notdir $(PROGRAMS)))
+	rm -rf "$(DESTDIR)$(PREFIX)/share/vigla"
+
+clean: ## Remove the build directory
+	rm -rf $(BUILD)
+
+# ---- Trying and testing. A second make runs the build, so that it sees what was just installed.
+
+SANITIZED := $(BUILD)/sanitize
+MAKE_SANITIZED = $(MAKE) $(JOBS) BUILD=$(SANITIZED) CFLAGS="-O1 -g $(SANITIZERS)"
+
+demo: ## Show the main job on a real API server; KEEP=1 leaves it running
+	@tests/tools/install-packages build cluster
+	@$(MAKE) $(JOBS) all
+	@exec env VIGLA_BIN=$(BUILD)/bin python3 -m tests.cluster.demo $(if $(filter 1,$(KEEP)),--keep)
+
+test: ## Run the unit and end-to-end tests under ASan and UBSan
+	@tests/tools/install-packages build cluster test
+	@$(MAKE) test-unit
+	@$(MAKE) test-e2e
+
+test-unit: ## Run only the unit tests
+	@tests/tools/install-packages build unit
+	@$(MAKE_SANITIZED) unit-programs
+	@for program in $(UNIT_PROGRAMS:$(BUILD)/%=$(SANITIZED)/%); do $$program || exit; done
+
+test-e2e: ## Run only the end-to-end tests; ARGS="-k grace" goes to pytest
+	@tests/tools/install-packages build cluster test
+	@$(MAKE_SANITIZED) all
+	@VIGLA_BIN=$(SANITIZED)/bin /usr/bin/python3 -m pytest -c tests/pytest.ini tests/e2e $(ARGS)
+
+# ---- Linting
+
+# Other versions format and warn differently.
+CLANG_FORMAT ?= clang-format-14
+CLANG_TIDY ?= clang-tidy-14
+SCRIPTS := .ci/run tests/tools/install-packages tests/tools/ruff
+TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES))
+
+lint: ## Check format, warnings and likely bugs in all code
+	@tests/tools/install-packages build unit lint
+	@echo "  FORMAT  C sources"
+	$(Q)$(CLANG_FORMAT) --dry-run --Werror $(SOURCES) $(HEADERS)
+	shellcheck $(SCRIPTS)
+	tests/tools/ruff check tests
+	tests/tools/ruff format --check tests
+	@$(MAKE) $(JOBS) BUILD=$(BUILD)/werror WERROR=1 all
+	@$(MAKE) $(JOBS) tidy
+
+.PHONY: tidy
+tidy: $(TIDY_STAMPS)
+
+$(BUILD)/tidy/%.ok: %.c $(HEADERS) .clang-tidy
+	@mkdir -p $(@D)
+	@echo "  TIDY    $<"
+	$(Q)$(CLANG_TIDY) --quiet $< -- $(LANGUAGE) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@touch $@
+
+format: ## Rewrite all code in the project's format
+	@tests/tools/install-packages lint
+	$(Q)$(CLANG_FORMAT) -i $(SOURCES) $(HEADERS)
+	$(Q)tests/tools/ruff format tests
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile

@@ -1,0 +1,215 @@
+#include "agent/agent.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "agent/discoveries.h"
+#include "agent/report/lease.h"
+#include "agent/report/reporter.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
+#include "common/model/instance.h"
+#include "common/model/names.h"
+
+#define CONCURRENT_REPORTS 8
+
+/* Below this, a busy API server would look like a dead connection. */
+#define MIN_REQUEST_TIMEOUT_MS (3 * SECOND_MS)
+
+const struct node *agent_node(const struct agent *agent)
+{
+    return cache_get(informer_cache(agent->nodes), agent->settings->node_name);
+}
+
+const struct configuration *agent_configuration_of(const struct agent *agent,
+                                                   const struct source *source)
+{
+    const struct configuration *configuration =
+        cache_get(informer_cache(agent->configurations), source->configuration_key);
+
+    if (!configuration || configuration->object.terminating ||
+        !text_equal(configuration->object.uid, source->uid))
+        return NULL;
+
+    cleanup_free char *problem = configuration_problem(configuration);
+    return problem ? NULL : configuration;
+}
+
+void agent_offer_instance(struct agent *agent, const struct json *instance)
+{
+    cleanup_free char *label = name_of_member_label(agent->settings->node_name);
+
+    if (json_at(instance, "metadata", "labels", label))
+        cache_offer(informer_cache(agent->instances), instance);
+}
+
+static void sync_with_caches(void *context)
+{
+    struct agent *agent = context;
+
+    if (!informer_has_synced(agent->nodes) || agent->is_stopping)
+        return;
+
+    const struct node *node = agent_node(agent);
+    if (!node && !agent->node_is_missing)
+        log_warn("this Node does not exist, so nothing is reported; check --node-name", "node",
+                 agent->settings->node_name);
+    agent->node_is_missing = !node;
+    lease_set_owner(agent->lease, node ? &node->object : NULL);
+
+    bool can_report =
+        node && informer_has_synced(agent->configurations) && informer_has_synced(agent->instances);
+    if (can_report) {
+        discoveries_sync(agent);
+        agent->has_started = true;
+    }
+    workqueue_set_paused(agent->queue, !can_report);
+}
+
+static void sync_soon(void *context)
+{
+    const struct agent *agent = context;
+
+    timer_start_by(agent->sync, 0);
+}
+
+static void on_node(void *context, const struct object *old, const struct object *new)
+{
+    const struct agent *agent = context;
+
+    /* The controller is about to drop us everywhere, and we must not join again. */
+    if (!new)
+        workqueue_set_paused(agent->queue, true);
+    sync_soon(context);
+}
+
+static void on_configuration(void *context, const struct object *old, const struct object *new)
+{
+    if (configuration_spec_changed((const struct configuration *)old,
+                                   (const struct configuration *)new))
+        sync_soon(context);
+}
+
+static void queue_key(void *context, const char *key)
+{
+    const struct agent *agent = context;
+
+    workqueue_add(agent->queue, key);
+}
+
+static void on_instance(void *context, const struct object *old, const struct object *new)
+{
+    queue_key(context, new ? new->key : old->key);
+}
+
+static void on_lease_renewed(void *context)
+{
+    struct agent *agent = context;
+
+    if (agent->awaits_lease)
+        reporter_queue_all(agent, NULL);
+    agent->awaits_lease = false;
+}
+
+static struct informer *watch(struct agent *agent, struct informer_options options)
+{
+    options.max_backoff_ms = agent->settings->lease_ms / 4;
+    options.state_changed = sync_soon;
+    options.context = agent;
+    return informer_new(agent->client, &options);
+}
+
+static void start_watches(struct agent *agent)
+{
+    cleanup_free char *own_name = xasprintf("metadata.name=%s", agent->settings->node_name);
+    cleanup_free char *own_label = name_of_member_label(agent->settings->node_name);
+
+    agent->nodes =
+        watch(agent, (struct informer_options){ &node_resource, .field_selector = own_name,
+                                                .metadata_only = true, .changed = on_node });
+    agent->configurations = watch(
+        agent, (struct informer_options){ &configuration_resource, .changed = on_configuration });
+    agent->instances =
+        watch(agent, (struct informer_options){ &instance_resource, .label_selector = own_label,
+                                                .changed = on_instance });
+}
+
+void *agent_start(const struct daemon_environment *environment, void *settings)
+{
+    struct agent *agent = NEW(struct agent);
+
+    agent->settings = settings;
+    agent->loop = environment->loop;
+    agent->client = environment->client;
+    agent->request_timeout_ms = MAX(agent->settings->lease_ms / 4, MIN_REQUEST_TIMEOUT_MS);
+    agent->sync = timer_new(agent->loop, sync_with_caches, agent);
+    start_watches(agent);
+
+    struct workqueue_options queue = {
+        .concurrency = CONCURRENT_REPORTS,
+        .max_backoff_ms = agent->settings->lease_ms / 4,
+        .work = reporter_work,
+        .context = agent,
+    };
+    agent->queue = workqueue_new(agent->loop, &queue);
+
+    struct lease_options lease = {
+        .namespace = environment->namespace,
+        .node = agent->settings->node_name,
+        .duration_ms = agent->settings->lease_ms,
+        .request_timeout_ms = agent->request_timeout_ms,
+        .describe = discoveries_describe,
+        .renewed = on_lease_renewed,
+        .context = agent,
+    };
+    agent->lease = lease_new(agent->client, &lease);
+
+    agent->sightings = (struct sightings){
+        .node = agent->settings->node_name,
+        .instances = informer_cache(agent->instances),
+        .changed = queue_key,
+        .context = agent,
+    };
+    return agent;
+}
+
+const char *agent_why_not_ready(void *state)
+{
+    const struct agent *agent = state;
+    const struct informer *informers[] = { agent->nodes, agent->configurations, agent->instances };
+
+    for (size_t i = 0; i < ARRAY_LEN(informers); i++) {
+        if (informer_problem(informers[i]))
+            return informer_problem(informers[i]);
+    }
+    if (!agent_node(agent))
+        return "this agent's Node does not exist";
+    return lease_is_fresh(agent->lease) ? NULL : "the agent's Lease is not renewed";
+}
+
+/* Its entries stay: if it is back within a lease duration, nobody need have noticed. */
+void agent_stop(void *state, void (*stopped)(void *context), void *context)
+{
+    struct agent *agent = state;
+
+    agent->is_stopping = true;
+    workqueue_set_paused(agent->queue, true);
+    lease_stop(agent->lease, stopped, context);
+}
+
+void agent_free(void *state)
+{
+    struct agent *agent = state;
+
+    discoveries_stop(agent);
+    sightings_done(&agent->sightings);
+    lease_free(agent->lease);
+    workqueue_free(agent->queue);
+    informer_free(agent->nodes);
+    informer_free(agent->configurations);
+    informer_free(agent->instances);
+    timer_free(agent->sync);
+    free(agent);
+}

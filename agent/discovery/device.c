@@ -1,0 +1,60 @@
+#include "agent/discovery/device.h"
+
+#include <stdlib.h>
+
+#include "common/json/writer.h"
+
+void device_done(struct device *device)
+{
+    for (size_t i = 0; i < device->node_count; i++) {
+        free(device->nodes[i].host_path);
+        free(device->nodes[i].container_path);
+        free(device->nodes[i].permissions);
+    }
+    free(device->nodes);
+    free(device->id);
+    strmap_done(&device->properties);
+    *device = (struct device){ 0 };
+}
+
+void device_add_node(struct device *device, const char *host_path, const char *container_path,
+                     const char *permissions)
+{
+    *ARRAY_APPEND(device->nodes, device->node_count) = (struct device_node){
+        .host_path = xstrdup(host_path),
+        .container_path = xstrdup(container_path),
+        .permissions = xstrdup(permissions),
+    };
+}
+
+char *device_revision(const struct device *device)
+{
+    cleanup_json struct json *given = json_new(JSON_OBJECT);
+
+    json_set(given, "properties", json_from_strmap(&device->properties));
+    for (size_t i = 0; i < device->node_count; i++) {
+        struct json *node =
+            json_append(json_ensure(given, "nodes", JSON_ARRAY), json_new(JSON_ARRAY));
+
+        json_append(node, json_new_string(device->nodes[i].host_path));
+        json_append(node, json_new_string(device->nodes[i].container_path));
+        json_append(node, json_new_string(device->nodes[i].permissions));
+    }
+    return json_fingerprint(given);
+}
+
+void device_list_done(struct device_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        device_done(&list->items[i]);
+    free(list->items);
+    *list = (struct device_list){ 0 };
+}
+
+struct device *device_list_add(struct device_list *list, const char *id)
+{
+    struct device *device = ARRAY_APPEND(list->items, list->count);
+
+    device->id = xstrdup(id);
+    return device;
+}

@@ -1,0 +1,235 @@
+#include "agent/discovery/discovery.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "agent/discovery/details.h"
+#include "common/base/duration.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
+
+#define MAX_DEVICES 5000
+#define MAX_PROPERTY_BYTES ((size_t)64 << 10)
+#define MAX_ID_BYTES_SHOWN 100
+
+struct discovery {
+    struct handler_host host; /* first, so that callbacks can get from it to here */
+    struct discovery_listener listener;
+
+    char *handler_name;
+    char *details;
+    char *configuration_problem;
+    int64_t generation;
+
+    const struct handler *handler;
+    void *run;
+    struct strlist details_notes;
+    struct timer *restart;
+    struct timer *patience;
+    bool is_answered; /* since the last restart that an edit caused */
+    bool has_result;
+
+    struct discovery_report report; /* without a reason until the first answer */
+};
+
+static void answer(struct discovery *discovery, const char *reason, const char *cause)
+{
+    struct discovery_report *report = &discovery->report;
+    const char *key = report->configuration_key;
+
+    if (cause && !text_equal(cause, report->cause))
+        log_warn("discovery fails", "configuration", key, "reason", reason, "cause", cause);
+    else if (!cause && !text_equal(reason, report->reason))
+        log_info("discovering", "configuration", key, "handler", discovery->handler_name);
+
+    discovery->is_answered = true;
+    report->generation = discovery->generation;
+    text_replace(&report->reason, reason);
+    text_replace(&report->cause, cause);
+    discovery->listener.report_changed(discovery->listener.context);
+}
+
+static void begin_waiting(struct discovery *discovery)
+{
+    timer_start_by(discovery->patience, discovery->host.settings->patience_ms);
+}
+
+static void fail(struct discovery *discovery, const char *reason, const char *cause)
+{
+    begin_waiting(discovery);
+    strlist_done(&discovery->report.notes);
+    answer(discovery, reason, cause);
+}
+
+static void on_failed(const struct handler_host *host, const char *cause)
+{
+    struct discovery *discovery = (struct discovery *)host;
+
+    timer_start_by(discovery->restart, host->settings->interval_ms);
+    fail(discovery, REASON_DISCOVERY_FAILED, cause);
+}
+
+static size_t property_bytes(const struct device *device)
+{
+    size_t bytes = 0;
+
+    for (size_t i = 0; i < device->properties.count; i++)
+        bytes +=
+            strlen(device->properties.entries[i].key) + strlen(device->properties.entries[i].value);
+    return bytes;
+}
+
+static void leave_out_oversized(struct finding *finding)
+{
+    struct device_list *devices = &finding->devices;
+
+    for (size_t i = devices->count; i > 0; i--) {
+        if (property_bytes(&devices->items[i - 1]) <= MAX_PROPERTY_BYTES)
+            continue;
+
+        cleanup_free char *id = text_printable(devices->items[i - 1].id, MAX_ID_BYTES_SHOWN);
+        strlist_addf(&finding->notes,
+                     "device \"%s\" is left out: its properties pass the limit of 64 KiB", id);
+        device_done(&devices->items[i - 1]);
+        ARRAY_REMOVE(devices->items, devices->count, i - 1);
+    }
+}
+
+static void publish(struct discovery *discovery, struct device_list *devices, bool shared)
+{
+    discovery->has_result = true;
+    discovery->listener.devices_found(discovery->listener.context, devices, shared);
+}
+
+static void on_found(const struct handler_host *host, struct finding *finding)
+{
+    struct discovery *discovery = (struct discovery *)host;
+    struct discovery_report *report = &discovery->report;
+
+    if (finding->devices.count > MAX_DEVICES) {
+        cleanup_free char *cause =
+            xasprintf("it finds more devices than the limit of %d per node", MAX_DEVICES);
+        fail(discovery, REASON_DISCOVERY_FAILED, cause);
+        return;
+    }
+
+    timer_stop(discovery->restart);
+    timer_stop(discovery->patience);
+    leave_out_oversized(finding);
+
+    strlist_done(&report->notes);
+    strlist_add_all(&report->notes, &discovery->details_notes);
+    strlist_add_all(&report->notes, &finding->notes);
+    answer(discovery, REASON_HANDLER_STARTED, NULL);
+    publish(discovery, &finding->devices, finding->shared);
+}
+
+static void lose_patience(void *context)
+{
+    struct discovery *discovery = context;
+    cleanup_device_list struct device_list nothing = { 0 };
+
+    if (!discovery->is_answered) {
+        cleanup_free char *patience = duration_format(discovery->host.settings->patience_ms);
+        cleanup_free char *cause = xasprintf("the handler has given no result within %s", patience);
+        answer(discovery, REASON_DISCOVERY_FAILED, cause);
+    }
+    publish(discovery, &nothing, false);
+}
+
+static void stop_handler(struct discovery *discovery)
+{
+    if (discovery->run)
+        discovery->handler->stop(STEAL(discovery->run));
+    strlist_done(&discovery->details_notes);
+}
+
+static void restart(void *context)
+{
+    struct discovery *discovery = context;
+    cleanup_error struct error err = { 0 };
+
+    stop_handler(discovery);
+    if (discovery->configuration_problem) {
+        fail(discovery, REASON_DISCOVERY_FAILED, discovery->configuration_problem);
+        return;
+    }
+
+    discovery->handler = handler_find(discovery->handler_name, discovery->host.settings, &err);
+    if (!discovery->handler) {
+        fail(discovery, REASON_HANDLER_NOT_FOUND, err.message);
+        return;
+    }
+
+    cleanup_json struct json *details = details_parse(discovery->details, &err);
+    if (details)
+        discovery->run =
+            discovery->handler->start(&discovery->host, details, &discovery->details_notes, &err);
+    if (!discovery->run) {
+        error_wrap(&err, "discoveryDetails");
+        fail(discovery, REASON_INVALID_DETAILS, err.message);
+    }
+}
+
+struct discovery *discovery_new(struct event_base *loop, const struct discovery_settings *settings,
+                                const struct discovery_listener *listener)
+{
+    struct discovery *discovery = NEW(struct discovery);
+
+    discovery->host = (struct handler_host){ loop, settings, on_found, on_failed };
+    discovery->listener = *listener;
+    discovery->restart = timer_new(loop, restart, discovery);
+    discovery->patience = timer_new(loop, lose_patience, discovery);
+    return discovery;
+}
+
+void discovery_free(struct discovery *discovery)
+{
+    if (!discovery)
+        return;
+
+    stop_handler(discovery);
+    timer_free(discovery->restart);
+    timer_free(discovery->patience);
+    free(discovery->handler_name);
+    free(discovery->details);
+    free(discovery->configuration_problem);
+    discovery_report_done(&discovery->report);
+    free(discovery);
+}
+
+void discovery_configure(struct discovery *discovery, const struct configuration *configuration)
+{
+    cleanup_free char *problem = configuration_problem(configuration);
+
+    text_replace(&discovery->report.configuration_key, configuration->object.key);
+    text_replace(&discovery->report.uid, configuration->object.uid);
+    discovery->generation = configuration->object.generation;
+
+    if (text_equal(discovery->handler_name, configuration->handler_name) &&
+        text_equal(discovery->details, configuration->discovery_details) &&
+        text_equal(discovery->configuration_problem, problem)) {
+        if (discovery->is_answered)
+            discovery->report.generation = discovery->generation;
+        return;
+    }
+
+    text_replace(&discovery->handler_name, configuration->handler_name);
+    text_replace(&discovery->details, configuration->discovery_details);
+    text_replace(&discovery->configuration_problem, problem);
+    stop_handler(discovery);
+    discovery->is_answered = false;
+    begin_waiting(discovery);
+    timer_start(discovery->restart, 0);
+}
+
+const struct discovery_report *discovery_report(const struct discovery *discovery)
+{
+    return discovery->report.reason ? &discovery->report : NULL;
+}
+
+bool discovery_has_result(const struct discovery *discovery)
+{
+    return discovery->has_result;
+}

@@ -1,0 +1,11 @@
+/* Tests one device against a rule. */
+#pragma once
+
+#include <libudev.h>
+
+#include "agent/discovery/udev/rule.h"
+
+bool udev_rule_matches(const struct udev_rule *rule, struct udev_device *device);
+
+/* The link under /dev by which the rule chose the device, or NULL. Borrowed from the device. */
+const char *udev_rule_chosen_link(const struct udev_rule *rule, struct udev_device *device);

@@ -1,0 +1,93 @@
+#include "agent/discovery/udev/pattern.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
+/* A regular expression that backtracks without end must not stall the loop. */
+#define MAX_MATCH_STEPS 20000
+
+struct pattern {
+    struct strlist globs;
+    pcre2_code *regex; /* NULL if the text is only a glob */
+    pcre2_match_data *match;
+    pcre2_match_context *limits;
+};
+
+static bool has_unclosed_bracket(const char *text)
+{
+    bool is_open = false;
+
+    for (; *text; text++) {
+        if (text[0] == '\\' && text[1] != '\0')
+            text++;
+        else if (*text == '[' || *text == ']')
+            is_open = *text == '[';
+    }
+    return is_open;
+}
+
+static void compile_regex(struct pattern *pattern, const char *text)
+{
+    int problem = 0;
+    PCRE2_SIZE offset = 0;
+
+    /* A failure is no error: "*usb*" is a good glob. */
+    pattern->regex = pcre2_compile((PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED,
+                                   PCRE2_ANCHORED | PCRE2_ENDANCHORED, &problem, &offset, NULL);
+    if (!pattern->regex)
+        return;
+
+    pattern->match = must_exist(pcre2_match_data_create(1, NULL));
+    pattern->limits = must_exist(pcre2_match_context_create(NULL));
+    pcre2_set_match_limit(pattern->limits, MAX_MATCH_STEPS);
+}
+
+struct pattern *pattern_new(const char *text, bool also_regex, struct error *err)
+{
+    if (has_unclosed_bracket(text)) {
+        error_set(err, "\"%s\" has a [ without its ]", text);
+        return NULL;
+    }
+
+    struct pattern *pattern = NEW(struct pattern);
+    strlist_split(&pattern->globs, text, '|');
+    /* To Akri, `|` in a glob is just a character. */
+    strlist_add_once(&pattern->globs, text);
+    if (also_regex)
+        compile_regex(pattern, text);
+    return pattern;
+}
+
+void pattern_free(struct pattern *pattern)
+{
+    if (!pattern)
+        return;
+
+    pcre2_match_context_free(pattern->limits);
+    pcre2_match_data_free(pattern->match);
+    pcre2_code_free(pattern->regex);
+    strlist_done(&pattern->globs);
+    free(pattern);
+}
+
+bool pattern_matches(const struct pattern *pattern, const char *value)
+{
+    if (!value)
+        return false;
+
+    for (size_t i = 0; i < pattern->globs.count; i++) {
+        if (fnmatch(pattern->globs.items[i], value, 0) == 0)
+            return true;
+    }
+    return pattern->regex && pcre2_match(pattern->regex, (PCRE2_SPTR)value, strlen(value), 0, 0,
+                                         pattern->match, pattern->limits) >= 0;
+}
+
+const struct strlist *pattern_globs(const struct pattern *pattern)
+{
+    return &pattern->globs;
+}

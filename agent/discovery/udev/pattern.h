@@ -1,0 +1,18 @@
+/* The value of a term in a udev rule. */
+#pragma once
+
+#include "common/base/error.h"
+#include "common/base/strlist.h"
+
+struct pattern;
+
+/* Always a glob as udev has them, with alternatives split at `|`. With also_regex, a value also
+ * matches if the text, taken as a regular expression, spans all of it. NULL on failure. */
+struct pattern *pattern_new(const char *text, bool also_regex, struct error *err);
+void pattern_free(struct pattern *pattern);
+
+/* A NULL value matches nothing. */
+bool pattern_matches(const struct pattern *pattern, const char *value);
+
+/* For fnmatch. */
+const struct strlist *pattern_globs(const struct pattern *pattern);

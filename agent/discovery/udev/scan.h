@@ -1,0 +1,19 @@
+/* One look through sysfs. */
+#pragma once
+
+#include <libudev.h>
+
+#include "agent/discovery/device.h"
+#include "agent/discovery/udev/rule.h"
+
+#define UDEV_DATABASE "/run/udev/data"
+
+struct udev_query {
+    struct udev_rule *rules; /* ORed */
+    size_t rule_count;
+    bool group_recursive;
+    char *permissions;
+};
+
+int udev_scan(struct udev *udev, const struct udev_query *query, struct device_list *ret,
+              struct error *err);

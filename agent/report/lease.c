@@ -1,0 +1,247 @@
+#include "agent/report/lease.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "common/base/backoff.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
+#include "common/model/names.h"
+#include "common/model/node.h"
+
+#define FIRST_RETRY_MS 200
+
+/* A burst of changes makes one write, and a flapping device no more than a few a second. */
+#define RECORD_DELAY_MS 20
+#define RECORD_INTERVAL_MS 250
+
+struct lease {
+    struct kube_client *client;
+    struct lease_options options;
+    char *name;
+    struct json *owner; /* an ownerReference, or NULL */
+
+    bool was_read;
+    struct agent_record inherited;
+    char *written_record;
+    bool record_changed_in_flight;
+    int64_t sent_ms;
+    int64_t fresh_until_ms;
+    unsigned failures;
+    char *logged_problem;
+
+    struct kube_call *call;
+    struct timer *renewal;
+    struct timer *record_check;
+    void (*stopped)(void *context);
+    void *stopped_context;
+};
+
+static int64_t renewal_interval_ms(const struct lease *lease)
+{
+    return lease->options.duration_ms / 4;
+}
+
+static char *current_record(const struct lease *lease)
+{
+    CLEANUP(agent_record_done) struct agent_record record = { 0 };
+
+    lease->options.describe(lease->options.context, &lease->inherited, &record);
+    return agent_record_write(&record);
+}
+
+static void send_request(struct lease *lease, enum kube_verb verb, const struct json *body,
+                         void (*done)(void *, const struct kube_reply *))
+{
+    cleanup_free char *path = resource_path(&agent_lease_resource, lease->options.namespace,
+                                            verb == KUBE_CREATE ? NULL : lease->name);
+    struct kube_request request = {
+        .verb = verb,
+        .path = path,
+        .body = body,
+        .urgent = true,
+        .timeout_ms = lease->options.request_timeout_ms,
+        .done = done,
+        .context = lease,
+    };
+
+    lease->sent_ms = clock_steady_ms();
+    lease->call = kube_send(lease->client, &request);
+}
+
+static void write_lease(struct lease *lease, enum kube_verb verb,
+                        void (*done)(void *, const struct kube_reply *))
+{
+    cleanup_json struct json *manifest =
+        manifest_new(&agent_lease_resource, lease->options.namespace, lease->name);
+    struct json *spec = json_ensure(manifest, "spec", JSON_OBJECT);
+    cleanup_free char *now = timestamp_format_micro(clock_wall_ms());
+
+    free(lease->written_record);
+    lease->written_record = current_record(lease);
+    manifest_set_annotation(manifest, ANNOTATION_AGENT_RECORD, lease->written_record);
+    manifest_add_owner(manifest, json_copy(lease->owner));
+    json_set_string(spec, "holderIdentity", lease->options.node);
+    json_set_string(spec, "renewTime", now);
+    json_set_int(spec, "leaseDurationSeconds",
+                 round_up_to_second(lease->options.duration_ms) / SECOND_MS);
+    send_request(lease, verb, manifest, done);
+}
+
+static void retry(struct lease *lease, const struct kube_reply *reply)
+{
+    if (kube_failure_is_notable(reply) && log_is_news(&lease->logged_problem, reply->message))
+        log_warn("cannot renew the Lease; retrying", "lease", lease->name, "error", reply->message);
+
+    lease->failures++;
+    timer_start(lease->renewal, jittered_ms(backoff_ms(FIRST_RETRY_MS, renewal_interval_ms(lease),
+                                                       lease->failures)));
+}
+
+static void on_written(void *context, const struct kube_reply *reply)
+{
+    struct lease *lease = context;
+
+    lease->call = NULL;
+    if (lease->stopped) {
+        lease->stopped(lease->stopped_context);
+        return;
+    }
+    if (!kube_succeeded(reply)) {
+        retry(lease, reply);
+        return;
+    }
+
+    if (!lease_is_fresh(lease))
+        log_info("registered", "lease", lease->name, "namespace", lease->options.namespace);
+    log_is_news(&lease->logged_problem, NULL);
+    lease->failures = 0;
+    lease->fresh_until_ms = lease->sent_ms + lease->options.duration_ms;
+    timer_start(lease->renewal, lease->sent_ms + renewal_interval_ms(lease) - clock_steady_ms());
+
+    if (lease->record_changed_in_flight)
+        lease_record_changed(lease);
+    lease->record_changed_in_flight = false;
+    lease->options.renewed(lease->options.context);
+}
+
+static void on_patched(void *context, const struct kube_reply *reply)
+{
+    struct lease *lease = context;
+
+    if (reply->status == KUBE_NOT_FOUND && lease->owner)
+        write_lease(lease, KUBE_CREATE, on_written);
+    else
+        on_written(lease, reply);
+}
+
+static void on_read(void *context, const struct kube_reply *reply)
+{
+    struct lease *lease = context;
+
+    lease->call = NULL;
+    if (!kube_succeeded(reply) && !kube_object_is_gone(reply)) {
+        retry(lease, reply);
+        return;
+    }
+
+    agent_record_parse(
+        json_text_at(reply->body, "metadata", "annotations", ANNOTATION_AGENT_RECORD),
+        &lease->inherited);
+    lease->was_read = true;
+    timer_start(lease->renewal, 0);
+}
+
+static void renew(void *context)
+{
+    struct lease *lease = context;
+
+    if (lease->call || !lease->owner || lease->stopped)
+        return;
+
+    if (lease->was_read)
+        write_lease(lease, KUBE_MERGE_PATCH, on_patched);
+    else
+        send_request(lease, KUBE_GET, NULL, on_read);
+}
+
+static void check_record(void *context)
+{
+    struct lease *lease = context;
+
+    /* A retry carries the newest record anyway. */
+    if (lease->call || lease->failures > 0) {
+        lease->record_changed_in_flight = true;
+        return;
+    }
+
+    cleanup_free char *record = current_record(lease);
+    if (!text_equal(record, lease->written_record))
+        renew(lease);
+}
+
+struct lease *lease_new(struct kube_client *client, const struct lease_options *options)
+{
+    struct lease *lease = NEW(struct lease);
+
+    lease->client = client;
+    lease->options = *options;
+    lease->name = name_of_agent_lease(options->node);
+    lease->renewal = timer_new(kube_client_loop(client), renew, lease);
+    lease->record_check = timer_new(kube_client_loop(client), check_record, lease);
+    return lease;
+}
+
+void lease_free(struct lease *lease)
+{
+    if (!lease)
+        return;
+
+    kube_cancel(lease->call);
+    timer_free(lease->renewal);
+    timer_free(lease->record_check);
+    agent_record_done(&lease->inherited);
+    json_free(lease->owner);
+    free(lease->written_record);
+    free(lease->logged_problem);
+    free(lease->name);
+    free(lease);
+}
+
+void lease_set_owner(struct lease *lease, const struct object *node)
+{
+    if (text_equal(json_text_at(lease->owner, "uid"), node ? node->uid : NULL))
+        return;
+
+    /* The old Lease goes with the old Node. */
+    json_free(lease->owner);
+    lease->owner = node ? owner_reference_new(&node_resource, node) : NULL;
+    lease->fresh_until_ms = 0;
+    timer_start(lease->renewal, 0);
+}
+
+void lease_record_changed(struct lease *lease)
+{
+    int64_t wait_ms = lease->sent_ms + RECORD_INTERVAL_MS - clock_steady_ms();
+
+    timer_start_by(lease->record_check, MAX(wait_ms, RECORD_DELAY_MS));
+}
+
+bool lease_is_fresh(const struct lease *lease)
+{
+    return clock_steady_ms() < lease->fresh_until_ms;
+}
+
+void lease_stop(struct lease *lease, void (*stopped)(void *context), void *context)
+{
+    kube_cancel(STEAL(lease->call));
+    lease->stopped = stopped;
+    lease->stopped_context = context;
+
+    if (lease->owner && lease->was_read)
+        write_lease(lease, KUBE_MERGE_PATCH, on_written);
+    else
+        stopped(context);
+}

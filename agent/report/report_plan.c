@@ -1,0 +1,187 @@
+#include "agent/report/report_plan.h"
+
+#include <inttypes.h>
+
+#include "common/base/text.h"
+#include "common/kube/patch.h"
+#include "common/model/names.h"
+
+/* The fields that describe the device. */
+static struct json *wanted_spec(const struct report_snapshot *snapshot)
+{
+    const struct configuration *configuration = snapshot->configuration;
+    const struct sighting *sighting = snapshot->sighting;
+    cleanup_free char *cdi_name = name_of_cdi_device(configuration->object.name, sighting->hash);
+    cleanup_strmap struct strmap properties = { 0 };
+    struct json *spec = json_new(JSON_OBJECT);
+
+    strmap_set_all(&properties, &sighting->device.properties);
+    strmap_set_all(&properties, &configuration->broker_properties);
+
+    json_set_string(spec, "configurationName", configuration->object.name);
+    json_set_string(spec, "cdiName", cdi_name);
+    json_set_int(spec, "capacity", configuration->capacity);
+    json_set_boolean(spec, "shared", sighting->shared);
+    json_set(spec, "brokerProperties", json_from_strmap(&properties));
+    return spec;
+}
+
+static struct json *wanted_annotations(const struct report_snapshot *snapshot)
+{
+    cleanup_free char *generation =
+        xasprintf("%" PRId64, snapshot->configuration->object.generation);
+    struct json *annotations = json_new(JSON_OBJECT);
+
+    json_set_string(annotations, ANNOTATION_DEVICE_IDENTITY, snapshot->sighting->identity);
+    json_set_string(annotations, ANNOTATION_DEVICE_REVISION, snapshot->sighting->revision);
+    json_set_string(annotations, ANNOTATION_CONFIGURATION_GENERATION, generation);
+    return annotations;
+}
+
+static struct json *new_instance(const struct report_snapshot *snapshot)
+{
+    const struct object *configuration = &snapshot->configuration->object;
+    cleanup_free char *label = name_of_member_label(snapshot->node);
+    struct json *manifest =
+        manifest_new(&instance_resource, configuration->namespace, snapshot->sighting->name);
+    struct json *spec = json_set(manifest, "spec", wanted_spec(snapshot));
+
+    json_append(json_ensure(spec, "nodes", JSON_ARRAY), json_new_string(snapshot->node));
+    json_set(json_get(manifest, "metadata"), "annotations", wanted_annotations(snapshot));
+    manifest_set_label(manifest, label, "");
+    manifest_add_owner(manifest, owner_reference_new(&configuration_resource, configuration));
+    return manifest;
+}
+
+/* Two nodes may see one device differently. Each writes only what is new, so they never fight. */
+static bool may_describe_device(const struct report_snapshot *snapshot)
+{
+    const struct instance *instance = snapshot->instance;
+    const struct strlist *healthy = &instance->status.healthy_nodes;
+    int64_t generation = snapshot->configuration->object.generation;
+    bool is_alone = healthy->count == (strlist_contains(healthy, snapshot->node) ? 1 : 0);
+
+    /* Another node has already seen an edit that we have not. */
+    if (instance->configuration_generation > generation && !is_alone)
+        return false;
+    return is_alone || snapshot->sighting->has_news ||
+           instance->configuration_generation < generation;
+}
+
+static void patch_description(const struct report_snapshot *snapshot, struct json *patch)
+{
+    const struct instance *instance = snapshot->instance;
+    cleanup_json struct json *spec = wanted_spec(snapshot);
+    cleanup_free char *fingerprint = instance_spec_fingerprint(spec);
+    bool is_adoption =
+        !instance->device_identity || !instance->device_revision || !instance->owner_uid;
+    bool differs = !text_equal(fingerprint, instance->spec_fingerprint) ||
+                   !text_equal(snapshot->sighting->revision, instance->device_revision);
+
+    if (!is_adoption && !(differs && may_describe_device(snapshot)))
+        return;
+
+    if (is_adoption)
+        patch_require_version(patch, &instance->object);
+    if (!instance->has_annotations)
+        patch_add(patch, "/metadata/annotations", NULL, json_new(JSON_OBJECT));
+    if (!instance->owner_uid && !instance->has_owners)
+        patch_add(patch, "/metadata/ownerReferences", NULL, json_new(JSON_ARRAY));
+    if (!instance->owner_uid)
+        patch_add(patch, "/metadata/ownerReferences/-", NULL,
+                  owner_reference_new(&configuration_resource, &snapshot->configuration->object));
+
+    cleanup_json struct json *annotations = wanted_annotations(snapshot);
+    JSON_FOREACH(annotation, annotations)
+        patch_add(patch, "/metadata/annotations", annotation->key, json_copy(annotation));
+    JSON_FOREACH(field, spec)
+        patch_add(patch, "/spec", field->key, json_copy(field));
+}
+
+static void patch_membership(const struct report_snapshot *snapshot, struct json *patch)
+{
+    cleanup_strlist struct strlist unlabelled = { 0 };
+
+    if (!strlist_contains(&snapshot->instance->nodes, snapshot->node))
+        patch_add(patch, "/spec/nodes/-", NULL, json_new_string(snapshot->node));
+    if (!instance_has_member_label(snapshot->instance, snapshot->node))
+        strlist_add(&unlabelled, snapshot->node);
+    instance_patch_member_label(patch, snapshot->instance, &unlabelled);
+}
+
+static const char *obstacle_to_joining(const struct report_snapshot *snapshot)
+{
+    const struct instance *instance = snapshot->instance;
+
+    if (instance->object.terminating)
+        return "it is terminating";
+    if (instance->owner_uid &&
+        !text_equal(instance->owner_uid, snapshot->configuration->object.uid))
+        return "it is owned by something else, or by an earlier Configuration of this name";
+    if (instance->nodes.count >= MAX_INSTANCE_NODES &&
+        !strlist_contains(&instance->nodes, snapshot->node))
+        return "it has reached the limit of 250 nodes";
+    return instance->object.excess;
+}
+
+static struct report_plan plan_presence(const struct report_snapshot *snapshot)
+{
+    const struct instance *instance = snapshot->instance;
+    const struct sighting *sighting = snapshot->sighting;
+    bool is_another_device =
+        instance->device_identity && !text_equal(instance->device_identity, sighting->identity);
+    const char *obstacle =
+        is_another_device ? "it belongs to another device" : obstacle_to_joining(snapshot);
+
+    if (is_another_device && !sighting_has_long_name(sighting))
+        return (struct report_plan){ .step = REPORT_USE_LONG_NAME };
+    if (obstacle)
+        return (struct report_plan){ .step = REPORT_WAIT_FOR_INSTANCE, .obstacle = obstacle };
+
+    cleanup_json struct json *patch = patch_new(&instance->object);
+    enum report_step step = REPORT_PATCH;
+    patch_description(snapshot, patch);
+    patch_membership(snapshot, patch);
+
+    if (!patch_has_changes(patch) &&
+        !strlist_contains(&instance->status.healthy_nodes, snapshot->node)) {
+        step = REPORT_PATCH_STATUS;
+        patch_add(patch, "/status/healthyNodes/-", NULL, json_new_string(snapshot->node));
+    }
+
+    if (!patch_has_changes(patch))
+        return (struct report_plan){ .step = REPORT_REST };
+    if (!snapshot->lease_is_fresh)
+        return (struct report_plan){ .step = REPORT_WAIT_FOR_LEASE };
+    return (struct report_plan){ .step = step, .body = STEAL(patch) };
+}
+
+static struct report_plan plan_absence(const struct report_snapshot *snapshot)
+{
+    const struct instance *instance = snapshot->instance;
+    ssize_t index = instance ? strlist_find(&instance->status.healthy_nodes, snapshot->node) : -1;
+
+    if (index < 0 || snapshot->discovery_is_pending)
+        return (struct report_plan){ .step = REPORT_REST };
+
+    struct json *patch = patch_new(&instance->object);
+    patch_remove_element(patch, "/status/healthyNodes", (size_t)index, snapshot->node);
+    return (struct report_plan){ .step = REPORT_PATCH_STATUS, .body = patch };
+}
+
+struct report_plan report_plan_compute(const struct report_snapshot *snapshot)
+{
+    const struct sighting *sighting = snapshot->sighting;
+
+    if (!sighting)
+        return plan_absence(snapshot);
+    if (snapshot->instance)
+        return plan_presence(snapshot);
+    if (!snapshot->lease_is_fresh)
+        return (struct report_plan){ .step = REPORT_WAIT_FOR_LEASE };
+
+    /* The device that took the short name may be gone by now; this one keeps its long name. */
+    if (sighting->shared && !sighting->long_name_is_free && !sighting_has_long_name(sighting))
+        return (struct report_plan){ .step = REPORT_LOOK_FOR_LONG_NAME };
+    return (struct report_plan){ .step = REPORT_CREATE, .body = new_instance(snapshot) };
+}

@@ -1,0 +1,35 @@
+/* The next request that makes one Instance agree with what this node sees. Pure.
+ * An agent adds and removes only itself, and deletes nothing. */
+#pragma once
+
+#include "agent/report/sightings.h"
+#include "common/model/instance.h"
+
+/* Everything in it is borrowed. */
+struct report_snapshot {
+    const char *node;
+    const struct instance *instance;           /* NULL if we know of none */
+    const struct sighting *sighting;           /* NULL if the device is not seen */
+    const struct configuration *configuration; /* the sighting's */
+    bool discovery_is_pending;                 /* so that not seeing it means nothing yet */
+    bool lease_is_fresh;
+};
+
+enum report_step {
+    REPORT_REST,
+    REPORT_WAIT_FOR_LEASE,
+    REPORT_WAIT_FOR_INSTANCE, /* it cannot be joined; see `obstacle` */
+    REPORT_LOOK_FOR_LONG_NAME,
+    REPORT_USE_LONG_NAME,
+    REPORT_CREATE,
+    REPORT_PATCH,
+    REPORT_PATCH_STATUS,
+};
+
+struct report_plan {
+    enum report_step step;
+    struct json *body; /* owned: a manifest or a JSON Patch */
+    const char *obstacle;
+};
+
+struct report_plan report_plan_compute(const struct report_snapshot *snapshot);

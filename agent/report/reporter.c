@@ -1,0 +1,281 @@
+#include "agent/report/reporter.h"
+
+#include <stdlib.h>
+
+#include "agent/report/lease.h"
+#include "agent/report/report_plan.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+
+/* Fewer failures in a row than this are races, not worth telling the user. */
+#define LASTING_FAILURES 6
+
+/* One request for a queued key. The sighting may be gone by the time the reply comes. */
+struct errand {
+    struct agent *agent;
+    const char *key; /* the work queue's */
+    char *version;   /* of the Instance that a patch was decided from */
+    bool carries_news;
+};
+
+static struct sighting *sighting_of(const struct agent *agent, const char *key)
+{
+    return table_get(&agent->sightings.by_key, key);
+}
+
+static void clear_problem(struct agent *agent, const char *key)
+{
+    TABLE_FOREACH(entry, &agent->sightings.sources) {
+        struct source *source = table_value(entry);
+
+        if (text_equal(source->problem_key, key)) {
+            free(STEAL(source->problem));
+            free(STEAL(source->problem_key));
+            lease_record_changed(agent->lease);
+        }
+    }
+}
+
+/* One problem per Configuration is enough to say, or a broken rule for all would be a flood. */
+static void note_problem(struct agent *agent, const char *key, const char *cause)
+{
+    const struct sighting *sighting = sighting_of(agent, key);
+    struct source *source = sighting ? sighting->source : NULL;
+
+    if (workqueue_failures(agent->queue, key) < LASTING_FAILURES)
+        return;
+    if (!source) {
+        if (workqueue_failures(agent->queue, key) == LASTING_FAILURES)
+            log_warn("cannot withdraw from an Instance; retrying", "instance", key, "error", cause);
+        return;
+    }
+    if (source->problem_key && !text_equal(source->problem_key, key))
+        return;
+
+    cleanup_free char *problem = xasprintf("cannot report Instance %s: %s", sighting->name, cause);
+    text_replace(&source->problem_key, key);
+    if (log_is_news(&source->problem, problem)) {
+        log_warn("cannot report a device; retrying", "instance", key, "error", cause);
+        lease_record_changed(agent->lease);
+    }
+}
+
+static void errand_free(struct errand *errand)
+{
+    free(errand->version);
+    free(errand);
+}
+
+static void go_on(struct errand *errand)
+{
+    workqueue_add(errand->agent->queue, errand->key);
+    workqueue_done(errand->agent->queue, errand->key);
+    errand_free(errand);
+}
+
+static void retry(struct errand *errand, const struct kube_reply *reply)
+{
+    struct sighting *sighting = sighting_of(errand->agent, errand->key);
+
+    if (sighting && errand->carries_news)
+        sighting->has_news = true;
+    if (kube_failure_is_notable(reply))
+        note_problem(errand->agent, errand->key, reply->message);
+
+    log_debug("report failed", "instance", errand->key, "error", reply->message);
+    workqueue_retry(errand->agent->queue, errand->key);
+    errand_free(errand);
+}
+
+static void send_errand(struct errand *errand, enum kube_verb verb, const char *path,
+                        const struct json *body, void (*done)(void *, const struct kube_reply *))
+{
+    struct kube_request request = {
+        .verb = verb,
+        .path = path,
+        .body = body,
+        .timeout_ms = errand->agent->request_timeout_ms,
+        .done = done,
+        .context = errand,
+    };
+
+    kube_send(errand->agent->client, &request);
+}
+
+static void on_written(void *context, const struct kube_reply *reply)
+{
+    struct errand *errand = context;
+
+    if (!kube_succeeded(reply)) {
+        retry(errand, reply);
+    } else if (text_equal(json_text_at(reply->body, "metadata", "resourceVersion"),
+                          errand->version)) {
+        retry(errand, &kube_write_was_dropped);
+    } else {
+        agent_offer_instance(errand->agent, reply->body);
+        go_on(errand);
+    }
+}
+
+static void act(struct agent *agent, const char *key, const struct instance *instance);
+
+/* An Instance that others have made is not in our cache until we have joined it. */
+static void on_existing_read(void *context, const struct kube_reply *reply)
+{
+    struct errand *errand = context;
+
+    if (!kube_succeeded(reply)) {
+        retry(errand, reply);
+        return;
+    }
+
+    struct object *existing = instance_resource.parse(reply->body);
+    agent_offer_instance(errand->agent, reply->body);
+    act(errand->agent, errand->key, (const struct instance *)existing);
+    instance_resource.free(existing);
+    errand_free(errand);
+}
+
+static void on_created(void *context, const struct kube_reply *reply)
+{
+    struct errand *errand = context;
+    const struct sighting *sighting = sighting_of(errand->agent, errand->key);
+
+    if (reply->status != KUBE_CONFLICT || !sighting) {
+        on_written(errand, reply);
+        return;
+    }
+
+    cleanup_free char *path =
+        resource_path(&instance_resource, sighting->source->namespace, sighting->name);
+    send_errand(errand, KUBE_GET, path, NULL, on_existing_read);
+}
+
+static void on_long_name_read(void *context, const struct kube_reply *reply)
+{
+    struct errand *errand = context;
+    struct sighting *sighting = sighting_of(errand->agent, errand->key);
+
+    if (!kube_succeeded(reply) && !kube_object_is_gone(reply)) {
+        retry(errand, reply);
+        return;
+    }
+
+    if (sighting && kube_succeeded(reply))
+        sightings_use_long_name(&errand->agent->sightings, sighting);
+    else if (sighting)
+        sighting->long_name_is_free = true;
+    go_on(errand);
+}
+
+static void send_plan(struct errand *errand, const struct report_snapshot *snapshot,
+                      const struct report_plan *plan)
+{
+    if (plan->step == REPORT_LOOK_FOR_LONG_NAME) {
+        cleanup_free char *name = sighting_long_name(snapshot->sighting);
+        cleanup_free char *path =
+            resource_path(&instance_resource, snapshot->sighting->source->namespace, name);
+
+        send_errand(errand, KUBE_GET, path, NULL, on_long_name_read);
+    } else if (plan->step == REPORT_CREATE) {
+        cleanup_free char *path =
+            resource_path(&instance_resource, snapshot->sighting->source->namespace, NULL);
+
+        send_errand(errand, KUBE_CREATE, path, plan->body, on_created);
+    } else {
+        const struct object *object = &snapshot->instance->object;
+        cleanup_free char *object_path =
+            resource_path(&instance_resource, object->namespace, object->name);
+        cleanup_free char *path =
+            xasprintf("%s%s", object_path, plan->step == REPORT_PATCH_STATUS ? "/status" : "");
+
+        errand->version = xstrdup(object->resource_version);
+        send_errand(errand, KUBE_JSON_PATCH, path, plan->body, on_written);
+    }
+}
+
+static struct report_snapshot take_snapshot(const struct agent *agent, const char *key,
+                                            const struct instance *instance)
+{
+    struct report_snapshot snapshot = {
+        .node = agent->settings->node_name,
+        .instance = instance,
+        .sighting = sighting_of(agent, key),
+        .lease_is_fresh = lease_is_fresh(agent->lease),
+    };
+
+    if (snapshot.sighting) {
+        snapshot.configuration = agent_configuration_of(agent, snapshot.sighting->source);
+    } else if (instance) {
+        const struct source *source =
+            table_get(&agent->sightings.sources, instance->configuration_key);
+        snapshot.discovery_is_pending = source && !source->has_result;
+    }
+    return snapshot;
+}
+
+static void act(struct agent *agent, const char *key, const struct instance *instance)
+{
+    struct report_snapshot snapshot = take_snapshot(agent, key, instance);
+    struct sighting *sighting = sighting_of(agent, key);
+
+    /* The Configuration is gone or unusable. If that lasts, the sighting goes too. */
+    if (sighting && !snapshot.configuration) {
+        workqueue_done(agent->queue, key);
+        return;
+    }
+
+    struct report_plan plan = report_plan_compute(&snapshot);
+    cleanup_json struct json *body = plan.body;
+
+    if (body || plan.step == REPORT_LOOK_FOR_LONG_NAME) {
+        struct errand *errand = NEW(struct errand);
+
+        *errand = (struct errand){ .agent = agent, .key = key };
+        if (sighting && plan.step == REPORT_PATCH) {
+            errand->carries_news = sighting->has_news;
+            sighting->has_news = false;
+        }
+        send_plan(errand, &snapshot, &plan);
+        return;
+    }
+
+    if (plan.step == REPORT_WAIT_FOR_INSTANCE) {
+        note_problem(agent, key, plan.obstacle);
+        workqueue_retry(agent->queue, key);
+        return;
+    }
+
+    if (plan.step == REPORT_WAIT_FOR_LEASE)
+        agent->awaits_lease = true;
+    else if (plan.step == REPORT_USE_LONG_NAME)
+        sightings_use_long_name(&agent->sightings, sighting);
+    else if (sighting)
+        sighting->has_news = false;
+    clear_problem(agent, key);
+    workqueue_done(agent->queue, key);
+}
+
+void reporter_work(void *context, const char *key)
+{
+    struct agent *agent = context;
+
+    act(agent, key, cache_get(informer_cache(agent->instances), key));
+}
+
+void reporter_queue_all(struct agent *agent, const char *configuration_key)
+{
+    TABLE_FOREACH(entry, &agent->sightings.by_key) {
+        const struct sighting *sighting = table_value(entry);
+
+        if (!configuration_key ||
+            text_equal(sighting->source->configuration_key, configuration_key))
+            workqueue_add(agent->queue, sighting->key);
+    }
+    TABLE_FOREACH(entry, cache_objects(informer_cache(agent->instances))) {
+        const struct instance *instance = table_value(entry);
+
+        if (!configuration_key || text_equal(instance->configuration_key, configuration_key))
+            workqueue_add(agent->queue, instance->object.key);
+    }
+}

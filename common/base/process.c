@@ -1,0 +1,238 @@
+#include "common/base/process.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/base/buffer.h"
+#include "common/base/duration.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
+
+#define MAX_OUTPUT_BYTES ((size_t)1 << 20)
+
+struct capture {
+    struct event *readable; /* owns the pipe's reading end; NULL once that has closed */
+    struct buffer text;
+    bool overflowed;
+};
+
+struct process {
+    pid_t pid; /* 0 once reaped */
+    struct capture output;
+    struct capture errors;
+    struct event *child_exited;
+    struct timer *deadline;
+    int64_t timeout_ms;
+    void (*finished)(void *context, const char *output, const char *failure);
+    void *context;
+};
+
+static void capture_close(struct capture *capture)
+{
+    if (!capture->readable)
+        return;
+
+    int fd = event_get_fd(capture->readable);
+    event_free(STEAL(capture->readable));
+    close(fd);
+}
+
+static void capture_drain(struct capture *capture)
+{
+    char chunk[4096];
+
+    while (capture->readable) {
+        ssize_t length = read(event_get_fd(capture->readable), chunk, sizeof chunk);
+
+        if (length < 0 && (errno == EAGAIN || errno == EINTR))
+            return;
+        if (length > 0)
+            buffer_add_bytes(&capture->text, chunk, (size_t)length);
+
+        capture->overflowed = capture->text.length > MAX_OUTPUT_BYTES;
+        if (length <= 0 || capture->overflowed)
+            capture_close(capture);
+    }
+}
+
+static void on_readable(evutil_socket_t fd, short what, void *context)
+{
+    capture_drain(context);
+}
+
+/* Returns the pipe's writing end, or -1. */
+static int capture_open(struct capture *capture, struct event_base *loop)
+{
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+
+    evutil_make_socket_nonblocking(ends[0]);
+    capture->readable =
+        must_exist(event_new(loop, ends[0], EV_READ | EV_PERSIST, on_readable, capture));
+    event_add(capture->readable, NULL);
+    return ends[1];
+}
+
+static void kill_and_reap(struct process *process)
+{
+    if (process->pid == 0)
+        return;
+
+    kill(-process->pid, SIGKILL);
+    waitpid(process->pid, NULL, 0);
+    process->pid = 0;
+}
+
+/* outcome is NULL for success. */
+static void finish(struct process *process, const char *outcome)
+{
+    event_del(process->child_exited);
+    timer_stop(process->deadline);
+    capture_drain(&process->output);
+    capture_drain(&process->errors);
+
+    cleanup_free char *output = buffer_take(&process->output.text);
+    cleanup_free char *errors = text_trimmed(buffer_text(&process->errors.text));
+    cleanup_free char *failure = NULL;
+
+    if (process->output.overflowed)
+        failure = xstrdup("printed more than the limit of 1 MiB");
+    else if (outcome)
+        failure = xasprintf("%s%s%s", outcome, errors[0] ? ": " : "", errors);
+    process->finished(process->context, output, failure);
+}
+
+static void on_child_exited(evutil_socket_t signal, short what, void *context)
+{
+    struct process *process = context;
+    cleanup_free char *outcome = NULL;
+    int status = 0;
+
+    if (waitpid(process->pid, &status, WNOHANG) != process->pid)
+        return;
+
+    process->pid = 0;
+    if (WIFSIGNALED(status))
+        outcome = xasprintf("was killed by signal %d", WTERMSIG(status));
+    else if (WEXITSTATUS(status) != 0)
+        outcome = xasprintf("exited with code %d", WEXITSTATUS(status));
+    finish(process, outcome);
+}
+
+static void on_deadline(void *context)
+{
+    struct process *process = context;
+    cleanup_free char *timeout = duration_format(process->timeout_ms);
+    cleanup_free char *outcome = xasprintf("did not finish within %s", timeout);
+
+    kill_and_reap(process);
+    finish(process, outcome);
+}
+
+static void build_environment(const struct strmap *additions, struct strlist *ret)
+{
+    for (char **variable = environ; *variable; variable++) {
+        cleanup_free char *name = xstrndup(*variable, strcspn(*variable, "="));
+
+        if (!strmap_get(additions, name))
+            strlist_add(ret, *variable);
+    }
+    for (size_t i = 0; i < additions->count; i++)
+        strlist_addf(ret, "%s=%s", additions->entries[i].key, additions->entries[i].value);
+}
+
+/* The caller frees the array; the strings stay the list's. */
+static char **null_terminated(const struct strlist *list)
+{
+    char **array = xcalloc(list->count + 1, sizeof(char *));
+
+    for (size_t i = 0; i < list->count; i++)
+        array[i] = list->items[i];
+    return array;
+}
+
+/* Returns 0 or an errno. */
+static int spawn(const struct process_request *request, int output_fd, int errors_fd, pid_t *ret)
+{
+    cleanup_strlist struct strlist environment = { 0 };
+    build_environment(request->environment, &environment);
+    cleanup_free char **argv = null_terminated(request->arguments);
+    cleanup_free char **envp = null_terminated(&environment);
+
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_adddup2(&files, output_fd, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&files, errors_fd, STDERR_FILENO);
+
+    /* A group of its own lets us kill its children, and it must not inherit our ignored SIGPIPE. */
+    sigset_t restored;
+    sigemptyset(&restored);
+    sigaddset(&restored, SIGPIPE);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigdefault(&attributes, &restored);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
+
+    int result = posix_spawnp(ret, request->arguments->items[0], &files, &attributes, argv, envp);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&files);
+    return result;
+}
+
+struct process *process_start(struct event_base *loop, const struct process_request *request,
+                              struct error *err)
+{
+    struct process *process = NEW(struct process);
+
+    process->finished = request->finished;
+    process->context = request->context;
+    process->timeout_ms = request->timeout_ms;
+    process->deadline = timer_new(loop, on_deadline, process);
+    process->child_exited = must_exist(evsignal_new(loop, SIGCHLD, on_child_exited, process));
+    event_add(process->child_exited, NULL);
+
+    int output_fd = capture_open(&process->output, loop);
+    int errors_fd = capture_open(&process->errors, loop);
+    int problem = errno;
+    if (output_fd >= 0 && errors_fd >= 0)
+        problem = spawn(request, output_fd, errors_fd, &process->pid);
+    if (output_fd >= 0)
+        close(output_fd);
+    if (errors_fd >= 0)
+        close(errors_fd);
+
+    if (problem != 0) {
+        error_set(err, "could not be started: %s", strerror(problem));
+        process->pid = 0;
+        process_free(process);
+        return NULL;
+    }
+
+    timer_start(process->deadline, request->timeout_ms);
+    return process;
+}
+
+void process_free(struct process *process)
+{
+    if (!process)
+        return;
+
+    kill_and_reap(process);
+    capture_close(&process->output);
+    capture_close(&process->errors);
+    buffer_done(&process->output.text);
+    buffer_done(&process->errors.text);
+    event_free(process->child_exited);
+    timer_free(process->deadline);
+    free(process);
+}

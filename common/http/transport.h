@@ -1,0 +1,41 @@
+/* libcurl on the event loop. Callbacks run outside libcurl's own, so they may start and cancel
+ * transfers, their own included. */
+#pragma once
+
+#include <curl/curl.h>
+#include <stddef.h>
+
+struct event_base;
+struct http_transport;
+struct http_transfer;
+
+struct http_outcome {
+    CURLcode code;
+    const char *error; /* NULL if code is CURLE_OK */
+    int64_t retry_after_ms;
+};
+
+struct http_callbacks {
+    /* Part of the reply has come. length is 0 when that was only its head. */
+    void (*received)(void *context, int status, const char *bytes, size_t length);
+
+    /* The transfer is over, and already freed. */
+    void (*finished)(void *context, const struct http_outcome *outcome);
+};
+
+struct http_transport *http_transport_new(struct event_base *loop);
+
+/* Cancels whatever still runs. */
+void http_transport_free(struct http_transport *transport);
+
+/* Fails every transfer and makes the next one connect anew. Nothing less stops libcurl from
+ * reusing a dead HTTP/2 connection. */
+void http_transport_drop_connections(struct http_transport *transport);
+
+/* Takes ownership of the handle and of the headers. */
+struct http_transfer *http_transfer_start(struct http_transport *transport, CURL *easy,
+                                          struct curl_slist *headers,
+                                          const struct http_callbacks *callbacks, void *context);
+
+/* No callback follows. NULL is fine. */
+void http_transfer_cancel(struct http_transfer *transfer);

@@ -1,0 +1,271 @@
+#include "common/json/reader.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <yajl/yajl_parse.h>
+
+#include "common/base/text.h"
+
+#define MAX_VALUE_BYTES ((size_t)8 << 20)
+#define TOO_LARGE "it is larger than the limit of 8 MiB"
+#define TOO_DEEP "it is nested deeper than the limit of 100 levels"
+
+/* What an element costs at the least, so that a flood of tiny ones counts too. */
+#define ELEMENT_BYTES 16
+
+/* yajl keeps an unfinished token, and a byte for each open bracket, in memory. */
+#define MAX_PENDING_BYTES (2 * MAX_VALUE_BYTES)
+
+struct json_reader {
+    yajl_handle parser;
+    json_receiver *on_value;
+    json_receiver *on_item;
+    void *context;
+
+    struct json *open[JSON_MAX_DEPTH]; /* containers being filled, outermost first */
+    size_t depth;
+    size_t skipped_depth; /* open containers inside a value that is being dropped */
+    char *key;            /* of the member that comes next */
+    size_t value_bytes;
+    size_t pending_bytes;
+    const char *excess;
+};
+
+/* Whether a child of the container at this depth is an item to hand over alone. */
+static bool holds_items(const struct json_reader *reader, size_t depth)
+{
+    return reader->on_item && depth == 2 && json_is(reader->open[1], JSON_ARRAY) &&
+           text_equal(reader->open[1]->key, "items");
+}
+
+static void hand_over_if_whole(struct json_reader *reader, struct json *value)
+{
+    if (reader->depth > 0 && !holds_items(reader, reader->depth))
+        return;
+
+    json_receiver *receive = reader->depth == 0 ? reader->on_value : reader->on_item;
+    reader->value_bytes = 0;
+    receive(reader->context, value, STEAL(reader->excess));
+}
+
+static bool wants_next(struct json_reader *reader, size_t length, bool is_container)
+{
+    reader->pending_bytes = 0;
+    if (reader->skipped_depth > 0)
+        return false;
+    if (reader->depth == 0 || holds_items(reader, reader->depth))
+        return true;
+
+    const struct json *parent = reader->open[reader->depth - 1];
+    if (text_equal(reader->key, "managedFields") && text_equal(parent->key, "metadata"))
+        return false;
+
+    reader->value_bytes += length + ELEMENT_BYTES;
+    if (reader->value_bytes > MAX_VALUE_BYTES) {
+        reader->excess = TOO_LARGE;
+        return false;
+    }
+    if (is_container && reader->depth == JSON_MAX_DEPTH) {
+        reader->excess = TOO_DEEP;
+        return false;
+    }
+    return true;
+}
+
+static void attach(struct json_reader *reader, struct json *value)
+{
+    if (reader->depth == 0 || holds_items(reader, reader->depth))
+        return;
+
+    value->key = STEAL(reader->key);
+    json_append(reader->open[reader->depth - 1], value);
+}
+
+static int add_scalar(struct json_reader *reader, enum json_type type, const char *bytes,
+                      size_t length)
+{
+    if (!wants_next(reader, length, false)) {
+        free(STEAL(reader->key));
+        return true;
+    }
+
+    struct json *value = json_new_scalar(type, bytes, length);
+    attach(reader, value);
+    hand_over_if_whole(reader, value);
+    return true;
+}
+
+static int open_container(struct json_reader *reader, enum json_type type)
+{
+    if (!wants_next(reader, 0, true)) {
+        free(STEAL(reader->key));
+        reader->skipped_depth++;
+        return reader->skipped_depth < MAX_PENDING_BYTES;
+    }
+
+    struct json *value = json_new(type);
+    attach(reader, value);
+    reader->open[reader->depth++] = value;
+    return true;
+}
+
+static int on_close(void *context)
+{
+    struct json_reader *reader = context;
+
+    if (reader->skipped_depth > 0) {
+        reader->skipped_depth--;
+        return true;
+    }
+
+    reader->depth--;
+    hand_over_if_whole(reader, reader->open[reader->depth]);
+    return true;
+}
+
+static int on_key(void *context, const unsigned char *bytes, size_t length)
+{
+    struct json_reader *reader = context;
+
+    if (reader->skipped_depth == 0) {
+        reader->key = text_from_bytes((const char *)bytes, length);
+        reader->value_bytes += length;
+    }
+    return true;
+}
+
+static int on_null(void *context)
+{
+    return add_scalar(context, JSON_NULL, "", 0);
+}
+
+static int on_boolean(void *context, int truth)
+{
+    const char *text = truth ? "true" : "false";
+
+    return add_scalar(context, JSON_BOOLEAN, text, strlen(text));
+}
+
+static int on_number(void *context, const char *bytes, size_t length)
+{
+    return add_scalar(context, JSON_NUMBER, bytes, length);
+}
+
+static int on_string(void *context, const unsigned char *bytes, size_t length)
+{
+    return add_scalar(context, JSON_STRING, (const char *)bytes, length);
+}
+
+static int on_object(void *context)
+{
+    return open_container(context, JSON_OBJECT);
+}
+
+static int on_array(void *context)
+{
+    return open_container(context, JSON_ARRAY);
+}
+
+static const yajl_callbacks callbacks = {
+    .yajl_null = on_null,
+    .yajl_boolean = on_boolean,
+    .yajl_number = on_number,
+    .yajl_string = on_string,
+    .yajl_start_map = on_object,
+    .yajl_map_key = on_key,
+    .yajl_end_map = on_close,
+    .yajl_start_array = on_array,
+    .yajl_end_array = on_close,
+};
+
+struct json_reader *json_reader_new(json_receiver *on_value, json_receiver *on_item, void *context)
+{
+    struct json_reader *reader = NEW(struct json_reader);
+
+    reader->on_value = on_value;
+    reader->on_item = on_item;
+    reader->context = context;
+    reader->parser = must_exist(yajl_alloc(&callbacks, NULL, reader));
+    yajl_config(reader->parser, yajl_allow_multiple_values, 1);
+    /* We mend bad UTF-8 ourselves, so that one string cannot end a whole stream. */
+    yajl_config(reader->parser, yajl_dont_validate_strings, 1);
+    return reader;
+}
+
+void json_reader_free(struct json_reader *reader)
+{
+    if (!reader)
+        return;
+
+    if (reader->depth > 2 && holds_items(reader, 2))
+        json_free(reader->open[2]);
+    if (reader->depth > 0)
+        json_free(reader->open[0]);
+    yajl_free(reader->parser);
+    free(reader->key);
+    free(reader);
+}
+
+static int check_status(struct json_reader *reader, yajl_status status, struct error *err)
+{
+    if (status == yajl_status_ok)
+        return 0;
+    if (status == yajl_status_client_canceled)
+        return error_set(err, TOO_DEEP);
+
+    unsigned char *message = yajl_get_error(reader->parser, 0, NULL, 0);
+    cleanup_free char *trimmed = text_trimmed((const char *)message);
+    yajl_free_error(reader->parser, message);
+    return error_set(err, "not valid JSON: %s", trimmed);
+}
+
+int json_reader_feed(struct json_reader *reader, const char *bytes, size_t length,
+                     struct error *err)
+{
+    if (reader->pending_bytes > MAX_PENDING_BYTES)
+        return error_set(err, TOO_LARGE);
+
+    reader->pending_bytes += length;
+    return check_status(reader, yajl_parse(reader->parser, (const unsigned char *)bytes, length),
+                        err);
+}
+
+int json_reader_finish(struct json_reader *reader, struct error *err)
+{
+    return check_status(reader, yajl_complete_parse(reader->parser), err);
+}
+
+struct single_value {
+    struct json *value;
+    const char *problem;
+};
+
+static void keep_single_value(void *context, struct json *value, const char *excess)
+{
+    struct single_value *single = context;
+
+    if (single->value) {
+        single->problem = "not valid JSON: more follows the first value";
+        json_free(value);
+        return;
+    }
+    single->value = value;
+    single->problem = excess;
+}
+
+struct json *json_parse(const char *text, struct error *err)
+{
+    struct single_value single = { 0 };
+    struct json_reader *reader = json_reader_new(keep_single_value, NULL, &single);
+    int result = json_reader_feed(reader, text, strlen(text), err);
+
+    if (result == 0)
+        result = json_reader_finish(reader, err);
+    if (result == 0 && single.problem)
+        result = error_set(err, "%s", single.problem);
+    json_reader_free(reader);
+
+    if (result < 0)
+        json_free(STEAL(single.value));
+    return single.value;
+}

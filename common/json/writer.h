@@ -1,0 +1,10 @@
+#pragma once
+
+#include "common/json/json.h"
+
+/* Compact JSON text. The caller owns it. */
+char *json_write(const struct json *value);
+
+/* 16 hex digits that stand for the value, whatever the order of its keys.
+ * They are stored in annotations, so the method must never change. The caller owns them. */
+char *json_fingerprint(const struct json *value);

@@ -1,0 +1,220 @@
+#include "common/kube/cache.h"
+
+#include <stdlib.h>
+
+#include "common/base/text.h"
+
+struct cache {
+    const struct resource *resource;
+    cache_observer *changed;
+    void *context;
+    struct table objects;
+    char *version;
+    struct table forgotten; /* uids whose DELETED event is still to come */
+
+    bool listing;
+    struct table listed;  /* key to object, or to `unchanged` */
+    struct table offered; /* keys offered since the list began */
+};
+
+/* Stands for the cached object in a relist, which so needs no second copy of everything. */
+static struct object unchanged;
+
+struct cache *cache_new(const struct resource *resource, cache_observer *changed, void *context)
+{
+    struct cache *cache = NEW(struct cache);
+
+    cache->resource = resource;
+    cache->changed = changed;
+    cache->context = context;
+    return cache;
+}
+
+static void free_objects(const struct cache *cache, struct table *objects)
+{
+    TABLE_FOREACH(entry, objects) {
+        if (table_value(entry) != &unchanged)
+            cache->resource->free(table_value(entry));
+    }
+    table_done(objects, NULL);
+}
+
+void cache_free(struct cache *cache)
+{
+    if (!cache)
+        return;
+
+    free_objects(cache, &cache->objects);
+    free_objects(cache, &cache->listed);
+    table_done(&cache->offered, NULL);
+    table_done(&cache->forgotten, NULL);
+    free(cache->version);
+    free(cache);
+}
+
+const void *cache_get(const struct cache *cache, const char *key)
+{
+    return table_get(&cache->objects, key);
+}
+
+const void *cache_find(const struct cache *cache, const char *namespace, const char *name)
+{
+    cleanup_free char *key = object_key(namespace, name);
+
+    return cache_get(cache, key);
+}
+
+const struct table *cache_objects(const struct cache *cache)
+{
+    return &cache->objects;
+}
+
+const char *cache_version(const struct cache *cache)
+{
+    return cache->version;
+}
+
+static void remove_object(struct cache *cache, struct object *object)
+{
+    table_remove(&cache->objects, object->key);
+    cache->changed(cache->context, object, NULL);
+    cache->resource->free(object);
+}
+
+/* Takes ownership of object. */
+static void store(struct cache *cache, struct object *object)
+{
+    struct object *old = table_get(&cache->objects, object->key);
+
+    if (old && !text_equal(old->uid, object->uid))
+        remove_object(cache, STEAL(old));
+
+    table_put(&cache->objects, object->key, object);
+    cache->changed(cache->context, old, object);
+    if (old)
+        cache->resource->free(old);
+}
+
+static struct object *parse(const struct cache *cache, const struct json *value, const char *excess)
+{
+    struct object *object = cache->resource->parse(value);
+
+    object->excess = excess;
+    return object;
+}
+
+static bool is_same_version(const struct object *cached, const struct object *seen)
+{
+    return cached && text_equal(cached->uid, seen->uid) &&
+           text_equal(cached->resource_version, seen->resource_version);
+}
+
+static bool is_news(const struct cache *cache, const struct object *seen)
+{
+    const struct object *cached = cache_get(cache, seen->key);
+
+    if (seen->name[0] == '\0' || is_same_version(cached, seen) ||
+        table_get(&cache->forgotten, seen->uid))
+        return false;
+    return !cached || !resource_version_after(cached->resource_version, seen->resource_version);
+}
+
+void cache_list_begin(struct cache *cache)
+{
+    free_objects(cache, &cache->listed);
+    table_done(&cache->offered, NULL);
+    cache->listing = true;
+}
+
+void cache_list_add(struct cache *cache, const struct json *value, const char *excess)
+{
+    CLEANUP(object_done) struct object seen = { 0 };
+
+    object_init(&seen, value);
+    if (seen.name[0] == '\0' || table_get(&cache->listed, seen.key))
+        return;
+
+    if (is_same_version(cache_get(cache, seen.key), &seen))
+        table_put(&cache->listed, seen.key, &unchanged);
+    else
+        table_put(&cache->listed, seen.key, parse(cache, value, excess));
+}
+
+/* Whether we wrote the object after the list's snapshot was taken. */
+static bool outdates_list(const struct cache *cache, const struct object *cached,
+                          const char *version)
+{
+    return cached && table_get(&cache->offered, cached->key) &&
+           resource_version_after(cached->resource_version, version);
+}
+
+void cache_list_commit(struct cache *cache, const char *version)
+{
+    TABLE_FOREACH(entry, &cache->objects) {
+        struct object *cached = table_value(entry);
+
+        if (!table_get(&cache->listed, cached->key) && !outdates_list(cache, cached, version))
+            remove_object(cache, cached);
+    }
+
+    TABLE_FOREACH(entry, &cache->listed) {
+        struct object *listed = table_remove(&cache->listed, table_key(entry));
+
+        if (listed == &unchanged)
+            continue;
+        if (outdates_list(cache, cache_get(cache, listed->key), version))
+            cache->resource->free(listed);
+        else
+            store(cache, listed);
+    }
+
+    table_done(&cache->offered, NULL);
+    table_done(&cache->forgotten, NULL);
+    text_replace(&cache->version, version);
+    cache->listing = false;
+}
+
+void cache_apply_event(struct cache *cache, const char *type, const struct json *value,
+                       const char *excess)
+{
+    CLEANUP(object_done) struct object seen = { 0 };
+
+    object_init(&seen, value);
+    if (seen.resource_version[0] != '\0')
+        text_replace(&cache->version, seen.resource_version);
+
+    if (text_equal(type, "DELETED")) {
+        struct object *cached = table_get(&cache->objects, seen.key);
+
+        table_remove(&cache->forgotten, seen.uid);
+        if (cached && !resource_version_after(cached->resource_version, seen.resource_version))
+            remove_object(cache, cached);
+    } else if (!text_equal(type, "BOOKMARK") && is_news(cache, &seen)) {
+        store(cache, parse(cache, value, excess));
+    }
+}
+
+void cache_offer(struct cache *cache, const struct json *value)
+{
+    CLEANUP(object_done) struct object seen = { 0 };
+
+    /* Once the watch has passed this version it knows better: the object may be gone since. */
+    object_init(&seen, value);
+    if (!resource_version_after(seen.resource_version, cache->version) || !is_news(cache, &seen))
+        return;
+
+    if (cache->listing)
+        table_put(&cache->offered, seen.key, cache);
+    store(cache, parse(cache, value, NULL));
+}
+
+void cache_forget(struct cache *cache, const char *key, const char *uid)
+{
+    struct object *cached = table_get(&cache->objects, key);
+
+    if (!cached || !text_equal(cached->uid, uid))
+        return;
+
+    table_put(&cache->forgotten, uid, cache);
+    remove_object(cache, cached);
+}

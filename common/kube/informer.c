@@ -1,0 +1,337 @@
+#include "common/kube/informer.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "common/base/backoff.h"
+#include "common/base/buffer.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
+
+#define PAGE_SIZE "500"
+#define LIST_TIMEOUT_MS (2 * MINUTE_MS)
+#define MAX_WATCH_MS (10 * MINUTE_MS)
+#define WATCH_OVERRUN_MS (30 * SECOND_MS)
+#define FIRST_BACKOFF_MS 800
+#define DEFAULT_MAX_BACKOFF_MS (30 * SECOND_MS)
+
+/* A watch that ends sooner than this, with no event, did not work. */
+#define SHORTEST_WATCH_MS SECOND_MS
+
+/* One that lasts this long wipes the record of failures. */
+#define STEADY_WATCH_MS (10 * SECOND_MS)
+
+enum step {
+    STEP_LIST,
+    STEP_CHECK_VERSION,
+    STEP_WATCH,
+};
+
+struct watch {
+    int64_t opened_ms; /* 0 until it is accepted */
+    int64_t length_ms; /* after which the server should end it */
+    bool had_event;
+    int error_code; /* of its ERROR event */
+};
+
+struct informer {
+    struct kube_client *client;
+    struct informer_options options; /* without its strings */
+    char *path;
+    char *label_selector;
+    char *field_selector;
+    struct cache *cache;
+
+    enum step step;
+    struct timer *next_step;
+    struct kube_call *call;
+    struct watch watch;
+    bool list_expired; /* our pages took too long: ask for everything at once */
+    unsigned failures;
+    char *problem;
+    char *logged_problem;
+};
+
+static void add_parameter(struct buffer *query, const char *name, const char *value)
+{
+    if (text_is_empty(value))
+        return;
+
+    cleanup_free char *encoded = text_url_encoded(value);
+    buffer_printf(query, "%s%s=%s", query->length > 0 ? "&" : "?", name, encoded);
+}
+
+static void add_selectors(const struct informer *informer, struct buffer *query)
+{
+    add_parameter(query, "labelSelector", informer->label_selector);
+    add_parameter(query, "fieldSelector", informer->field_selector);
+}
+
+static void send_query(struct informer *informer, const struct buffer *query,
+                       struct kube_request request)
+{
+    cleanup_free char *path = xasprintf("%s%s", informer->path, buffer_text(query));
+
+    request.path = path;
+    request.metadata_only |= informer->options.metadata_only;
+    request.context = informer;
+    informer->call = kube_send(informer->client, &request);
+}
+
+static void set_problem(struct informer *informer, const char *problem)
+{
+    if (text_equal(informer->problem, problem))
+        return;
+
+    text_replace(&informer->problem, problem);
+    informer->options.state_changed(informer->options.context);
+}
+
+static void proceed(struct informer *informer, enum step step)
+{
+    informer->step = step;
+    timer_start(informer->next_step, 0);
+}
+
+static void back_off(struct informer *informer, enum step step)
+{
+    informer->failures++;
+    informer->step = step;
+    timer_start(informer->next_step,
+                jittered_ms(backoff_ms(FIRST_BACKOFF_MS, informer->options.max_backoff_ms,
+                                       informer->failures)));
+}
+
+static void fail(struct informer *informer, const struct kube_reply *reply, enum step step)
+{
+    const struct resource *resource = informer->options.resource;
+    const char *cause = reply->message;
+
+    if (reply->status == KUBE_NOT_FOUND)
+        cause = "the API server does not know this resource; are the CRDs installed?";
+    if (kube_failure_is_notable(reply) && log_is_news(&informer->logged_problem, cause))
+        log_warn("cannot watch; retrying", "resource", resource->plural, "error", cause);
+
+    cleanup_free char *problem = xasprintf("cannot watch %s: %s", resource->plural, cause);
+    back_off(informer, step);
+    set_problem(informer, problem);
+}
+
+static void on_item(void *context, struct json *item, const char *excess)
+{
+    struct informer *informer = context;
+
+    cache_list_add(informer->cache, item, excess);
+    json_free(item);
+}
+
+static void request_page(struct informer *informer, const char *continue_token);
+
+static void on_page(void *context, const struct kube_reply *reply)
+{
+    struct informer *informer = context;
+    const char *continue_token = json_text_at(reply->body, "metadata", "continue");
+    const char *version = json_text_at(reply->body, "metadata", "resourceVersion");
+
+    informer->call = NULL;
+    informer->list_expired = reply->status == KUBE_GONE;
+    if (informer->list_expired) {
+        back_off(informer, STEP_LIST);
+    } else if (!kube_succeeded(reply)) {
+        fail(informer, reply, STEP_LIST);
+    } else if (text_is_empty(version) || !json_get(reply->body, "items")) {
+        /* Reading this as an empty list would make every object look deleted. */
+        struct kube_reply not_a_list = { KUBE_SERVER_ERROR, NULL, "the reply is not a list" };
+        fail(informer, &not_a_list, STEP_LIST);
+    } else if (!text_is_empty(continue_token)) {
+        request_page(informer, continue_token);
+    } else {
+        log_debug("listed", "resource", informer->options.resource->plural, "version", version);
+        cache_list_commit(informer->cache, version);
+        proceed(informer, STEP_WATCH);
+        informer->options.state_changed(informer->options.context);
+    }
+}
+
+static void request_page(struct informer *informer, const char *continue_token)
+{
+    cleanup_buffer struct buffer query = { 0 };
+
+    add_selectors(informer, &query);
+    add_parameter(&query, "limit", informer->list_expired ? NULL : PAGE_SIZE);
+    add_parameter(&query, "continue", continue_token);
+    send_query(
+        informer, &query,
+        (struct kube_request){
+            .verb = KUBE_LIST, .timeout_ms = LIST_TIMEOUT_MS, .each = on_item, .done = on_page });
+}
+
+static void on_version(void *context, const struct kube_reply *reply)
+{
+    struct informer *informer = context;
+    const char *current = json_text_at(reply->body, "metadata", "resourceVersion");
+
+    informer->call = NULL;
+    if (!kube_succeeded(reply)) {
+        fail(informer, reply, STEP_CHECK_VERSION);
+    } else if (resource_version_after(cache_version(informer->cache), current)) {
+        log_warn("the API server has gone back in time; listing again", "resource",
+                 informer->options.resource->plural);
+        proceed(informer, STEP_LIST);
+    } else {
+        proceed(informer, STEP_WATCH);
+    }
+}
+
+/* After etcd was restored, a watch from our version would be accepted and stay silent for ever. */
+static void check_version(struct informer *informer)
+{
+    cleanup_buffer struct buffer query = { 0 };
+
+    /* Without the label selector the server need not search for a match. */
+    add_parameter(&query, "fieldSelector", informer->field_selector);
+    add_parameter(&query, "limit", "1");
+    send_query(
+        informer, &query,
+        (struct kube_request){ .verb = KUBE_LIST, .metadata_only = true, .done = on_version });
+}
+
+static void on_watch_opened(void *context)
+{
+    struct informer *informer = context;
+
+    informer->watch.opened_ms = clock_steady_ms();
+    if (log_is_news(&informer->logged_problem, NULL))
+        log_info("watching again", "resource", informer->options.resource->plural);
+    set_problem(informer, NULL);
+}
+
+static void on_event(void *context, struct json *event, const char *excess)
+{
+    struct informer *informer = context;
+    const char *type = json_text_at(event, "type");
+    const struct json *object = json_get(event, "object");
+
+    if (text_equal(type, "ERROR")) {
+        informer->watch.error_code = (int)json_int(json_get(object, "code"), KUBE_SERVER_ERROR);
+    } else if (type && informer->watch.error_code == 0) {
+        informer->watch.had_event = true;
+        cache_apply_event(informer->cache, type, object, excess);
+    }
+    json_free(event);
+}
+
+static void on_watch_ended(void *context, const struct kube_reply *reply)
+{
+    struct informer *informer = context;
+    const struct watch *watch = &informer->watch;
+    int64_t lasted_ms = watch->opened_ms ? clock_steady_ms() - watch->opened_ms : 0;
+    int code = watch->error_code ? watch->error_code : reply->status;
+    bool may_resume = code == KUBE_NO_ANSWER || code == KUBE_TOO_MANY_REQUESTS;
+
+    informer->call = NULL;
+    if (lasted_ms >= STEADY_WATCH_MS)
+        informer->failures = 0;
+
+    if (!watch->opened_ms && code != KUBE_GONE)
+        fail(informer, reply, may_resume ? STEP_CHECK_VERSION : STEP_LIST);
+    else if (watch->error_code || !kube_succeeded(reply))
+        back_off(informer, may_resume ? STEP_CHECK_VERSION : STEP_LIST);
+    else if (lasted_ms < SHORTEST_WATCH_MS && !watch->had_event)
+        back_off(informer, STEP_LIST);
+    else if (lasted_ms < watch->length_ms - WATCH_OVERRUN_MS)
+        back_off(informer, STEP_CHECK_VERSION);
+    else
+        proceed(informer, STEP_WATCH);
+}
+
+static void start_watch(struct informer *informer)
+{
+    cleanup_buffer struct buffer query = { 0 };
+
+    informer->watch = (struct watch){ .length_ms = jittered_ms(MAX_WATCH_MS) };
+    add_selectors(informer, &query);
+    add_parameter(&query, "resourceVersion", cache_version(informer->cache));
+    buffer_printf(&query, "&watch=true&allowWatchBookmarks=true&timeoutSeconds=%" PRId64,
+                  informer->watch.length_ms / SECOND_MS);
+    send_query(informer, &query,
+               (struct kube_request){ .verb = KUBE_WATCH,
+                                      .timeout_ms = informer->watch.length_ms + WATCH_OVERRUN_MS,
+                                      .opened = on_watch_opened,
+                                      .each = on_event,
+                                      .done = on_watch_ended });
+}
+
+static void take_step(void *context)
+{
+    struct informer *informer = context;
+
+    switch (informer->step) {
+    case STEP_LIST:
+        cache_list_begin(informer->cache);
+        request_page(informer, NULL);
+        break;
+    case STEP_CHECK_VERSION:
+        check_version(informer);
+        break;
+    case STEP_WATCH:
+        start_watch(informer);
+        break;
+    }
+}
+
+struct informer *informer_new(struct kube_client *client, const struct informer_options *options)
+{
+    struct informer *informer = NEW(struct informer);
+
+    informer->client = client;
+    informer->options = (struct informer_options){
+        .resource = options->resource,
+        .metadata_only = options->metadata_only,
+        .max_backoff_ms =
+            options->max_backoff_ms ? options->max_backoff_ms : DEFAULT_MAX_BACKOFF_MS,
+        .state_changed = options->state_changed,
+        .context = options->context,
+    };
+    informer->path = resource_path(options->resource, options->namespace, NULL);
+    informer->label_selector = xstrdup_or_null(options->label_selector);
+    informer->field_selector = xstrdup_or_null(options->field_selector);
+    informer->cache = cache_new(options->resource, options->changed, options->context);
+    informer->problem = xasprintf("%s are not listed yet", options->resource->plural);
+    informer->next_step = timer_new(kube_client_loop(client), take_step, informer);
+    proceed(informer, STEP_LIST);
+    return informer;
+}
+
+void informer_free(struct informer *informer)
+{
+    if (!informer)
+        return;
+
+    kube_cancel(informer->call);
+    timer_free(informer->next_step);
+    cache_free(informer->cache);
+    free(informer->path);
+    free(informer->label_selector);
+    free(informer->field_selector);
+    free(informer->problem);
+    free(informer->logged_problem);
+    free(informer);
+}
+
+struct cache *informer_cache(const struct informer *informer)
+{
+    return informer->cache;
+}
+
+bool informer_has_synced(const struct informer *informer)
+{
+    return cache_version(informer->cache) != NULL;
+}
+
+const char *informer_problem(const struct informer *informer)
+{
+    return informer->problem;
+}

@@ -1,0 +1,35 @@
+/* Keeps a cache equal to the API server's objects: a paged list, then a watch, for ever. */
+#pragma once
+
+#include "common/kube/cache.h"
+#include "common/kube/client.h"
+
+struct informer;
+
+/* The strings are copied. */
+struct informer_options {
+    const struct resource *resource;
+    const char *namespace; /* NULL: all */
+    const char *label_selector;
+    const char *field_selector;
+    bool metadata_only;
+    int64_t max_backoff_ms; /* 0 means 30 s */
+
+    cache_observer *changed;
+
+    /* informer_has_synced or informer_problem has another answer now. */
+    void (*state_changed)(void *context);
+    void *context;
+};
+
+struct informer *informer_new(struct kube_client *client, const struct informer_options *options);
+void informer_free(struct informer *informer);
+
+struct cache *informer_cache(const struct informer *informer);
+
+/* Whether the cache has been filled once. */
+bool informer_has_synced(const struct informer *informer);
+
+/* Why the cache is not following the API server; NULL while it is. A watch that broke and was
+ * opened again at the first try is no problem. */
+const char *informer_problem(const struct informer *informer);

@@ -1,0 +1,52 @@
+#include "common/kube/reply.h"
+
+#include "common/base/text.h"
+
+#define MAX_STATUS_MESSAGE_BYTES 1024
+#define MAX_EXCERPT_BYTES 120
+
+const struct kube_reply kube_write_was_dropped = {
+    .status = KUBE_INVALID,
+    .message = "the API server dropped what was written; are this version's CRDs installed?",
+};
+
+static bool is_status(const struct json *body)
+{
+    return text_equal(json_text_at(body, "kind"), "Status");
+}
+
+bool kube_succeeded(const struct kube_reply *reply)
+{
+    return reply->status >= 200 && reply->status < 300;
+}
+
+bool kube_object_is_gone(const struct kube_reply *reply)
+{
+    return reply->status == KUBE_NOT_FOUND && is_status(reply->body) &&
+           !text_is_empty(json_text_at(reply->body, "details", "name"));
+}
+
+bool kube_patch_test_failed(const struct kube_reply *reply)
+{
+    /* A value that is really invalid comes with the name of its object. */
+    return reply->status == KUBE_INVALID && is_status(reply->body) &&
+           !json_at(reply->body, "details", "name");
+}
+
+bool kube_failure_is_notable(const struct kube_reply *reply)
+{
+    return !kube_succeeded(reply) && reply->status != KUBE_NO_ANSWER &&
+           reply->status != KUBE_CONFLICT && !kube_patch_test_failed(reply);
+}
+
+char *kube_describe_failure(int status, const struct json *body, const char *text)
+{
+    const char *message = json_text_at(body, "message");
+
+    if (is_status(body) && !text_is_empty(message))
+        return text_printable(message, MAX_STATUS_MESSAGE_BYTES);
+
+    cleanup_free char *trimmed = text_trimmed(text);
+    cleanup_free char *excerpt = text_printable(trimmed, MAX_EXCERPT_BYTES);
+    return xasprintf("HTTP %d%s%s", status, excerpt[0] ? ": " : "", excerpt);
+}

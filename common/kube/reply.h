@@ -1,0 +1,43 @@
+/* The outcome of one API request. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "common/json/json.h"
+
+enum {
+    KUBE_NO_ANSWER = 0, /* none, or half of one: a write may have landed all the same */
+    KUBE_UNAUTHORIZED = 401,
+    KUBE_NOT_FOUND = 404,
+    KUBE_CONFLICT = 409,
+    KUBE_GONE = 410,
+    KUBE_INVALID = 422, /* also a JSON Patch whose `test` failed */
+    KUBE_TOO_MANY_REQUESTS = 429,
+    KUBE_SERVER_ERROR = 500, /* and above */
+};
+
+/* Borrowed for the length of the callback. */
+struct kube_reply {
+    int status;
+    const struct json *body; /* NULL unless it was JSON */
+    const char *message;     /* why it failed, fit to show; NULL on success */
+};
+
+/* Stands for a patch that succeeded and changed nothing. Going on would repeat it for ever. */
+extern const struct kube_reply kube_write_was_dropped;
+
+bool kube_succeeded(const struct kube_reply *reply);
+
+/* Only a Status that names the object proves it gone: a missing CRD or a proxy says 404 too. */
+bool kube_object_is_gone(const struct kube_reply *reply);
+
+/* A JSON Patch met another object than it expected: its `test` failed, or a path was missing. */
+bool kube_patch_test_failed(const struct kube_reply *reply);
+
+/* Whether the failure is worth a log line of its own. The client reports an outage, once, and a
+ * lost race is routine. */
+bool kube_failure_is_notable(const struct kube_reply *reply);
+
+/* The message for a failed reply, from its Status or else the start of its text.
+ * The caller owns it. */
+char *kube_describe_failure(int status, const struct json *body, const char *text);

@@ -1,0 +1,204 @@
+#include "common/kube/workqueue.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+#include <utlist.h>
+
+#include "common/base/backoff.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
+#include "common/base/table.h"
+#include "common/base/timer.h"
+
+#define FIRST_BACKOFF_MS 10
+
+/* All keys together retry 10 times a second, after a burst of 100. */
+#define RETRY_SPACING_MS INT64_C(100)
+#define RETRY_BURST 100
+
+/* Then the loop gets a turn, so that a long queue cannot starve heartbeats. */
+#define KEYS_PER_TURN 64
+
+struct item {
+    struct workqueue *queue;
+    char *key;
+    bool wanted; /* waits in the queue, or will once its run has ended */
+    bool running;
+    unsigned failures;
+    struct timer *delay; /* NULL until needed */
+    struct item *prev, *next;
+};
+
+struct workqueue {
+    struct event_base *loop;
+    struct workqueue_options options;
+    struct table items;
+    struct item *waiting;
+    size_t waiting_count;
+    size_t running_count;
+    bool paused;
+    int64_t retries_booked_until_ms;
+    struct timer *turn;
+};
+
+static void item_free(void *value)
+{
+    struct item *item = value;
+
+    timer_free(item->delay);
+    free(item->key);
+    free(item);
+}
+
+static struct item *item_for(struct workqueue *queue, const char *key)
+{
+    struct item *item = table_get(&queue->items, key);
+
+    if (!item) {
+        item = NEW(struct item);
+        item->queue = queue;
+        item->key = xstrdup(key);
+        table_put(&queue->items, key, item);
+    }
+    return item;
+}
+
+static void enqueue(struct item *item)
+{
+    DL_APPEND(item->queue->waiting, item);
+    item->queue->waiting_count++;
+    timer_start_by(item->queue->turn, 0);
+}
+
+static void want(void *context)
+{
+    struct item *item = context;
+
+    if (item->wanted)
+        return;
+
+    item->wanted = true;
+    if (!item->running)
+        enqueue(item);
+}
+
+static bool can_start(const struct workqueue *queue)
+{
+    return queue->waiting && !queue->paused && queue->running_count < queue->options.concurrency;
+}
+
+static void take_turn(void *context)
+{
+    struct workqueue *queue = context;
+
+    for (int started = 0; started < KEYS_PER_TURN && can_start(queue); started++) {
+        struct item *item = queue->waiting;
+
+        DL_DELETE(queue->waiting, item);
+        queue->waiting_count--;
+        queue->running_count++;
+        item->wanted = false;
+        item->running = true;
+        timer_free(STEAL(item->delay));
+        queue->options.work(queue->options.context, item->key);
+    }
+    if (can_start(queue))
+        timer_start_by(queue->turn, 0);
+}
+
+struct workqueue *workqueue_new(struct event_base *loop, const struct workqueue_options *options)
+{
+    struct workqueue *queue = NEW(struct workqueue);
+
+    queue->loop = loop;
+    queue->options = *options;
+    queue->paused = true;
+    queue->turn = timer_new(loop, take_turn, queue);
+    return queue;
+}
+
+void workqueue_free(struct workqueue *queue)
+{
+    if (!queue)
+        return;
+
+    table_done(&queue->items, item_free);
+    timer_free(queue->turn);
+    free(queue);
+}
+
+void workqueue_set_paused(struct workqueue *queue, bool paused)
+{
+    queue->paused = paused;
+    timer_start_by(queue->turn, 0);
+}
+
+void workqueue_add(struct workqueue *queue, const char *key)
+{
+    want(item_for(queue, key));
+}
+
+void workqueue_add_after(struct workqueue *queue, const char *key, int64_t delay_ms)
+{
+    if (delay_ms == NEVER_MS)
+        return;
+
+    struct item *item = item_for(queue, key);
+    if (!item->delay)
+        item->delay = timer_new(queue->loop, want, item);
+    timer_start_by(item->delay, delay_ms);
+}
+
+static void end_run(struct workqueue *queue, struct item *item)
+{
+    item->running = false;
+    queue->running_count--;
+    timer_start_by(queue->turn, 0);
+
+    if (item->wanted)
+        enqueue(item);
+    else if (!item->delay)
+        item_free(table_remove(&queue->items, item->key));
+}
+
+void workqueue_done(struct workqueue *queue, const char *key)
+{
+    struct item *item = table_get(&queue->items, key);
+
+    item->failures = 0;
+    end_run(queue, item);
+}
+
+/* Books the next retry that the shared rate allows, and returns the wait for it. */
+static int64_t book_retry(struct workqueue *queue)
+{
+    int64_t now_ms = clock_steady_ms();
+    int64_t earliest_ms = now_ms - RETRY_BURST * RETRY_SPACING_MS;
+    int64_t booked_ms = MAX(queue->retries_booked_until_ms, earliest_ms) + RETRY_SPACING_MS;
+
+    queue->retries_booked_until_ms = MIN(booked_ms, now_ms + queue->options.max_backoff_ms);
+    return queue->retries_booked_until_ms - now_ms;
+}
+
+void workqueue_retry(struct workqueue *queue, const char *key)
+{
+    struct item *item = table_get(&queue->items, key);
+
+    item->failures++;
+    int64_t own_ms = backoff_ms(FIRST_BACKOFF_MS, queue->options.max_backoff_ms, item->failures);
+    int64_t shared_ms = book_retry(queue);
+    workqueue_add_after(queue, key, jittered_ms(MAX(own_ms, shared_ms)));
+    end_run(queue, item);
+}
+
+unsigned workqueue_failures(const struct workqueue *queue, const char *key)
+{
+    const struct item *item = table_get(&queue->items, key);
+
+    return item ? item->failures : 0;
+}
+
+size_t workqueue_depth(const struct workqueue *queue)
+{
+    return queue->waiting_count + queue->running_count;
+}

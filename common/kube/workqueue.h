@@ -1,0 +1,44 @@
+/* Keys that need a look. A key waits in the queue once however often it is added, is never worked
+ * on twice at a time, and backs off on its own, so one bad object delays no other. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct event_base;
+struct workqueue;
+
+struct workqueue_options {
+    size_t concurrency;
+    int64_t max_backoff_ms;
+
+    /* Must lead, now or later, to one workqueue_done or workqueue_retry. key lives until then. */
+    void (*work)(void *context, const char *key);
+    void *context;
+};
+
+/* It starts paused. */
+struct workqueue *workqueue_new(struct event_base *loop, const struct workqueue_options *options);
+void workqueue_free(struct workqueue *queue);
+
+/* A paused queue collects keys and starts none. */
+void workqueue_set_paused(struct workqueue *queue, bool paused);
+
+/* A key that is being worked on runs again afterwards. */
+void workqueue_add(struct workqueue *queue, const char *key);
+
+/* Of several delays the shortest counts, and starting the work cancels it. NEVER_MS adds nothing.
+ */
+void workqueue_add_after(struct workqueue *queue, const char *key, int64_t delay_ms);
+
+void workqueue_done(struct workqueue *queue, const char *key);
+
+/* Like workqueue_done, but the key comes back, later after each failure in a row. */
+void workqueue_retry(struct workqueue *queue, const char *key);
+
+/* Failures in a row. */
+unsigned workqueue_failures(const struct workqueue *queue, const char *key);
+
+/* Keys that wait or run, delayed ones aside. */
+size_t workqueue_depth(const struct workqueue *queue);

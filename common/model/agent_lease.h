@@ -1,0 +1,53 @@
+/* An agent's Lease, and the record in its annotation. docs/formats.md describes the record. */
+#pragma once
+
+#include "common/kube/object.h"
+
+/* The state of one Configuration's discovery on one node. */
+struct discovery_report {
+    char *configuration_key;
+    char *uid;
+    int64_t generation;
+    char *reason; /* REASON_HANDLER_STARTED, or one of Started's False reasons */
+    char *cause;  /* of a failure; NULL otherwise */
+    struct strlist notes;
+    int64_t devices;
+};
+
+/* Zeroed is empty. */
+struct agent_record {
+    char *version;
+    struct strlist handlers;
+    struct discovery_report *reports;
+    size_t report_count;
+};
+
+struct agent_lease {
+    struct object object;
+    char *node; /* NULL if this is not an agent's Lease */
+    int64_t duration_ms;
+    struct agent_record record;
+    char *record_fingerprint;
+};
+
+extern const struct resource agent_lease_resource;
+
+void agent_record_done(struct agent_record *record);
+
+void discovery_report_done(struct discovery_report *report);
+
+/* Returns the record's own copy, which is valid until the next addition. */
+struct discovery_report *agent_record_add(struct agent_record *record,
+                                          const struct discovery_report *report);
+
+/* The report on this very Configuration, not on an earlier one of its name; or NULL. */
+const struct discovery_report *agent_record_find(const struct agent_record *record,
+                                                 const struct object *configuration);
+
+bool discovery_report_is_failure(const struct discovery_report *report);
+
+/* What cannot be read is left out; unknown fields, from a later version, are ignored. */
+void agent_record_parse(const char *text, struct agent_record *ret);
+
+/* Small enough for an annotation. The caller owns the result. */
+char *agent_record_write(const struct agent_record *record);

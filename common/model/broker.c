@@ -1,0 +1,122 @@
+#include "common/model/broker.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "common/base/text.h"
+#include "common/model/names.h"
+#include "common/model/pod_health.h"
+
+static enum broker_owner owner_of(const struct json *reference)
+{
+    const char *kind = json_text_at(reference, "kind");
+
+    if (text_equal(kind, "Instance"))
+        return OWNED_BY_INSTANCE;
+    if (text_equal(kind, "Configuration"))
+        return OWNED_BY_CONFIGURATION;
+    return text_equal(kind, "Job") ? OWNED_BY_JOB : OWNED_BY_OTHER;
+}
+
+static struct broker *broker_new(const struct json *value, enum broker_kind kind)
+{
+    struct broker *broker = NEW(struct broker);
+    const struct json *annotations = json_at(value, "metadata", "annotations");
+    const struct json *owner = controller_reference(value);
+
+    object_init(&broker->object, value);
+    broker->kind = kind;
+    broker->owner = owner_of(owner);
+    broker->owner_name = xstrdup(text_or(json_text_at(owner, "name"), ""));
+    broker->owner_uid = xstrdup_or_null(json_text_at(owner, "uid"));
+    broker->spec_hash = xstrdup_or_null(json_text_at(annotations, ANNOTATION_SPEC_HASH));
+    broker->device_revision =
+        xstrdup_or_null(json_text_at(annotations, ANNOTATION_DEVICE_REVISION));
+    return broker;
+}
+
+/* Whatever it was before, a terminating broker does not serve. */
+static struct object *finish(struct broker *broker)
+{
+    if (broker->object.terminating) {
+        broker->state = BROKER_NOT_READY;
+        text_replace(&broker->cause, "is terminating");
+    }
+    return &broker->object;
+}
+
+static struct object *parse_pod(const struct json *value)
+{
+    struct broker *pod = broker_new(value, BROKER_POD);
+    const char *annotated = json_text_at(value, "metadata", "annotations", ANNOTATION_NODE);
+    const char *labelled = json_text_at(value, "metadata", "labels", LABEL_TARGET_NODE);
+    const char *bound = json_text_at(value, "spec", "nodeName");
+
+    pod->node = xstrdup(text_or(annotated, text_or(labelled, text_or(bound, ""))));
+    pod_health_read(json_get(value, "status"), bound != NULL, pod);
+    return finish(pod);
+}
+
+static const struct json *true_condition(const struct json *status, const char *type)
+{
+    const struct json *condition = json_find(json_get(status, "conditions"), "type", type);
+
+    return json_is_true(json_get(condition, "status")) ? condition : NULL;
+}
+
+static struct object *parse_job(const struct json *value)
+{
+    struct broker *job = broker_new(value, BROKER_JOB);
+    const struct json *status = json_get(value, "status");
+    const struct json *failure = true_condition(status, "Failed");
+    int64_t active = json_int(json_get(status, "active"), 0);
+    int64_t ready = json_int(json_get(status, "ready"), 0);
+
+    if (true_condition(status, "Complete") || true_condition(status, "SuccessCriteriaMet")) {
+        job->state = BROKER_SUCCEEDED;
+    } else if (failure) {
+        job->state = BROKER_FAILED;
+        job->cause = cause_with_details("has failed", failure);
+    } else if (active > 0 && ready >= active) {
+        job->state = BROKER_READY;
+    } else if (active > 0) {
+        job->cause = xasprintf("has %" PRId64 " of %" PRId64 " Pods Ready", ready, active);
+    } else {
+        job->cause =
+            xstrdup(true_condition(status, "Suspended") ? "is suspended" : "has no active Pod");
+    }
+    return finish(job);
+}
+
+static struct object *parse_service(const struct json *value)
+{
+    struct broker *service = broker_new(value, BROKER_SERVICE);
+
+    service->state = BROKER_READY;
+    return finish(service);
+}
+
+static void broker_free(struct object *object)
+{
+    struct broker *broker = (struct broker *)object;
+
+    object_done(object);
+    free(broker->owner_name);
+    free(broker->owner_uid);
+    free(broker->node);
+    free(broker->spec_hash);
+    free(broker->device_revision);
+    free(broker->cause);
+    free(broker);
+}
+
+const struct resource broker_resources[BROKER_KIND_COUNT] = {
+    [BROKER_POD] = { "v1", "Pod", "pods", parse_pod, broker_free },
+    [BROKER_JOB] = { "batch/v1", "Job", "jobs", parse_job, broker_free },
+    [BROKER_SERVICE] = { "v1", "Service", "services", parse_service, broker_free },
+};
+
+bool broker_is_well(const struct broker *broker)
+{
+    return broker->state == BROKER_READY || broker->state == BROKER_SUCCEEDED;
+}

@@ -1,0 +1,49 @@
+/* A Pod, Job or Service with Akri's `controller` label, boiled down to what decisions need. */
+#pragma once
+
+#include "common/kube/object.h"
+
+enum broker_kind {
+    BROKER_POD,
+    BROKER_JOB,
+    BROKER_SERVICE,
+    BROKER_KIND_COUNT,
+};
+
+enum broker_state {
+    BROKER_NOT_READY,
+    BROKER_READY,
+    BROKER_SUCCEEDED,
+    BROKER_FAILED,
+};
+
+enum broker_owner {
+    OWNED_BY_OTHER,
+    OWNED_BY_INSTANCE,
+    OWNED_BY_CONFIGURATION,
+    OWNED_BY_JOB,
+};
+
+struct broker {
+    struct object object;
+    enum broker_kind kind;
+    enum broker_state state;
+    enum broker_owner owner;
+    bool crash_looping;
+    char *owner_name;
+    char *owner_uid;
+    char *node; /* that a Pod is meant for; NULL otherwise */
+
+    /* What it was made from. NULL on one that Akri made. */
+    char *spec_hash;
+    char *device_revision;
+
+    char *cause; /* unless it is ready: a phrase that follows its name. Holds no ticking value. */
+    int64_t unschedulable_since_ms; /* wall clock; 0 unless the scheduler has refused it */
+};
+
+/* Indexed by kind. */
+extern const struct resource broker_resources[BROKER_KIND_COUNT];
+
+/* Ready, or finished well. */
+bool broker_is_well(const struct broker *broker);

@@ -1,0 +1,100 @@
+#include "common/model/condition.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/clock.h"
+#include "common/base/text.h"
+
+static const char *const status_names[] = {
+    [CONDITION_UNKNOWN] = "Unknown",
+    [CONDITION_FALSE] = "False",
+    [CONDITION_TRUE] = "True",
+};
+
+void conditions_done(struct conditions *conditions)
+{
+    for (size_t i = 0; i < conditions->count; i++)
+        free((char *)conditions->items[i].type);
+    free(conditions->items);
+    *conditions = (struct conditions){ 0 };
+}
+
+void conditions_add(struct conditions *conditions, const struct condition *condition)
+{
+    struct condition copy = *condition;
+    char *type = xcalloc(strlen(copy.type) + strlen(copy.reason) + strlen(copy.message) + 3, 1);
+    char *reason = stpcpy(type, copy.type) + 1;
+    char *message = stpcpy(reason, copy.reason) + 1;
+
+    stpcpy(message, copy.message);
+    copy.type = type;
+    copy.reason = reason;
+    copy.message = message;
+    *ARRAY_APPEND(conditions->items, conditions->count) = copy;
+}
+
+const struct condition *conditions_find(const struct conditions *conditions, const char *type)
+{
+    for (size_t i = 0; i < conditions->count; i++) {
+        if (text_equal(conditions->items[i].type, type))
+            return &conditions->items[i];
+    }
+    return NULL;
+}
+
+bool conditions_say_the_same(const struct conditions *a, const struct conditions *b)
+{
+    if (a->count != b->count)
+        return false;
+
+    for (size_t i = 0; i < a->count; i++) {
+        const struct condition *left = &a->items[i];
+        const struct condition *right = &b->items[i];
+
+        if (left->status != right->status || left->transition_ms != right->transition_ms ||
+            !text_equal(left->type, right->type) || !text_equal(left->reason, right->reason) ||
+            !text_equal(left->message, right->message))
+            return false;
+    }
+    return true;
+}
+
+void conditions_from_json(const struct json *list, struct conditions *ret)
+{
+    JSON_FOREACH(item, list) {
+        struct condition condition = {
+            .type = text_or(json_text_at(item, "type"), ""),
+            .reason = text_or(json_text_at(item, "reason"), ""),
+            .message = text_or(json_text_at(item, "message"), ""),
+            .transition_ms = timestamp_parse(json_text_at(item, "lastTransitionTime")),
+            .observed_generation = json_int(json_get(item, "observedGeneration"), 0),
+        };
+
+        for (size_t i = 0; i < ARRAY_LEN(status_names); i++) {
+            if (text_equal(json_text_at(item, "status"), status_names[i]))
+                condition.status = (enum condition_status)i;
+        }
+        conditions_add(ret, &condition);
+    }
+}
+
+struct json *conditions_to_json(const struct conditions *conditions)
+{
+    struct json *list = json_new(JSON_ARRAY);
+
+    for (size_t i = 0; i < conditions->count; i++) {
+        const struct condition *condition = &conditions->items[i];
+        struct json *item = json_append(list, json_new(JSON_OBJECT));
+        cleanup_free char *transition = timestamp_format(condition->transition_ms);
+
+        json_set_string(item, "type", condition->type);
+        json_set_string(item, "status", status_names[condition->status]);
+        json_set_string(item, "reason", condition->reason);
+        json_set_string(item, "message", condition->message);
+        json_set_string(item, "lastTransitionTime", transition);
+        if (condition->observed_generation != 0)
+            json_set_int(item, "observedGeneration", condition->observed_generation);
+    }
+    return list;
+}

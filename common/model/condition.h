@@ -1,0 +1,70 @@
+/* metav1.Condition, and the types and reasons that Vigla uses. Scripts rely on these words. */
+#pragma once
+
+#include "common/json/json.h"
+
+#define CONDITION_HEALTHY "Healthy"
+#define CONDITION_BROKER_SCHEDULED "BrokerScheduled"
+#define CONDITION_BROKER_READY "BrokerReady"
+#define CONDITION_STARTED "Started"
+#define CONDITION_INSTANCES_READY "InstancesReady"
+#define CONDITION_READY "Ready"
+
+#define REASON_DISCOVERED "Discovered"
+#define REASON_GRACE_PERIOD "GracePeriod"
+#define REASON_ALL_RESOURCES_SCHEDULED "AllResourcesScheduled"
+#define REASON_CREATE_FAILED "CreateFailed"
+#define REASON_RESOURCES_MISSING "ResourcesMissing"
+#define REASON_NO_ELIGIBLE_NODE "NoEligibleNode"
+#define REASON_CORDONED "Cordoned"
+#define REASON_CONFIGURATION_NOT_FOUND "ConfigurationNotFound"
+#define REASON_ALL_RESOURCES_READY "AllResourcesReady"
+#define REASON_BROKER_NOT_READY "BrokerNotReady"
+#define REASON_BROKER_FAILED "BrokerFailed"
+#define REASON_ALL_CONDITIONS_TRUE "AllConditionsTrue"
+
+#define REASON_HANDLER_STARTED "DiscoveryHandlerStarted"
+#define REASON_NO_AGENT "NoAgent"
+#define REASON_HANDLER_NOT_FOUND "HandlerNotFound"
+#define REASON_INVALID_DETAILS "InvalidDiscoveryDetails"
+#define REASON_PROPERTY_NOT_FOUND "PropertyNotFound"
+#define REASON_NAME_CONFLICT "NameConflict"
+#define REASON_DISCOVERY_FAILED "DiscoveryFailed"
+#define REASON_ALL_INSTANCES_READY "AllInstancesReady"
+#define REASON_INSTANCE_NOT_READY "InstanceNotReady"
+
+#define MAX_CONDITION_MESSAGE_BYTES 4096
+
+enum condition_status {
+    CONDITION_UNKNOWN,
+    CONDITION_FALSE,
+    CONDITION_TRUE,
+};
+
+/* In a list, its three strings share one allocation. */
+struct condition {
+    const char *type;
+    const char *reason;
+    const char *message;
+    enum condition_status status;
+    int64_t transition_ms;
+    int64_t observed_generation;
+};
+
+/* Zeroed is empty. */
+struct conditions {
+    struct condition *items;
+    size_t count;
+};
+
+void conditions_done(struct conditions *conditions);
+
+/* Copies the condition. */
+void conditions_add(struct conditions *conditions, const struct condition *condition);
+const struct condition *conditions_find(const struct conditions *conditions, const char *type);
+
+/* Order counts, and observed generations do not. */
+bool conditions_say_the_same(const struct conditions *a, const struct conditions *b);
+
+void conditions_from_json(const struct json *list, struct conditions *ret);
+struct json *conditions_to_json(const struct conditions *conditions);

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "common/kube/object.h"
+#include "common/model/condition.h"
+
+#define MAX_CAPACITY 1000
+
+/* A Pod, Job or Service spec, kept as the user wrote it. */
+struct template_spec {
+    struct json *spec; /* NULL if the Configuration has none */
+    char *hash;
+};
+
+struct configuration_status {
+    int64_t observed_generation;
+    int64_t instances;
+    int64_t ready_instances;
+    struct conditions conditions;
+};
+
+struct configuration {
+    struct object object;
+    char *handler_name;
+    char *discovery_details;
+    int64_t capacity;
+    int64_t grace_ms; /* -1: the controller's default */
+    struct strmap node_selector;
+    struct strmap broker_properties;
+
+    struct template_spec pod;
+    struct template_spec job;
+    struct template_spec instance_service;
+    struct template_spec configuration_service;
+
+    /* What the CRD would refuse, in an object that was stored before it; NULL if nothing. */
+    char *capacity_problem;
+    char *broker_problem;
+
+    struct configuration_status status;
+};
+
+extern const struct resource configuration_resource;
+
+/* Why no device can be reported for it; NULL if that is possible. The caller owns the result. */
+char *configuration_problem(const struct configuration *configuration);
+
+bool configuration_wants_brokers(const struct configuration *configuration);
+
+/* False if only the status or the metadata differs. Either may be NULL. */
+bool configuration_spec_changed(const struct configuration *old, const struct configuration *new);
+
+struct json *configuration_status_to_json(const struct configuration_status *status);

@@ -1,0 +1,205 @@
+#include "common/model/instance.h"
+
+#include <stdlib.h>
+
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/json/writer.h"
+#include "common/kube/patch.h"
+#include "common/model/configuration.h"
+#include "common/model/names.h"
+
+static const char *const grace_reason_names[] = {
+    [GRACE_NOT_DISCOVERED] = "NotDiscovered",
+    [GRACE_AGENT_LOST] = "AgentLost",
+};
+
+char *instance_spec_fingerprint(const struct json *spec)
+{
+    static const char *const fields[] = {
+        "configurationName", "cdiName", "capacity", "shared", "brokerProperties",
+    };
+    cleanup_json struct json *described = json_new(JSON_OBJECT);
+
+    for (size_t i = 0; i < ARRAY_LEN(fields); i++) {
+        if (json_get(spec, fields[i]))
+            json_set(described, fields[i], json_copy(json_get(spec, fields[i])));
+    }
+    return json_fingerprint(described);
+}
+
+static void read_status(const struct json *value, struct instance_status *status)
+{
+    status->observed_generation = json_int(json_get(value, "observedGeneration"), 0);
+    json_to_strlist(json_get(value, "healthyNodes"), &status->healthy_nodes);
+    conditions_from_json(json_get(value, "conditions"), &status->conditions);
+
+    JSON_FOREACH(row, json_get(value, "gracePeriods")) {
+        bool agent_lost =
+            text_equal(json_text_at(row, "reason"), grace_reason_names[GRACE_AGENT_LOST]);
+
+        *ARRAY_APPEND(status->grace_periods, status->grace_period_count) = (struct grace_period){
+            .node = xstrdup(text_or(json_text_at(row, "node"), "")),
+            .reason = agent_lost ? GRACE_AGENT_LOST : GRACE_NOT_DISCOVERED,
+            .since_ms = timestamp_parse(json_text_at(row, "since")),
+            .expires_ms = timestamp_parse(json_text_at(row, "expiresAt")),
+        };
+    }
+}
+
+static void read_owner(const struct json *value, struct instance *instance)
+{
+    const struct json *owners = json_at(value, "metadata", "ownerReferences");
+    const struct json *owner = json_find(owners, "kind", configuration_resource.kind);
+    const char *configuration = json_text_at(value, "spec", "configurationName");
+
+    instance->has_owners = owners != NULL;
+    instance->owner_is_configuration = owner != NULL;
+    if (owner)
+        configuration = json_text_at(owner, "name");
+    else
+        owner = controller_reference(value);
+
+    instance->owner_uid = xstrdup_or_null(json_text_at(owner, "uid"));
+    instance->configuration_key =
+        object_key(instance->object.namespace, text_or(configuration, ""));
+}
+
+static struct object *parse(const struct json *value)
+{
+    struct instance *instance = NEW(struct instance);
+    const struct json *labels = json_at(value, "metadata", "labels");
+    const struct json *annotations = json_at(value, "metadata", "annotations");
+    const struct json *spec = json_get(value, "spec");
+
+    object_init(&instance->object, value);
+    read_owner(value, instance);
+
+    instance->has_labels = labels != NULL;
+    JSON_FOREACH(label, labels) {
+        if (text_starts_with(label->key, LABEL_MEMBER_PREFIX))
+            strlist_add(&instance->member_labels, label->key);
+    }
+
+    instance->has_annotations = annotations != NULL;
+    text_replace(&instance->device_identity, json_text_at(annotations, ANNOTATION_DEVICE_IDENTITY));
+    text_replace(&instance->device_revision, json_text_at(annotations, ANNOTATION_DEVICE_REVISION));
+    instance->configuration_generation =
+        json_int(json_get(annotations, ANNOTATION_CONFIGURATION_GENERATION), 0);
+
+    instance->shared = json_is_true(json_get(spec, "shared"));
+    instance->spec_fingerprint = instance_spec_fingerprint(spec);
+    json_to_strlist(json_get(spec, "nodes"), &instance->nodes);
+    read_status(json_get(value, "status"), &instance->status);
+    return &instance->object;
+}
+
+static void instance_free(struct object *object)
+{
+    struct instance *instance = (struct instance *)object;
+
+    object_done(object);
+    free(instance->configuration_key);
+    free(instance->owner_uid);
+    strlist_done(&instance->nodes);
+    strlist_done(&instance->member_labels);
+    free(instance->spec_fingerprint);
+    free(instance->device_identity);
+    free(instance->device_revision);
+    instance_status_done(&instance->status);
+    free(instance);
+}
+
+const struct resource instance_resource = {
+    .api_version = "akri.sh/v0",
+    .kind = "Instance",
+    .plural = "instances",
+    .parse = parse,
+    .free = instance_free,
+};
+
+bool instance_has_member_label(const struct instance *instance, const char *node)
+{
+    cleanup_free char *label = name_of_member_label(node);
+
+    return strlist_contains(&instance->member_labels, label);
+}
+
+void instance_patch_member_label(struct json *patch, const struct instance *instance,
+                                 const struct strlist *nodes)
+{
+    if (!instance->has_labels && nodes->count > 0) {
+        patch_require_version(patch, &instance->object);
+        patch_add(patch, "/metadata/labels", NULL, json_new(JSON_OBJECT));
+    }
+    for (size_t i = 0; i < nodes->count; i++) {
+        cleanup_free char *label = name_of_member_label(nodes->items[i]);
+
+        patch_add(patch, "/metadata/labels", label, json_new_string(""));
+    }
+}
+
+void instance_status_done(struct instance_status *status)
+{
+    for (size_t i = 0; i < status->grace_period_count; i++)
+        free(status->grace_periods[i].node);
+    free(status->grace_periods);
+    strlist_done(&status->healthy_nodes);
+    conditions_done(&status->conditions);
+    *status = (struct instance_status){ 0 };
+}
+
+const struct grace_period *instance_status_grace(const struct instance_status *status,
+                                                 const char *node)
+{
+    for (size_t i = 0; i < status->grace_period_count; i++) {
+        if (text_equal(status->grace_periods[i].node, node))
+            return &status->grace_periods[i];
+    }
+    return NULL;
+}
+
+bool instance_status_says_the_same(const struct instance_status *a, const struct instance_status *b)
+{
+    if (a->healthy_nodes.count != b->healthy_nodes.count ||
+        a->grace_period_count != b->grace_period_count)
+        return false;
+
+    for (size_t i = 0; i < a->healthy_nodes.count; i++) {
+        if (!text_equal(a->healthy_nodes.items[i], b->healthy_nodes.items[i]))
+            return false;
+    }
+    for (size_t i = 0; i < a->grace_period_count; i++) {
+        const struct grace_period *left = &a->grace_periods[i];
+        const struct grace_period *right = instance_status_grace(b, left->node);
+
+        if (!right || left->reason != right->reason || left->since_ms != right->since_ms ||
+            left->expires_ms != right->expires_ms)
+            return false;
+    }
+    return conditions_say_the_same(&a->conditions, &b->conditions);
+}
+
+struct json *instance_status_to_json(const struct instance_status *status)
+{
+    struct json *value = json_new(JSON_OBJECT);
+    struct json *rows = json_new(status->grace_period_count > 0 ? JSON_ARRAY : JSON_NULL);
+
+    for (size_t i = 0; i < status->grace_period_count; i++) {
+        const struct grace_period *grace = &status->grace_periods[i];
+        struct json *row = json_append(rows, json_new(JSON_OBJECT));
+        cleanup_free char *since = timestamp_format(grace->since_ms);
+        cleanup_free char *expires = timestamp_format(grace->expires_ms);
+
+        json_set_string(row, "node", grace->node);
+        json_set_string(row, "reason", grace_reason_names[grace->reason]);
+        json_set_string(row, "since", since);
+        json_set_string(row, "expiresAt", expires);
+    }
+
+    json_set_int(value, "observedGeneration", status->observed_generation);
+    json_set(value, "healthyNodes", json_from_strlist(&status->healthy_nodes));
+    json_set(value, "gracePeriods", rows);
+    json_set(value, "conditions", conditions_to_json(&status->conditions));
+    return value;
+}

@@ -1,0 +1,75 @@
+/* An Instance, as much of it as the daemons decide on. */
+#pragma once
+
+#include "common/kube/object.h"
+#include "common/model/condition.h"
+
+#define MAX_INSTANCE_NODES 250
+
+enum grace_reason {
+    GRACE_NOT_DISCOVERED,
+    GRACE_AGENT_LOST,
+};
+
+/* Times are whole seconds on the controller's wall clock. */
+struct grace_period {
+    char *node;
+    enum grace_reason reason;
+    int64_t since_ms;
+    int64_t expires_ms;
+};
+
+struct instance_status {
+    int64_t observed_generation;
+    struct strlist healthy_nodes;
+    struct grace_period *grace_periods;
+    size_t grace_period_count;
+    struct conditions conditions;
+};
+
+struct instance {
+    struct object object;
+    char *configuration_key;
+    char *owner_uid; /* NULL if nothing owns it */
+    bool owner_is_configuration;
+    bool shared;
+    struct strlist nodes;
+    struct strlist member_labels;
+
+    /* Stands for the spec fields that describe the device; see instance_spec_fingerprint. */
+    char *spec_fingerprint;
+
+    /* From annotations. NULL or 0 until an agent has adopted the Instance. */
+    char *device_identity;
+    char *device_revision;
+    int64_t configuration_generation;
+
+    /* A JSON Patch must know whether to add a member or the whole container. */
+    bool has_labels;
+    bool has_annotations;
+    bool has_owners;
+
+    struct instance_status status;
+};
+
+extern const struct resource instance_resource;
+
+/* Covers every field but `nodes` and `deviceUsage`. The caller owns the result. */
+char *instance_spec_fingerprint(const struct json *spec);
+
+bool instance_has_member_label(const struct instance *instance, const char *node);
+
+/* Adds to a JSON Patch. Many nodes may do this at once. */
+void instance_patch_member_label(struct json *patch, const struct instance *instance,
+                                 const struct strlist *nodes);
+
+void instance_status_done(struct instance_status *status);
+const struct grace_period *instance_status_grace(const struct instance_status *status,
+                                                 const char *node);
+
+/* Observed generations do not count. */
+bool instance_status_says_the_same(const struct instance_status *a,
+                                   const struct instance_status *b);
+
+/* For a merge patch: an empty list is null, which removes it. */
+struct json *instance_status_to_json(const struct instance_status *status);

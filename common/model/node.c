@@ -1,0 +1,51 @@
+#include "common/model/node.h"
+
+#include <stdlib.h>
+
+#include "common/json/writer.h"
+
+static char *scheduling_fingerprint(const struct json *value, bool ready)
+{
+    const struct json *parts[] = {
+        json_at(value, "metadata", "labels"),
+        json_get(value, "spec"),
+        json_at(value, "status", "allocatable"),
+    };
+    cleanup_json struct json *relevant = json_new(JSON_ARRAY);
+
+    json_append(relevant, json_new_boolean(ready));
+    for (size_t i = 0; i < ARRAY_LEN(parts); i++)
+        json_append(relevant, parts[i] ? json_copy(parts[i]) : json_new(JSON_NULL));
+    return json_fingerprint(relevant);
+}
+
+static struct object *parse(const struct json *value)
+{
+    struct node *node = NEW(struct node);
+    const struct json *ready = json_find(json_at(value, "status", "conditions"), "type", "Ready");
+
+    object_init(&node->object, value);
+    json_to_strmap(json_at(value, "metadata", "labels"), &node->labels);
+    node->ready = json_is_true(json_get(ready, "status"));
+    node->cordoned = json_is_true(json_at(value, "spec", "unschedulable"));
+    node->fingerprint = scheduling_fingerprint(value, node->ready);
+    return &node->object;
+}
+
+static void node_free(struct object *object)
+{
+    struct node *node = (struct node *)object;
+
+    object_done(object);
+    strmap_done(&node->labels);
+    free(node->fingerprint);
+    free(node);
+}
+
+const struct resource node_resource = {
+    .api_version = "v1",
+    .kind = "Node",
+    .plural = "nodes",
+    .parse = parse,
+    .free = node_free,
+};

@@ -1,0 +1,167 @@
+#include "controller/controller.h"
+
+#include <stdlib.h>
+
+#include "common/base/digest.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/kube/leader.h"
+#include "common/model/configuration.h"
+#include "common/model/names.h"
+#include "controller/agents.h"
+#include "controller/reconcile.h"
+#include "controller/watches.h"
+
+#define CONCURRENT_INSTANCES 16
+#define CONCURRENT_CONFIGURATIONS 4
+#define MAX_BACKOFF_MS (30 * SECOND_MS)
+
+struct cache *controller_cache(const struct controller *controller, enum watched watched)
+{
+    return informer_cache(controller->informers[watched]);
+}
+
+struct moment controller_now(void)
+{
+    return (struct moment){ .wall_ms = clock_wall_ms(), .steady_ms = clock_steady_ms() };
+}
+
+/* A controller that stands by is ready too, or a rolling update could never finish. */
+const char *controller_why_not_ready(void *state)
+{
+    const struct controller *controller = state;
+
+    for (size_t i = 0; i < WATCHED_COUNT; i++) {
+        if (informer_problem(controller->informers[i]))
+            return informer_problem(controller->informers[i]);
+    }
+    return kube_client_outage(controller->client);
+}
+
+void controller_review_activity(void *state)
+{
+    struct controller *controller = state;
+    bool leads = !controller->leader || leader_is_leading(controller->leader);
+    bool is_active = leads && !controller->is_stopping && !controller_why_not_ready(controller);
+
+    if (is_active == controller->is_active)
+        return;
+
+    controller->is_active = is_active;
+    workqueue_set_paused(controller->instance_queue, !is_active);
+    workqueue_set_paused(controller->configuration_queue, !is_active);
+    if (!is_active)
+        return;
+
+    /* Whatever kept us away may have kept the agents away too. */
+    controller->settled_at_ms = clock_steady_ms() + controller->settings->settle_ms;
+    agents_review_all(controller->agents);
+    log_info("in sync with the API server; reconciling");
+}
+
+bool controller_may_work(struct controller *controller, struct workqueue *queue, const char *key)
+{
+    /* The term may have run out while the process was stopped, with no timer run yet. */
+    controller_review_activity(controller);
+    if (controller->is_active)
+        return true;
+
+    workqueue_add(queue, key);
+    workqueue_done(queue, key);
+    return false;
+}
+
+void controller_announce(struct controller *controller, struct event_subject subject,
+                         const struct notices *notices)
+{
+    const char *field = subject.resource == &configuration_resource ? "configuration" : "instance";
+
+    for (size_t i = 0; i < notices->count; i++) {
+        const struct notice *notice = &notices->items[i];
+
+        log_info("event", field, subject.object->key, "reason", notice->reason, "note",
+                 notice->note);
+        event_record(controller->events, subject, notice->is_warning, notice->reason, notice->note);
+    }
+}
+
+void controller_log_write_failure(struct controller *controller, const char *key,
+                                  const struct kube_reply *reply)
+{
+    if (!kube_failure_is_notable(reply) || kube_object_is_gone(reply)) {
+        log_debug("write failed", "object", key, "error", reply->message);
+    } else if (log_is_news(&controller->logged_write_failure, reply->message)) {
+        log_warn("write failed; retrying", "object", key, "error", reply->message);
+    }
+}
+
+static struct workqueue *queue_new(struct controller *controller, size_t concurrency,
+                                   void (*work)(void *, const char *))
+{
+    struct workqueue_options options = {
+        .concurrency = concurrency,
+        .max_backoff_ms = MAX_BACKOFF_MS,
+        .work = work,
+        .context = controller,
+    };
+
+    return workqueue_new(controller->loop, &options);
+}
+
+void *controller_start(const struct daemon_environment *environment, void *settings)
+{
+    struct controller *controller = NEW(struct controller);
+    cleanup_free char *host = host_name();
+    cleanup_free char *unique = random_hex(8);
+    cleanup_free char *identity = xasprintf("%s_%s", host, unique);
+
+    controller->settings = settings;
+    controller->loop = environment->loop;
+    controller->client = environment->client;
+    controller->events = event_recorder_new(controller->client, CONTROLLER_NAME, host);
+    controller->agents = agents_new(controller, environment->namespace);
+    controller->instance_queue = queue_new(controller, CONCURRENT_INSTANCES, reconcile_instance);
+    controller->configuration_queue =
+        queue_new(controller, CONCURRENT_CONFIGURATIONS, reconcile_configuration);
+    watches_start(controller, environment->namespace);
+    kube_client_on_outage_change(controller->client, controller_review_activity, controller);
+
+    if (controller->settings->leader_elect) {
+        struct leader_options options = {
+            .namespace = environment->namespace,
+            .name = CONTROLLER_LEASE,
+            .identity = identity,
+            .lease_ms = controller->settings->leader_lease_ms,
+            .changed = controller_review_activity,
+            .context = controller,
+        };
+        controller->leader = leader_new(controller->client, &options);
+    }
+    return controller;
+}
+
+void controller_stop(void *state, void (*stopped)(void *context), void *context)
+{
+    struct controller *controller = state;
+
+    controller->is_stopping = true;
+    controller_review_activity(controller);
+    if (controller->leader)
+        leader_resign(controller->leader, stopped, context);
+    else
+        stopped(context);
+}
+
+void controller_free(void *state)
+{
+    struct controller *controller = state;
+
+    leader_free(controller->leader);
+    watches_stop(controller);
+    agents_free(controller->agents);
+    workqueue_free(controller->instance_queue);
+    workqueue_free(controller->configuration_queue);
+    event_recorder_free(controller->events);
+    free(controller->logged_write_failure);
+    free(controller);
+}

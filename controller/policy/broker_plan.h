@@ -1,0 +1,71 @@
+/* What should happen next to the Pods, Jobs and Services of one owner, and what is missing.
+ * The planners for each kind add to it; of all that they propose, the first that is not backing
+ * off is done, and then the owner is looked at again. */
+#pragma once
+
+#include "common/model/configuration.h"
+#include "controller/policy/attempts.h"
+#include "controller/policy/moment.h"
+
+enum broker_verb {
+    BROKER_DO_NOTHING,
+    BROKER_CREATE,
+    BROKER_DELETE,
+    BROKER_UPDATE, /* a Service, in place: it keeps its address */
+    BROKER_ADOPT,  /* note on one of Akri's what it was made from, so that later edits reach it */
+};
+
+struct broker_action {
+    enum broker_verb verb;
+    enum broker_kind kind;
+    char *name;
+    char *node;        /* of a Pod */
+    struct json *body; /* the manifest, DeleteOptions, JSON Patch or merge patch, by verb */
+    char *uid;         /* of the existing object */
+    char *why;         /* of a delete: follows "because" */
+    bool gives_up_on_node;
+};
+
+struct broker_plan {
+    const struct attempts *attempts; /* borrowed */
+    struct moment now;
+    int64_t recheck_ms;
+    struct broker_action action;
+
+    struct strlist missing;  /* "Pod x": wanted, and not there */
+    struct strlist refusals; /* "Pod x was refused: ..." */
+    struct strlist waiting;  /* "Pod x is waiting to be ...": missing, and not refused */
+
+    /* Set when no Pod or Job exists and none can be placed. */
+    const char *unplaceable_reason;
+    char *unplaceable_cause;
+
+    bool has_outdated_pod;
+    bool wants_roll_turn;
+};
+
+#define cleanup_broker_plan CLEANUP(broker_plan_done)
+
+void broker_action_done(struct broker_action *action);
+void broker_plan_done(struct broker_plan *plan);
+
+/* Notes the resource as missing. True if the caller should now call broker_plan_create. */
+bool broker_plan_needs(struct broker_plan *plan, enum broker_kind kind, const char *name);
+
+/* Takes ownership of manifest. node may be NULL. */
+void broker_plan_create(struct broker_plan *plan, enum broker_kind kind, struct json *manifest,
+                        const char *node);
+
+/* True if this became the plan's action. One that is already terminating is left alone. */
+bool broker_plan_delete(struct broker_plan *plan, const struct broker *broker, const char *why);
+
+/* Does nothing to a broker that has both notes. device_revision may be NULL. */
+void broker_plan_adopt(struct broker_plan *plan, const struct broker *broker, const char *spec_hash,
+                       const char *device_revision);
+
+/* Makes `services` be exactly the one in manifest, or none if that is NULL. Takes ownership. */
+void broker_plan_service(struct broker_plan *plan, const struct broker *const *brokers,
+                         size_t count, struct json *manifest);
+
+/* A note that is missing on either side counts as the same. */
+bool broker_note_differs(const char *noted, const char *current);

@@ -1,0 +1,276 @@
+#include "controller/policy/instance_plan.h"
+
+#include "common/base/text.h"
+#include "common/kube/patch.h"
+#include "common/model/names.h"
+#include "controller/policy/broker_conditions.h"
+#include "controller/policy/healthy.h"
+#include "controller/policy/jobs.h"
+#include "controller/policy/manifests.h"
+#include "controller/policy/pods.h"
+#include "controller/policy/wording.h"
+
+static const char *const our_condition_types[] = {
+    CONDITION_HEALTHY, CONDITION_BROKER_SCHEDULED, CONDITION_BROKER_READY, CONDITION_READY, NULL,
+};
+
+void instance_plan_done(struct instance_plan *plan)
+{
+    broker_action_done(&plan->action);
+    json_free(plan->body);
+    notices_done(&plan->notices);
+}
+
+bool instance_belongs_to(const struct instance *instance, const struct configuration *configuration)
+{
+    return configuration && (!instance->owner_is_configuration ||
+                             text_equal(instance->owner_uid, configuration->object.uid));
+}
+
+/* Why the Configuration cannot be acted on; NULL if it can. The caller owns the result. */
+static char *broker_spec_problem(const struct configuration *configuration)
+{
+    char *problem = configuration_problem(configuration);
+
+    return problem ? problem : xstrdup_or_null(configuration->broker_problem);
+}
+
+static void plan_brokers(const struct instance_snapshot *snapshot,
+                         const struct membership *membership, struct broker_plan *brokers)
+{
+    const struct configuration *configuration = snapshot->configuration;
+    cleanup_free char *problem = configuration ? broker_spec_problem(configuration) : NULL;
+
+    if (!configuration || problem)
+        return;
+
+    bool is_wanted = configuration_wants_brokers(configuration);
+    struct json *service = NULL;
+    if (is_wanted && configuration->instance_service.spec)
+        service = manifest_of_instance_service(configuration, snapshot->instance);
+
+    pods_plan(snapshot, membership, configuration->pod.spec ? (size_t)configuration->capacity : 0,
+              brokers);
+    jobs_plan(snapshot, membership, is_wanted && configuration->job.spec, brokers);
+    broker_plan_service(brokers, snapshot->brokers, snapshot->broker_count, service);
+}
+
+/* Returns whether brokers are part of the verdict. */
+static bool add_broker_conditions(const struct verdicts *verdicts,
+                                  const struct instance_snapshot *snapshot,
+                                  const struct broker_plan *brokers)
+{
+    const struct configuration *configuration = snapshot->configuration;
+    cleanup_free char *problem = configuration ? broker_spec_problem(configuration) : NULL;
+    bool is_known = configuration && !problem;
+
+    if (is_known && !configuration_wants_brokers(configuration))
+        return false;
+
+    if (!configuration)
+        verdicts_add(verdicts, CONDITION_BROKER_SCHEDULED, CONDITION_UNKNOWN,
+                     REASON_CONFIGURATION_NOT_FOUND,
+                     "Configuration %s does not exist, so existing brokers are left alone.",
+                     snapshot->instance->configuration_key);
+    else if (problem)
+        verdicts_add(verdicts, CONDITION_BROKER_SCHEDULED, CONDITION_FALSE, REASON_CREATE_FAILED,
+                     "No broker is created or changed, because %s.", problem);
+    else
+        broker_scheduled_add_condition(verdicts, snapshot, brokers);
+
+    if (is_known || snapshot->broker_count > 0)
+        broker_ready_add_condition(verdicts, snapshot, brokers);
+    return true;
+}
+
+static void compute_status(const struct instance_snapshot *snapshot,
+                           const struct membership *membership, const struct broker_plan *brokers,
+                           struct instance_status *status)
+{
+    const struct instance *instance = snapshot->instance;
+    struct verdicts verdicts = {
+        .stored = &instance->status.conditions,
+        .result = &status->conditions,
+        .generation = instance->object.generation,
+        .now_ms = brokers->now.wall_ms,
+    };
+
+    status->observed_generation = instance->object.generation;
+
+    /* In the stored order: agents remove themselves by index. */
+    for (size_t i = 0; i < instance->status.healthy_nodes.count; i++) {
+        const struct member *member =
+            membership_find(membership, instance->status.healthy_nodes.items[i]);
+
+        if (member && member->standing == STANDING_HEALTHY)
+            strlist_add(&status->healthy_nodes, member->name);
+    }
+
+    for (size_t i = 0; i < membership->count; i++) {
+        const struct member *member = &membership->members[i];
+
+        if (member->standing == STANDING_IN_GRACE)
+            *ARRAY_APPEND(status->grace_periods, status->grace_period_count) =
+                (struct grace_period){ xstrdup(member->name), member->reason, member->since_ms,
+                                       member->expires_ms };
+    }
+
+    healthy_add_condition(&verdicts, snapshot, membership);
+    bool has_brokers = add_broker_conditions(&verdicts, snapshot, brokers);
+    verdicts_finish(&verdicts, NULL,
+                    has_brokers ? "The device is discovered and its brokers are ready."
+                                : "The device is discovered.",
+                    our_condition_types);
+}
+
+static bool plan_status(const struct instance_snapshot *snapshot,
+                        const struct membership *membership, const struct broker_plan *brokers,
+                        struct instance_plan *plan)
+{
+    const struct instance *instance = snapshot->instance;
+    CLEANUP(instance_status_done) struct instance_status status = { 0 };
+
+    compute_status(snapshot, membership, brokers, &status);
+
+    /* A join raises the generation, and its report is about to cause a write anyway. */
+    bool is_current = instance->status.observed_generation == status.observed_generation &&
+                      verdicts_are_stamped(&instance->status.conditions, &status.conditions);
+    bool expects_report = membership_count(membership, STANDING_JOINING) > 0;
+    if ((is_current || expects_report) && instance_status_says_the_same(&instance->status, &status))
+        return false;
+
+    plan->step = INSTANCE_WRITE_STATUS;
+    plan->body = merge_patch_new(&instance->object);
+    json_set(plan->body, "status", instance_status_to_json(&status));
+    healthy_add_notices(&plan->notices, snapshot, membership);
+    notices_add_transitions(&plan->notices, &instance->status.conditions, &status.conditions);
+    return true;
+}
+
+static void plan_delete(const struct instance *instance, const char *why,
+                        struct instance_plan *plan)
+{
+    plan->step = INSTANCE_DELETE;
+    plan->body = delete_options_new(&instance->object, true);
+    notices_add(&plan->notices, false, "InstanceDeleted", "Deleted Instance %s because %s.",
+                instance->object.name, why);
+}
+
+static void add_drops(const struct instance *instance, const struct membership *membership,
+                      struct json *patch, struct notices *notices)
+{
+    /* From the end, so that the indexes stay right. */
+    for (size_t i = instance->nodes.count; i > 0; i--) {
+        const struct member *member = membership_find(membership, instance->nodes.items[i - 1]);
+        cleanup_free char *label = name_of_member_label(member->name);
+
+        if (!member->is_due)
+            continue;
+
+        patch_remove_element(patch, "/spec/nodes", i - 1, member->name);
+        if (strlist_contains(&instance->member_labels, label))
+            patch_remove(patch, "/metadata/labels", label);
+        notices_add(notices, false, "NodeDropped", "Dropped %s because %s.", member->name,
+                    member->view->deleted ? "its Node was deleted" : "its grace period ran out");
+    }
+}
+
+static void plan_members(const struct instance_snapshot *snapshot,
+                         const struct membership *membership, struct moment now,
+                         struct instance_plan *plan)
+{
+    const struct instance *instance = snapshot->instance;
+    cleanup_strlist struct strlist unlabelled = { 0 };
+    size_t due = 0;
+
+    if (membership->count == 0) {
+        int64_t earliest_ms =
+            MAX(snapshot->memory->first_seen_ms + JOINING_MS, snapshot->settled_at_ms);
+
+        if (moment_reached(now, earliest_ms, &plan->recheck_ms))
+            plan_delete(instance, "it has no members", plan);
+        return;
+    }
+
+    for (size_t i = 0; i < membership->count; i++) {
+        const struct member *member = &membership->members[i];
+
+        due += member->is_due ? 1 : 0;
+        /* Without its label an agent does not see the Instance, and could never withdraw. */
+        if (member->standing == STANDING_HEALTHY &&
+            !instance_has_member_label(instance, member->name))
+            strlist_add(&unlabelled, member->name);
+    }
+
+    if (due == membership->count) {
+        plan_delete(instance,
+                    membership->members[0].view->deleted && due == 1
+                        ? "the Node of its last member was deleted"
+                        : "its device did not return within the grace period",
+                    plan);
+    } else if (due > 0 || unlabelled.count > 0) {
+        plan->step = INSTANCE_PATCH_MEMBERS;
+        plan->body = patch_new(&instance->object);
+        patch_require_version(plan->body, &instance->object);
+        add_drops(instance, membership, plan->body, &plan->notices);
+        instance_patch_member_label(plan->body, instance, &unlabelled);
+    }
+}
+
+static bool awaits_first_report(const struct instance_snapshot *snapshot, struct moment now,
+                                int64_t *recheck_ms)
+{
+    const struct instance_status *status = &snapshot->instance->status;
+
+    return status->healthy_nodes.count == 0 &&
+           !conditions_find(&status->conditions, CONDITION_HEALTHY) &&
+           !moment_reached(now, snapshot->memory->first_seen_ms + JOINING_MS, recheck_ms);
+}
+
+static void plan_living_instance(const struct instance_snapshot *snapshot, struct moment now,
+                                 struct instance_plan *plan)
+{
+    cleanup_membership struct membership membership =
+        membership_assess(snapshot, now, &plan->recheck_ms);
+    cleanup_broker_plan struct broker_plan brokers = {
+        .attempts = &snapshot->memory->attempts,
+        .now = now,
+        .recheck_ms = NEVER_MS,
+    };
+
+    plan_brokers(snapshot, &membership, &brokers);
+    plan->recheck_ms = MIN(plan->recheck_ms, brokers.recheck_ms);
+    plan->wants_roll_turn = brokers.wants_roll_turn;
+    plan->blocks_roll = pods_block_roll(snapshot, &membership, &brokers);
+
+    if (brokers.action.verb != BROKER_DO_NOTHING) {
+        plan->step = INSTANCE_ACT_ON_BROKER;
+        plan->blocks_roll = true;
+        plan->action = brokers.action;
+        brokers.action = (struct broker_action){ 0 };
+    } else if (!plan_status(snapshot, &membership, &brokers, plan)) {
+        plan_members(snapshot, &membership, now, plan);
+    }
+}
+
+struct instance_plan instance_plan_compute(const struct instance_snapshot *snapshot,
+                                           struct moment now)
+{
+    const struct instance *instance = snapshot->instance;
+    const struct configuration *configuration = snapshot->configuration;
+    bool belongs = instance_belongs_to(instance, configuration);
+    struct instance_plan plan = { .recheck_ms = NEVER_MS };
+
+    /* What is terminating is the garbage collector's, and what is incomplete cannot be judged. */
+    if (instance->object.terminating || instance->object.excess ||
+        (belongs && configuration->object.terminating))
+        return plan;
+
+    if (!belongs && !snapshot->memory->configuration_checked)
+        plan.step = INSTANCE_CHECK_CONFIGURATION;
+    else if (!belongs && configuration)
+        plan_delete(instance, "its Configuration was replaced by this one", &plan);
+    else if (!awaits_first_report(snapshot, now, &plan.recheck_ms))
+        plan_living_instance(snapshot, now, &plan);
+    return plan;
+}

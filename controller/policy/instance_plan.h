@@ -1,0 +1,38 @@
+/* The next write for one Instance. The controller makes it and asks again, until there is none. */
+#pragma once
+
+#include "controller/policy/broker_plan.h"
+#include "controller/policy/snapshot.h"
+#include "controller/policy/verdicts.h"
+
+/* In the order of their priority. A drop comes only after the status that announces it. */
+enum instance_step {
+    INSTANCE_REST,
+    INSTANCE_CHECK_CONFIGURATION, /* read it uncached: the cache may only be late */
+    INSTANCE_ACT_ON_BROKER,
+    INSTANCE_WRITE_STATUS,
+    INSTANCE_PATCH_MEMBERS,
+    INSTANCE_DELETE,
+};
+
+struct instance_plan {
+    enum instance_step step;
+    struct broker_action action;
+    struct json *body; /* a merge patch, a JSON Patch or DeleteOptions, all tied to the version */
+    struct notices notices; /* about the Instance; for a delete, about its Configuration */
+
+    int64_t recheck_ms; /* steady time at which time alone changes the plan, or NEVER_MS */
+    bool wants_roll_turn;
+    bool blocks_roll;
+};
+
+#define cleanup_instance_plan CLEANUP(instance_plan_done)
+
+/* Reads no clock, does no I/O and keeps no pointer into the snapshot. */
+struct instance_plan instance_plan_compute(const struct instance_snapshot *snapshot,
+                                           struct moment now);
+void instance_plan_done(struct instance_plan *plan);
+
+/* Whether the Configuration of that name is the Instance's, or may become it by adoption. */
+bool instance_belongs_to(const struct instance *instance,
+                         const struct configuration *configuration);

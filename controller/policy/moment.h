@@ -1,0 +1,33 @@
+/* Policies read no clock. They are told the time, and say when it will next matter. */
+#pragma once
+
+#include <sys/param.h>
+
+#include "common/base/clock.h"
+
+struct moment {
+    int64_t wall_ms;   /* for what is stored in objects */
+    int64_t steady_ms; /* for what is only remembered */
+};
+
+/* Whether a steady time has come. If it has not, *recheck_ms is lowered to it. */
+static inline bool moment_reached(struct moment now, int64_t steady_ms, int64_t *recheck_ms)
+{
+    if (now.steady_ms >= steady_ms)
+        return true;
+
+    *recheck_ms = MIN(*recheck_ms, steady_ms);
+    return false;
+}
+
+/* The same for a time on the wall clock. *recheck_ms is still a steady time. */
+static inline bool moment_reached_wall(struct moment now, int64_t wall_ms, int64_t *recheck_ms)
+{
+    return moment_reached(now, now.steady_ms + (wall_ms - now.wall_ms), recheck_ms);
+}
+
+/* The wait for a steady time; NEVER_MS stays NEVER_MS. */
+static inline int64_t moment_delay_until(struct moment now, int64_t steady_ms)
+{
+    return steady_ms == NEVER_MS ? NEVER_MS : steady_ms - now.steady_ms;
+}

@@ -1,0 +1,18 @@
+/* Pieces of messages. The caller owns every result. */
+#pragma once
+
+#include "common/base/strlist.h"
+
+#define MAX_LISTED 10
+
+/* "a, b and c", or past the limit "a, b and 3 more". */
+char *list_names(const struct strlist *names, size_t limit);
+
+/* "a; b; and 3 more", with each clause cut so that all fit in one message. */
+char *list_clauses(const struct strlist *clauses, size_t limit);
+
+/* "1 node", "0 devices". */
+char *counted(size_t count, const char *noun);
+
+/* The text with a full stop, unless it has one. */
+char *as_sentence(const char *text);

@@ -1,0 +1,221 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: configurations.akri.sh
+spec:
+  group: akri.sh
+  scope: Namespaced
+  names:
+    kind: Configuration
+    plural: configurations
+    singular: configuration
+    shortNames: [akric]
+    categories: [all]
+  versions:
+  - name: v0
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Handler
+      type: string
+      jsonPath: .spec.discoveryHandler.name
+    - name: Capacity
+      type: integer
+      jsonPath: .spec.capacity
+    - name: Instances
+      type: integer
+      jsonPath: .status.instances
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Which devices to look for, and what to run for each one. Every device that is found
+          becomes an Instance.
+        type: object
+        properties:
+          spec:
+            description: How to find the devices, and the brokers and Services to give them.
+            type: object
+            properties:
+              discoveryHandler:
+                description: How to find the devices.
+                type: object
+                properties:
+                  name:
+                    description: The handler, such as udev.
+                    type: string
+                  discoveryDetails:
+                    description: The handler's own settings, as YAML in a string.
+                    type: string
+                  discoveryProperties:
+                    description: Named values for the handler, such as credentials.
+                    type: array
+                    nullable: true
+                    items:
+                      type: object
+                      required: [name]
+                      oneOf:
+                      - required: [value]
+                      - required: [valueFrom]
+                      properties:
+                        name:
+                          description: The name that the handler knows it by.
+                          type: string
+                          pattern: "^[_A-Za-z][_A-Za-z0-9]*$"
+                        value:
+                          description: The value itself. Give this or valueFrom.
+                          type: string
+                          nullable: true
+                        valueFrom:
+                          description: Where to read the value. Give one of the two references.
+                          type: object
+                          oneOf:
+                          - required: [secretKeyRef]
+                          - required: [configMapKeyRef]
+                          properties:
+                            secretKeyRef:
+                              description: A key of a Secret.
+                              type: object
+                              required: [name]
+                              properties:
+                                name:
+                                  description: The Secret's name.
+                                  type: string
+                                namespace:
+                                  description: Its namespace. The default is the Configuration's.
+                                  type: string
+                                key:
+                                  description: The key that holds the value.
+                                  type: string
+                                optional:
+                                  description: Whether it may be missing.
+                                  type: boolean
+                            configMapKeyRef:
+                              description: A key of a ConfigMap.
+                              type: object
+                              required: [name]
+                              properties:
+                                name:
+                                  description: The ConfigMap's name.
+                                  type: string
+                                namespace:
+                                  description: Its namespace. The default is the Configuration's.
+                                  type: string
+                                key:
+                                  description: The key that holds the value.
+                                  type: string
+                                optional:
+                                  description: Whether it may be missing.
+                                  type: boolean
+              capacity:
+                description: >-
+                  How many workloads may use one device at once, and so the most broker Pods that
+                  it gets. With 0 it gets no broker.
+                type: integer
+                default: 1
+                minimum: 0
+                maximum: 1000
+              gracePeriodSeconds:
+                description: >-
+                  How long a node that has lost a device stays a member of its Instance, with its
+                  broker. 0 is allowed. The default is the controller's --grace-period.
+                type: integer
+                format: int32
+                minimum: 0
+              nodeSelector:
+                description: Labels that a Node must carry to look for these devices.
+                type: object
+                additionalProperties:
+                  type: string
+              brokerSpec:
+                description: What to run for each device. Give one of the two specs.
+                type: object
+                properties:
+                  brokerPodSpec:
+                    description: >-
+                      A PodSpec. One Pod runs on each node that sees the device, up to the
+                      capacity. The resource name {{PLACEHOLDER}} stands for the device.
+                    type: object
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                  brokerJobSpec:
+                    description: >-
+                      A JobSpec. One Job runs for each device, and again when this spec is edited.
+                      The resource name {{PLACEHOLDER}} stands for the device.
+                    type: object
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+              instanceServiceSpec:
+                description: A ServiceSpec. Each Instance gets a Service that selects its brokers.
+                type: object
+                nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+              configurationServiceSpec:
+                description: A ServiceSpec for one Service that selects the brokers of all Instances.
+                type: object
+                nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+              brokerProperties:
+                description: Properties for every Instance. They win over the device's own.
+                type: object
+                additionalProperties:
+                  type: string
+          status:
+            description: Whether discovery runs, and whether the Instances are Ready.
+            type: object
+            properties:
+              observedGeneration:
+                description: The generation of the spec that the conditions are about.
+                type: integer
+                format: int64
+              instances:
+                description: How many Instances it has.
+                type: integer
+              readyInstances:
+                description: How many of them are Ready.
+                type: integer
+              conditions:
+                description: Started, InstancesReady and Ready. Conditions of other types are kept.
+                type: array
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys: [type]
+                items:
+                  type: object
+                  required: [type, status, reason, message, lastTransitionTime]
+                  properties:
+                    type:
+                      description: What the condition is about.
+                      type: string
+                      maxLength: 316
+                    status:
+                      description: Whether it holds.
+                      type: string
+                      enum: ["True", "False", Unknown]
+                    reason:
+                      description: Why, in one stable word for scripts.
+                      type: string
+                      minLength: 1
+                      maxLength: 1024
+                    message:
+                      description: Why, for people.
+                      type: string
+                      maxLength: 32768
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                      format: date-time
+                    observedGeneration:
+                      description: The generation of the spec that it is about.
+                      type: integer
+                      format: int64
+                      minimum: 0

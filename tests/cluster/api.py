@@ -1,0 +1,114 @@
+"""A small Kubernetes client, so that tests need not start kubectl for every look."""
+
+import contextlib
+import http.client
+import json
+import socket
+import ssl
+import threading
+import urllib.parse
+
+GROUPS = {
+    "instances": "/apis/akri.sh/v0",
+    "configurations": "/apis/akri.sh/v0",
+    "jobs": "/apis/batch/v1",
+    "deployments": "/apis/apps/v1",
+    "leases": "/apis/coordination.k8s.io/v1",
+    "customresourcedefinitions": "/apis/apiextensions.k8s.io/v1",
+    "clusterroles": "/apis/rbac.authorization.k8s.io/v1",
+    "clusterrolebindings": "/apis/rbac.authorization.k8s.io/v1",
+}
+
+
+class ApiError(LookupError):
+    def __init__(self, status, message):
+        super().__init__(f"{status}: {message}")
+        self.status = status
+
+
+def path_of(plural, namespace=None, name=None, **query):
+    parts = [GROUPS.get(plural, "/api/v1")]
+    parts += ["namespaces", namespace] if namespace else []
+    parts += [plural, name] if name else [plural]
+    return "/".join(parts) + ("?" + urllib.parse.urlencode(query) if query else "")
+
+
+def condition(resource, kind):
+    conditions = resource.get("status", {}).get("conditions", [])
+    return next((item for item in conditions if item["type"] == kind), None)
+
+
+class Api:
+    """`name` may end in a subresource: "camera-1/status"."""
+
+    def __init__(self, port, ca, token):
+        self.port = port
+        self.tls = ssl.create_default_context(cafile=ca)
+        self.headers = {"Authorization": f"Bearer {token}", "User-Agent": "vigla-tests"}
+        self.per_thread = threading.local()
+
+    def connect(self, timeout=30):
+        return http.client.HTTPSConnection(
+            "127.0.0.1", self.port, context=self.tls, timeout=timeout
+        )
+
+    def disconnect(self):
+        """After the server has restarted."""
+        self.per_thread = threading.local()
+
+    def request(self, method, path, body=None, content_type="application/json"):
+        connection = getattr(self.per_thread, "connection", None) or self.connect()
+        self.per_thread.connection = None
+        payload = None if body is None else json.dumps(body)
+        connection.request(method, path, payload, {**self.headers, "Content-Type": content_type})
+        reply = connection.getresponse()
+        text = reply.read().decode()
+        self.per_thread.connection = connection
+
+        is_json = reply.headers.get_content_type() == "application/json"
+        if reply.status >= 300:
+            raise ApiError(reply.status, json.loads(text)["message"] if is_json else text)
+        return json.loads(text) if is_json else text
+
+    def get(self, plural, namespace, name):
+        return self.request("GET", path_of(plural, namespace, name))
+
+    def list(self, plural, namespace=None, **query):
+        return self.request("GET", path_of(plural, namespace, **query))["items"]
+
+    def create(self, plural, namespace, body):
+        return self.request("POST", path_of(plural, namespace), body)
+
+    def patch(self, plural, namespace, name, body):
+        """A list is a JSON Patch, and a dict a merge patch."""
+        kind = "json" if isinstance(body, list) else "merge"
+        path = path_of(plural, namespace, name)
+        return self.request("PATCH", path, body, f"application/{kind}-patch+json")
+
+    def delete(self, plural, namespace, name=None, **options):
+        return self.request("DELETE", path_of(plural, namespace, name), options)
+
+
+class Watch:
+    """Calls `handle` with every event that follows its creation, from a thread of its own."""
+
+    def __init__(self, api, plural, namespace, handle):
+        listed = api.request("GET", path_of(plural, namespace, limit=1))
+        version = listed["metadata"]["resourceVersion"]
+        self.connection = api.connect(timeout=None)
+        path = path_of(plural, namespace, watch="true", resourceVersion=version)
+        self.connection.request("GET", path, headers=api.headers)
+        self.socket = self.connection.sock
+        self.thread = threading.Thread(target=self._run, args=[handle], daemon=True)
+        self.thread.start()
+
+    def _run(self, handle):
+        with contextlib.suppress(OSError, ValueError, http.client.HTTPException):
+            for line in self.connection.getresponse():
+                handle(json.loads(line))
+
+    def stop(self):
+        with contextlib.suppress(OSError):
+            socket.socket.shutdown(self.socket, socket.SHUT_RDWR)
+        self.thread.join()
+        self.connection.close()

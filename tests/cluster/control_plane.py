@@ -1,0 +1,178 @@
+"""A real etcd, kube-apiserver and kube-controller-manager on loopback. Needs no root."""
+
+import json
+import secrets
+import subprocess
+from pathlib import Path
+
+from tests.cluster import binaries
+from tests.cluster.api import Api, condition
+from tests.cluster.pki import Authority, openssl
+from tests.cluster.processes import Process, free_port
+from tests.cluster.waiting import eventually
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+USERS = ("admin", "controller-manager", "vigla-agent", "vigla-controller")
+
+# No node lifecycle controller: it would mark Nodes that have no kubelet as not Ready.
+CONTROLLERS = "garbagecollector,job,namespace,resourcequota"
+
+AUDIT_POLICY = {
+    "apiVersion": "audit.k8s.io/v1",
+    "kind": "Policy",
+    "omitStages": ["RequestReceived"],
+    "rules": [
+        {"level": "None", "users": ["admin", "controller-manager", "system:apiserver"]},
+        {"level": "Metadata"},
+    ],
+}
+
+
+class ControlPlane:
+    def __init__(self, directory, programs=None, controllers=CONTROLLERS, apiserver_flags=()):
+        self.directory = directory
+        self.programs = programs or binaries.locate()
+        self.port = free_port()
+        self.server = f"https://127.0.0.1:{self.port}"
+        self.ca = Authority(directory)
+        self.tokens = {user: secrets.token_hex(16) for user in USERS}
+        self.api = Api(self.port, self.ca.certificate, self.tokens["admin"])
+        self.kubeconfigs = {
+            user: self.write_kubeconfig(directory / f"{user}.kubeconfig", {"token": token})
+            for user, token in self.tokens.items()
+        }
+        self.audit_log = directory / "audit.log"
+        self.etcd_url = f"http://127.0.0.1:{free_port()}"
+        self.etcd_data = directory / "etcd"
+
+        self.etcd = self._process("etcd", self._etcd_flags())
+        self.apiserver = self._process(
+            "kube-apiserver", [*self._apiserver_flags(), *apiserver_flags]
+        )
+        self.manager = self._process("kube-controller-manager", self._manager_flags(controllers))
+
+    def _process(self, name, flags):
+        return Process(name, [self.programs[name], *flags], self.directory)
+
+    def _etcd_flags(self):
+        peer_url = f"http://127.0.0.1:{free_port()}"
+        return [
+            f"--data-dir={self.etcd_data}",
+            f"--listen-client-urls={self.etcd_url}",
+            f"--advertise-client-urls={self.etcd_url}",
+            f"--listen-peer-urls={peer_url}",
+            f"--initial-advertise-peer-urls={peer_url}",
+            f"--initial-cluster=default={peer_url}",
+            "--heartbeat-interval=20",
+            "--election-timeout=100",
+        ]
+
+    def _apiserver_flags(self):
+        names = "IP:127.0.0.1,IP:10.96.0.1,DNS:kubernetes"
+        certificate, key = self.ca.issue("apiserver", "/CN=kube-apiserver", names)
+        signing_key = self.directory / "service-accounts.key"
+        openssl("ecparam", "-genkey", "-noout", "-name", "prime256v1", "-out", signing_key)
+        tokens = self.directory / "tokens.csv"
+        tokens.write_text(
+            "".join(
+                f"{token},{user},{user},system:masters\n" for user, token in self.tokens.items()
+            )
+        )
+        policy = self.directory / "audit-policy.json"
+        policy.write_text(json.dumps(AUDIT_POLICY))
+        return [
+            f"--etcd-servers={self.etcd_url}",
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+            f"--secure-port={self.port}",
+            f"--tls-cert-file={certificate}",
+            f"--tls-private-key-file={key}",
+            f"--client-ca-file={self.ca.certificate}",
+            f"--token-auth-file={tokens}",
+            "--authorization-mode=RBAC",
+            f"--service-account-key-file={signing_key}",
+            f"--service-account-signing-key-file={signing_key}",
+            "--service-account-issuer=https://kubernetes.default.svc",
+            "--service-cluster-ip-range=10.96.0.0/16",
+            "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+            f"--audit-policy-file={policy}",
+            f"--audit-log-path={self.audit_log}",
+        ]
+
+    def _manager_flags(self, controllers):
+        return [
+            f"--kubeconfig={self.kubeconfigs['controller-manager']}",
+            f"--controllers={controllers}",
+            "--leader-elect=false",
+            "--secure-port=0",
+            "--kube-api-qps=500",
+            "--kube-api-burst=1000",
+        ]
+
+    def write_kubeconfig(self, path, user, cluster=None):
+        """A key of `cluster` whose value is None is left out."""
+        cluster = {
+            "server": self.server,
+            "certificate-authority": str(self.ca.certificate),
+            **(cluster or {}),
+        }
+        cluster = {key: value for key, value in cluster.items() if value is not None}
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "local", "cluster": cluster}],
+            "users": [{"name": "local", "user": user}],
+            "contexts": [{"name": "local", "context": {"cluster": "local", "user": "local"}}],
+            "current-context": "local",
+        }
+        path.write_text(json.dumps(config, indent=2))
+        return path
+
+    def kubectl(self, *arguments, stdin=None):
+        command = [
+            self.programs["kubectl"],
+            f"--kubeconfig={self.kubeconfigs['admin']}",
+            f"--cache-dir={self.directory / 'kubectl-cache'}",
+            *map(str, arguments),
+        ]
+        result = subprocess.run(command, input=stdin, capture_output=True, text=True)
+        if result.returncode != 0:
+            raise AssertionError(f"kubectl {' '.join(command[3:])}: {result.stderr}")
+        return result.stdout + result.stderr
+
+    def start_apiserver(self):
+        self.api.disconnect()
+        self.apiserver.start()
+        try:
+            eventually(lambda: self.api.request("GET", "/readyz") == "ok", timeout=90)
+        except (AssertionError, LookupError, OSError) as error:
+            log = self.apiserver.log()[-3000:]
+            raise AssertionError(f"kube-apiserver did not start: {error}\n{log}") from error
+
+    def install_crds(self):
+        self.kubectl("apply", "-f", REPOSITORY / "crds")
+
+        def is_served(plural):
+            crd = self.api.get("customresourcedefinitions", None, f"{plural}.akri.sh")
+            self.api.list(plural)
+            return (condition(crd, "Established") or {}).get("status") == "True"
+
+        eventually(lambda: is_served("instances") and is_served("configurations"))
+
+    def start(self):
+        self.etcd.start()
+        self.start_apiserver()
+        self.install_crds()
+        # After the CRDs: the garbage collector looks for new kinds only twice a minute.
+        self.manager.start()
+        return self
+
+    def stop(self):
+        for process in (self.manager, self.apiserver, self.etcd):
+            process.kill()
+
+    def add_node(self, name, labels=None):
+        status = {"conditions": [{"type": "Ready", "status": "True"}]}
+        body = {"metadata": {"name": name, "labels": labels or {}}, "status": status}
+        return self.api.create("nodes", None, body)

@@ -1,0 +1,42 @@
+"""Vigla's own programs, from VIGLA_BIN."""
+
+import os
+from pathlib import Path
+
+from tests.cluster.control_plane import REPOSITORY
+from tests.cluster.processes import Process
+
+
+def program(name):
+    return (REPOSITORY / Path(os.environ.get("VIGLA_BIN", "build/bin")) / name).resolve()
+
+
+class Controller(Process):
+    def __init__(self, plane, directory, flags, name="vigla-controller", environment=None):
+        kubeconfig = plane.kubeconfigs["vigla-controller"]
+        command = [program("vigla-controller"), f"--kubeconfig={kubeconfig}", *flags]
+        super().__init__(name, command, directory, environment)
+
+
+class Agent(Process):
+    """An agent whose debugEcho devices can be unplugged."""
+
+    def __init__(self, plane, directory, node, flags, environment=None, wrapper=()):
+        self.node = node
+        self.availability = directory / f"{node[:60]}.availability"
+        command = [
+            *wrapper,
+            program("vigla-agent"),
+            f"--kubeconfig={plane.kubeconfigs['vigla-agent']}",
+            f"--node-name={node}",
+            "--enable-debug-echo",
+            f"--debug-echo-file={self.availability}",
+            *flags,
+        ]
+        super().__init__(f"vigla-agent-{node[:60]}", command, directory, environment)
+
+    def unplug(self):
+        self.availability.write_text("OFFLINE\n")
+
+    def plug(self):
+        self.availability.write_text("")

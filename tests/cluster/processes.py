@@ -1,0 +1,75 @@
+"""Child processes that log to files and do not outlive us."""
+
+import ctypes
+import os
+import random
+import signal
+import socket
+import subprocess
+
+PR_SET_PDEATHSIG = 1
+LIBC = ctypes.CDLL(None)
+handed_out_ports = set()
+
+
+def free_port():
+    """Below the ephemeral range, so that no outgoing connection takes it during a restart."""
+    while True:
+        port = random.SystemRandom().randrange(15000, 32000)
+        with socket.socket() as probe:
+            try:
+                probe.bind(("127.0.0.1", port))
+            except OSError:
+                continue
+        if port not in handed_out_ports:
+            handed_out_ports.add(port)
+            return port
+
+
+def die_with_parent():
+    LIBC.prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+class Process:
+    def __init__(self, name, command, directory, environment=None):
+        self.name = name
+        self.command = [str(word) for word in command]
+        self.environment = environment or {}
+        self.log_path = directory / f"{name}.log"
+        self.popen = None
+
+    def start(self):
+        with self.log_path.open("ab") as log:
+            self.popen = subprocess.Popen(
+                self.command,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env={**os.environ, **self.environment},
+                start_new_session=True,
+                preexec_fn=die_with_parent,
+            )
+        return self
+
+    def is_running(self):
+        return self.popen is not None and self.popen.poll() is None
+
+    def send(self, number):
+        self.popen.send_signal(number)
+
+    def stop(self, timeout=10):
+        """Sends SIGTERM and returns the exit code."""
+        self.send(signal.SIGTERM)
+        self.send(signal.SIGCONT)
+        try:
+            return self.popen.wait(timeout)
+        finally:
+            self.kill()
+
+    def kill(self):
+        if self.popen:
+            self.popen.kill()
+            self.popen.wait()
+
+    def log(self):
+        return self.log_path.read_text(errors="replace")
