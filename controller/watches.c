@@ -109,10 +109,10 @@ static void on_instance(void *context, const struct object *before, const struct
     index_instance(controller, old, new);
     if (old)
         queue_configuration(controller, old->configuration_key);
-    if (!new) {
+    if (old && !new)
         instance_state_free(table_remove(&controller->instance_states, before->key));
+    if (!new)
         return;
-    }
 
     if (!old)
         table_put(&controller->instance_states, after->key, NEW(struct instance_state));

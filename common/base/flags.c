@@ -73,7 +73,7 @@ int flag_set_parse(const struct flag_set *set, int argc, char *const *argv, stru
     cleanup_free bool *given = xcalloc(set->count, sizeof(bool));
 
     for (int i = 1; i < argc; i++) {
-        const char *word = text_equal(argv[i], "-h") ? "--help" : argv[i];
+        const char *word = strcmp(argv[i], "-h") == 0 ? "--help" : argv[i];
         const char *next = i + 1 < argc ? argv[i + 1] : NULL;
 
         if (!text_starts_with(word, "--"))

@@ -17,11 +17,6 @@ bool text_equal(const char *a, const char *b)
     return strcmp(a, b) == 0;
 }
 
-bool text_is_empty(const char *text)
-{
-    return !text || text[0] == '\0';
-}
-
 bool text_starts_with(const char *text, const char *prefix)
 {
     return text && strncmp(text, prefix, strlen(prefix)) == 0;

@@ -5,9 +5,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+static inline bool text_is_empty(const char *text)
+{
+    return !text || text[0] == '\0';
+}
+
 /* NULL equals only NULL. */
 bool text_equal(const char *a, const char *b);
-bool text_is_empty(const char *text);
 bool text_starts_with(const char *text, const char *prefix);
 const char *text_or(const char *text, const char *fallback_if_empty);
 
