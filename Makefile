@@ -119,7 +119,8 @@ test: ## Run the unit and end-to-end tests under ASan and UBSan
 test-unit: ## Run only the unit tests
 	@tests/tools/install-packages build unit
 	@$(MAKE_SANITIZED) unit-programs
-	@for program in $(UNIT_PROGRAMS:$(BUILD)/%=$(SANITIZED)/%); do $$program || exit; done
+	@for program in $(UNIT_PROGRAMS:$(BUILD)/%=$(SANITIZED)/%); do \
+		$$program || failed=1; done; exit $${failed:-0}
 
 test-e2e: ## Run only the end-to-end tests; ARGS="-k grace" goes to pytest
 	@tests/tools/install-packages build cluster test

@@ -14,6 +14,7 @@ struct running {
     struct discovery *discovery;
     struct source *source;
     int64_t generation;
+    char *spec_fingerprint;
 };
 
 static void on_devices(void *context, struct device_list *devices, bool shared)
@@ -52,6 +53,7 @@ static void running_free(void *value)
     struct running *running = value;
 
     discovery_free(running->discovery);
+    free(running->spec_fingerprint);
     free(running);
 }
 
@@ -80,6 +82,12 @@ static void stop_unwanted(struct agent *agent, const struct node *node)
     }
 }
 
+static bool is_configured(const struct running *running, const struct configuration *configuration)
+{
+    return running->generation == configuration->object.generation &&
+           text_equal(running->spec_fingerprint, configuration->spec_fingerprint);
+}
+
 void discoveries_sync(struct agent *agent)
 {
     const struct node *node = agent_node(agent);
@@ -90,8 +98,7 @@ void discoveries_sync(struct agent *agent)
         const struct configuration *configuration = table_value(entry);
         struct running *running = table_get(&agent->discoveries, configuration->object.key);
 
-        if (!applies(configuration, node) ||
-            (running && running->generation == configuration->object.generation))
+        if (!applies(configuration, node) || (running && is_configured(running, configuration)))
             continue;
 
         if (!running) {
@@ -99,6 +106,7 @@ void discoveries_sync(struct agent *agent)
             table_put(&agent->discoveries, configuration->object.key, running);
         }
         running->generation = configuration->object.generation;
+        text_replace(&running->spec_fingerprint, configuration->spec_fingerprint);
         discovery_configure(running->discovery, configuration);
         reporter_queue_all(agent, configuration->object.key);
     }

@@ -11,6 +11,9 @@
 
 #define CONFIRM_RETRY_MS (2 * SECOND_MS)
 
+/* An API server that keeps us waiting this long may have kept the agent waiting too. */
+#define SLOW_READ_MS (2 * SECOND_MS)
+
 struct agent {
     struct agents *agents;
     char *node;
@@ -25,6 +28,7 @@ struct agent {
 
     struct timer *review;
     struct kube_call *read;
+    int64_t read_sent_ms;
     int64_t next_read_ms;
 };
 
@@ -74,7 +78,7 @@ static void count(struct agent *agent, bool is_counted, bool is_silent)
 
     /* Agents come back one by one. The first must not end the hold for those just behind. */
     if (most_were_lost)
-        controller->settled_at_ms = clock_steady_ms() + controller->settings->settle_ms;
+        controller_settle(controller);
     queue_instances_in_grace(controller);
 }
 
@@ -85,8 +89,7 @@ static void end_read(struct agent *agent, const struct kube_reply *reply)
     agent->read = NULL;
     if (!was_answered)
         controller_log_write_failure(agent->agents->controller, agent->node, reply);
-    if (!kube_object_is_gone(reply))
-        agent->next_read_ms = clock_steady_ms() + CONFIRM_RETRY_MS;
+    agent->next_read_ms = clock_steady_ms() + CONFIRM_RETRY_MS;
     timer_start(agent->review, 0);
 }
 
@@ -116,12 +119,12 @@ static void on_lease_read(void *context, const struct kube_reply *reply)
             : kube_object_is_gone(reply);
 
     end_read(agent, reply);
-    if (is_unchanged)
+    if (clock_steady_ms() - agent->read_sent_ms > SLOW_READ_MS)
+        controller_settle(controller);
+    else if (is_unchanged)
         heartbeat_confirm_lost(&agent->heartbeat);
     else if (kube_succeeded(reply))
         cache_offer(controller_cache(controller, WATCHED_LEASES), reply->body);
-    else
-        agent->next_read_ms = clock_steady_ms() + CONFIRM_RETRY_MS;
 }
 
 static void read_uncached(struct agent *agent, const char *path,
@@ -129,6 +132,7 @@ static void read_uncached(struct agent *agent, const char *path,
 {
     struct kube_request request = { .path = path, .done = done, .context = agent };
 
+    agent->read_sent_ms = clock_steady_ms();
     agent->read = kube_send(agent->agents->controller->client, &request);
 }
 
@@ -163,8 +167,11 @@ static void announce_state(struct agent *agent, enum agent_state state)
     if (state == agent->state)
         return;
 
-    if (state == AGENT_LOST)
+    if (state == AGENT_LOST && agent->lease)
         log_warn("agent is lost: its Lease has stopped changing", "node", agent->node);
+    else if (state == AGENT_LOST)
+        log_warn("agent is lost: it has no Lease here; if it runs, check its --namespace", "node",
+                 agent->node, "namespace", agent->agents->lease_namespace);
     else if (agent->state == AGENT_LOST)
         log_info("agent is back", "node", agent->node);
 
@@ -261,6 +268,10 @@ void agents_saw_activity(struct agents *agents, const char *node)
     struct agent *agent = agent_for(agents, node);
 
     heartbeat_doubt(&agent->heartbeat);
+
+    /* Or it would be lost again at once, report again, and so on without pause. */
+    if (!agent->lease)
+        heartbeat_init(&agent->heartbeat, 0, clock_steady_ms());
     agent->node_deleted = false;
     kube_cancel(STEAL(agent->read));
     timer_start(agent->review, 0);

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "common/base/text.h"
+#include "common/kube/patch.h"
+#include "common/model/names.h"
 
 static const enum kube_verb verbs[] = {
     [BROKER_CREATE] = KUBE_CREATE,
@@ -66,36 +68,84 @@ static void note_success(struct task *task, const struct object *owner,
     }
 }
 
-/* The caller owns the result, which is NULL if the API server did not refuse. */
-static char *describe_refusal(const struct task *task, const struct kube_reply *reply)
+static void note_failure(const struct task *task, const struct kube_reply *reply)
 {
-    if (text_equal(json_text_at(reply->body, "reason"), "AlreadyExists"))
-        return xasprintf("one of that name exists, and this %s does not own it",
-                         task->watched == WATCHED_INSTANCES ? "Instance" : "Configuration");
-    if (reply->status == KUBE_NO_ANSWER || reply->status == KUBE_CONFLICT)
-        return NULL;
-    return xstrdup(reply->message);
+    bool is_refusal = reply->status != KUBE_NO_ANSWER && reply->status != KUBE_CONFLICT;
+
+    /* The resource backs off, not the key: the status must still be written. */
+    attempts_note_failure(attempts_of(task), task->action.name, is_refusal ? reply->message : NULL,
+                          clock_steady_ms());
+    if (task->action.verb != BROKER_CREATE)
+        controller_log_write_failure(task->controller, task->action.name, reply);
+}
+
+static void on_written(void *context, const struct kube_reply *reply)
+{
+    struct task *task = context;
+    const struct object *owner = task_object(task);
+    bool was_gone = task->action.verb == BROKER_DELETE && kube_object_is_gone(reply);
+
+    if (owner && (kube_succeeded(reply) || was_gone))
+        note_success(task, owner, reply);
+    else if (owner)
+        note_failure(task, reply);
+    task_continue(task);
+}
+
+/* The caller owns the result. */
+static char *path_of(const struct task *task, const char *name)
+{
+    return resource_path(&broker_resources[task->action.kind], task_object(task)->namespace, name);
+}
+
+/* Ours after all: it has lost the label that we watch by, or an unanswered create did land. */
+static void reclaim(struct task *task, const struct json *existing)
+{
+    CLEANUP(object_done) struct object object = { 0 };
+    cleanup_free char *path = path_of(task, task->action.name);
+
+    object_init(&object, existing);
+    cleanup_json struct json *patch = merge_patch_new(&object);
+    manifest_set_label(patch, LABEL_CONTROLLER, LABEL_CONTROLLER_VALUE);
+    task->action.verb = BROKER_ADOPT;
+    task_send(task, KUBE_MERGE_PATCH, path, patch, on_written);
+}
+
+static void on_namesake_read(void *context, const struct kube_reply *reply)
+{
+    struct task *task = context;
+    const struct object *owner = task_object(task);
+    bool is_terminating = json_at(reply->body, "metadata", "deletionTimestamp") != NULL;
+
+    if (!owner || kube_object_is_gone(reply)) {
+        task_continue(task);
+    } else if (!kube_succeeded(reply)) {
+        on_written(task, reply);
+    } else if (text_equal(json_text_at(controller_reference(reply->body), "uid"), owner->uid)) {
+        reclaim(task, reply->body);
+    } else {
+        cleanup_free char *refusal =
+            xasprintf("one of that name %s, and this %s does not own it",
+                      is_terminating ? "is still terminating" : "exists",
+                      task->watched == WATCHED_INSTANCES ? "Instance" : "Configuration");
+
+        attempts_note_name_taken(attempts_of(task), task->action.name, refusal, clock_steady_ms());
+        task_continue(task);
+    }
 }
 
 static void on_reply(void *context, const struct kube_reply *reply)
 {
     struct task *task = context;
-    const struct broker_action *action = &task->action;
-    const struct object *owner = task_object(task);
-    bool was_gone = action->verb == BROKER_DELETE && kube_object_is_gone(reply);
 
-    index_remove(&task->controller->pods_by_node, node_being_burdened(action), task);
-
-    if (owner && (kube_succeeded(reply) || was_gone)) {
-        note_success(task, owner, reply);
-    } else if (owner) {
-        /* The resource backs off, not the key: the status must still be written. */
-        cleanup_free char *refusal = describe_refusal(task, reply);
-        attempts_note_failure(attempts_of(task), action->name, refusal, clock_steady_ms());
-        if (action->verb != BROKER_CREATE)
-            controller_log_write_failure(task->controller, action->name, reply);
+    index_remove(&task->controller->pods_by_node, node_being_burdened(&task->action), task);
+    if (!task_object(task) || !text_equal(json_text_at(reply->body, "reason"), "AlreadyExists")) {
+        on_written(task, reply);
+        return;
     }
-    task_continue(task);
+
+    cleanup_free char *path = path_of(task, task->action.name);
+    task_send(task, KUBE_GET, path, NULL, on_namesake_read);
 }
 
 static void remember_intent(const struct task *task)
@@ -114,17 +164,15 @@ static void remember_intent(const struct task *task)
 
 void broker_write(struct task *task, struct broker_action *action)
 {
-    bool creates = action->verb == BROKER_CREATE;
-    cleanup_free char *object_path =
-        resource_path(&broker_resources[action->kind], task_object(task)->namespace,
-                      creates ? NULL : action->name);
-
-    /* Without this a misspelt field is dropped in silence. */
-    cleanup_free char *path = xasprintf(
-        "%s%s", object_path, action->verb == BROKER_DELETE ? "" : "?fieldValidation=Strict");
+    enum broker_verb verb = action->verb;
 
     task->action = *action;
     *action = (struct broker_action){ 0 };
     remember_intent(task);
-    task_send(task, verbs[task->action.verb], path, task->action.body, on_reply);
+
+    /* Without strict validation a misspelt field is dropped in silence. */
+    cleanup_free char *target = path_of(task, verb == BROKER_CREATE ? NULL : task->action.name);
+    cleanup_free char *path =
+        xasprintf("%s%s", target, verb == BROKER_DELETE ? "" : "?fieldValidation=Strict");
+    task_send(task, verbs[verb], path, task->action.body, on_reply);
 }

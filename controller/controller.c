@@ -21,6 +21,14 @@ struct cache *controller_cache(const struct controller *controller, enum watched
     return informer_cache(controller->informers[watched]);
 }
 
+struct index_bucket controller_brokers_of(const struct controller *controller,
+                                          const struct object *owner)
+{
+    cleanup_free char *key = object_key(owner->namespace, owner->uid);
+
+    return index_get(&controller->brokers_by_owner, key);
+}
+
 struct moment controller_now(void)
 {
     return (struct moment){ .wall_ms = clock_wall_ms(), .steady_ms = clock_steady_ms() };
@@ -36,6 +44,11 @@ const char *controller_why_not_ready(void *state)
             return informer_problem(controller->informers[i]);
     }
     return kube_client_outage(controller->client);
+}
+
+void controller_settle(struct controller *controller)
+{
+    controller->settled_at_ms = clock_steady_ms() + controller->settings->settle_ms;
 }
 
 void controller_review_activity(void *state)
@@ -54,7 +67,7 @@ void controller_review_activity(void *state)
         return;
 
     /* Whatever kept us away may have kept the agents away too. */
-    controller->settled_at_ms = clock_steady_ms() + controller->settings->settle_ms;
+    controller_settle(controller);
     agents_review_all(controller->agents);
     log_info("in sync with the API server; reconciling");
 }
@@ -66,8 +79,7 @@ bool controller_may_work(struct controller *controller, struct workqueue *queue,
     if (controller->is_active)
         return true;
 
-    workqueue_add(queue, key);
-    workqueue_done(queue, key);
+    workqueue_continue(queue, key);
     return false;
 }
 

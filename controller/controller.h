@@ -59,8 +59,8 @@ struct controller {
     struct informer *informers[WATCHED_COUNT];
     struct index instances_by_configuration;
     struct index instances_by_node;
-    struct index brokers_by_owner; /* by uid */
-    struct index pods_by_node;     /* broker Pods, and those that are being created */
+    struct index brokers_by_owner;
+    struct index pods_by_node; /* broker Pods, and those that are being created */
     struct index terminating_pods_by_node;
     struct table instance_states;
     struct table configuration_states;
@@ -79,6 +79,9 @@ const char *controller_why_not_ready(void *state);
 void controller_stop(void *state, void (*stopped)(void *context), void *context);
 void controller_free(void *state);
 
+/* For the settle time from now, no agent is lost and no deadline expires. */
+void controller_settle(struct controller *controller);
+
 /* Starts or pauses all work, after a change in leadership or in the state of the watches. */
 void controller_review_activity(void *state);
 
@@ -86,6 +89,8 @@ void controller_review_activity(void *state);
 bool controller_may_work(struct controller *controller, struct workqueue *queue, const char *key);
 
 struct cache *controller_cache(const struct controller *controller, enum watched watched);
+struct index_bucket controller_brokers_of(const struct controller *controller,
+                                          const struct object *owner);
 struct moment controller_now(void);
 
 /* Logs each notice and records it as an Event. */

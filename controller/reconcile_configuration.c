@@ -11,8 +11,7 @@ static struct configuration_plan make_plan(const struct controller *controller,
 {
     struct index_bucket instances =
         index_get(&controller->instances_by_configuration, configuration->object.key);
-    struct index_bucket services =
-        index_get(&controller->brokers_by_owner, configuration->object.uid);
+    struct index_bucket services = controller_brokers_of(controller, &configuration->object);
     size_t agent_count = 0;
     cleanup_free struct agent_view *agents = agents_fleet(controller->agents, &agent_count);
     struct configuration_snapshot snapshot = {

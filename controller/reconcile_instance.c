@@ -26,14 +26,10 @@ static void gathered_done(struct gathered *gathered)
 static void gather_brokers(const struct controller *controller, const struct object *owner,
                            struct gathered *gathered)
 {
-    struct index_bucket owned = index_get(&controller->brokers_by_owner, owner->uid);
+    struct index_bucket owned = controller_brokers_of(controller, owner);
 
     for (size_t i = 0; i < owned.count; i++) {
         const struct broker *broker = owned.items[i];
-
-        /* An owner in another namespace is no owner. */
-        if (strcmp(broker->object.namespace, owner->namespace) != 0)
-            continue;
 
         *ARRAY_APPEND(gathered->brokers, gathered->broker_count) = broker;
         if (broker->kind == BROKER_JOB && broker->owner == OWNED_BY_INSTANCE)

@@ -46,6 +46,15 @@ const struct object *task_object(const struct task *task)
     return object && text_equal(object->uid, task->uid) ? object : NULL;
 }
 
+/* A request that has waited, as after Retry-After, must not outlast our term as leader. */
+static bool may_still_send(void *context)
+{
+    const struct task *task = context;
+
+    controller_review_activity(task->controller);
+    return task->controller->is_active;
+}
+
 void task_send(struct task *task, enum kube_verb verb, const char *path, const struct json *body,
                void (*done)(void *task, const struct kube_reply *reply))
 {
@@ -53,6 +62,7 @@ void task_send(struct task *task, enum kube_verb verb, const char *path, const s
         .verb = verb,
         .path = path,
         .body = body,
+        .still_wanted = may_still_send,
         .done = done,
         .context = task,
     };
@@ -70,8 +80,7 @@ void task_announce(const struct task *task)
 
 void task_continue(struct task *task)
 {
-    workqueue_add(queue_of(task), task->key);
-    workqueue_done(queue_of(task), task->key);
+    workqueue_continue(queue_of(task), task->key);
     task_free(task);
 }
 

@@ -229,12 +229,12 @@ static void on_broker(void *context, const struct object *before, const struct o
     const struct broker *new = (const struct broker *)after;
 
     if (new) {
-        index_add(&controller->brokers_by_owner, new->owner_uid, new);
+        index_add(&controller->brokers_by_owner, new->owner_key, new);
         index_add(&controller->pods_by_node, node_burdened_by(new), new);
         index_add(&controller->terminating_pods_by_node, node_being_left_by(new), new);
     }
     if (old) {
-        index_remove(&controller->brokers_by_owner, old->owner_uid, old);
+        index_remove(&controller->brokers_by_owner, old->owner_key, old);
         index_remove(&controller->pods_by_node, node_burdened_by(old), old);
         index_remove(&controller->terminating_pods_by_node, node_being_left_by(old), old);
     }

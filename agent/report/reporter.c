@@ -68,8 +68,7 @@ static void errand_free(struct errand *errand)
 
 static void go_on(struct errand *errand)
 {
-    workqueue_add(errand->agent->queue, errand->key);
-    workqueue_done(errand->agent->queue, errand->key);
+    workqueue_continue(errand->agent->queue, errand->key);
     errand_free(errand);
 }
 

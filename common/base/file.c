@@ -9,7 +9,6 @@
 #include "common/base/text.h"
 
 #define MAX_FILE_MIB 8
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 static int read_stream(FILE *stream, struct buffer *content, struct error *err)
 {
@@ -50,10 +49,7 @@ char *file_read_trimmed(const char *path, struct error *err)
     if (file_read(path, &content, err) < 0)
         return NULL;
 
-    const char *text = buffer_text(&content);
-    if (text_starts_with(text, BYTE_ORDER_MARK))
-        text += strlen(BYTE_ORDER_MARK);
-    return text_trimmed(text);
+    return text_trimmed(text_without_byte_order_mark(buffer_text(&content)));
 }
 
 bool file_exists(const char *path)

@@ -8,6 +8,7 @@
 #include "common/base/buffer.h"
 
 #define REPLACEMENT_CHARACTER "\xEF\xBF\xBD"
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define ELLIPSIS "..."
 
 bool text_equal(const char *a, const char *b)
@@ -33,6 +34,11 @@ void text_replace(char **slot, const char *text)
 
     free(*slot);
     *slot = copy;
+}
+
+const char *text_without_byte_order_mark(const char *text)
+{
+    return text_starts_with(text, BYTE_ORDER_MARK) ? text + strlen(BYTE_ORDER_MARK) : text;
 }
 
 char *text_trimmed(const char *text)

@@ -18,6 +18,7 @@ const char *text_or(const char *text, const char *fallback_if_empty);
 /* Frees *slot and stores a copy of text, which may be NULL or point into *slot. */
 void text_replace(char **slot, const char *text);
 
+const char *text_without_byte_order_mark(const char *text);
 char *text_trimmed(const char *text);
 
 /* Accepts only a whole decimal number that fits. */

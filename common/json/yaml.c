@@ -7,6 +7,7 @@
 
 #include "common/base/table.h"
 #include "common/base/text.h"
+#include "common/json/reader.h"
 
 /* Aliases multiply: a few lines can stand for gigabytes. */
 #define MAX_EXPANDED_BYTES ((size_t)32 << 20)
@@ -30,6 +31,8 @@ struct error *yaml_error_at(struct error *err, const struct json *value, const c
     cleanup_free char *message = xvasprintf(format, arguments);
     va_end(arguments);
 
+    if (value->line == 0)
+        return error_replace(err, "%s", message);
     return error_replace(err, "line %u, column %u: %s", value->line, value->column, message);
 }
 
@@ -276,6 +279,15 @@ static void free_anchored(void *value)
     json_free(value);
 }
 
+/* libyaml refuses some JSON, such as an emoji written as a pair of escapes. */
+static struct json *parse_as_json(const char *bytes, size_t length)
+{
+    cleanup_free char *text = text_from_bytes(bytes, length);
+    cleanup_error struct error not_json = { 0 };
+
+    return json_parse(text_without_byte_order_mark(text), &not_json);
+}
+
 struct json *yaml_parse(const char *bytes, size_t length, struct error *err)
 {
     struct loader loader = { 0 };
@@ -285,6 +297,11 @@ struct json *yaml_parse(const char *bytes, size_t length, struct error *err)
     yaml_parser_set_input_string(&loader.parser, (const unsigned char *)bytes, length);
 
     struct json *document = load_only_document(&loader, err);
+    if (!document && loader.parser.error == YAML_SCANNER_ERROR)
+        document = parse_as_json(bytes, length);
+    if (document)
+        error_done(err);
+
     table_done(&loader.anchors, free_anchored);
     yaml_parser_delete(&loader.parser);
     return document;

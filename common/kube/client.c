@@ -297,7 +297,9 @@ static void dispatch(void *context)
         const char *problem = NULL;
         const struct identity *identity = credentials_current(client->credentials, &problem);
 
-        if (identity) {
+        if (call->request.still_wanted && !call->request.still_wanted(call->request.context)) {
+            complete(call, KUBE_NO_ANSWER, "no longer wanted");
+        } else if (identity) {
             attempt_start(call, identity);
         } else if (problem) {
             link_lost(client->link, problem);

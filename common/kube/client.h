@@ -38,6 +38,9 @@ struct kube_request {
     /* Gets each item of a list, or each event of a watch. It must not cancel this call. */
     json_receiver *each;
 
+    /* Asked before each attempt, which may be long after kube_send. False fails the call. */
+    bool (*still_wanted)(void *context);
+
     /* A watch has been accepted. */
     void (*opened)(void *context);
     void *context;

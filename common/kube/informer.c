@@ -235,9 +235,19 @@ static void on_watch_ended(void *context, const struct kube_reply *reply)
     if (lasted_ms >= STEADY_WATCH_MS)
         informer->failures = 0;
 
-    if (!watch->opened_ms && code != KUBE_GONE)
+    if (!watch->opened_ms && code != KUBE_GONE) {
         fail(informer, reply, may_resume ? STEP_CHECK_VERSION : STEP_LIST);
-    else if (watch->error_code || !kube_succeeded(reply))
+        return;
+    }
+
+    /* The next try may be seconds away, and a whole outage could pass unseen meanwhile. */
+    if (informer->failures > 0) {
+        cleanup_free char *problem =
+            xasprintf("the watch of %s keeps breaking", informer->options.resource->plural);
+        set_problem(informer, problem);
+    }
+
+    if (watch->error_code || !kube_succeeded(reply))
         back_off(informer, may_resume ? STEP_CHECK_VERSION : STEP_LIST);
     else if (lasted_ms < SHORTEST_WATCH_MS && !watch->had_event)
         back_off(informer, STEP_LIST);

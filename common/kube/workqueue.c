@@ -169,6 +169,16 @@ void workqueue_done(struct workqueue *queue, const char *key)
     end_run(queue, item);
 }
 
+void workqueue_continue(struct workqueue *queue, const char *key)
+{
+    struct item *item = table_get(&queue->items, key);
+
+    item->wanted = true;
+    workqueue_done(queue, key);
+    DL_DELETE(queue->waiting, item);
+    DL_PREPEND(queue->waiting, item);
+}
+
 /* Books the next retry that the shared rate allows, and returns the wait for it. */
 static int64_t book_retry(struct workqueue *queue)
 {

@@ -13,7 +13,7 @@ struct workqueue_options {
     size_t concurrency;
     int64_t max_backoff_ms;
 
-    /* Must lead, now or later, to one workqueue_done or workqueue_retry. key lives until then. */
+    /* Must lead, now or later, to one workqueue_done, _continue or _retry. key lives until then. */
     void (*work)(void *context, const char *key);
     void *context;
 };
@@ -33,6 +33,9 @@ void workqueue_add(struct workqueue *queue, const char *key);
 void workqueue_add_after(struct workqueue *queue, const char *key, int64_t delay_ms);
 
 void workqueue_done(struct workqueue *queue, const char *key);
+
+/* Like workqueue_done, but the key runs again before all that wait: what is begun gets finished. */
+void workqueue_continue(struct workqueue *queue, const char *key);
 
 /* Like workqueue_done, but the key comes back, later after each failure in a row. */
 void workqueue_retry(struct workqueue *queue, const char *key);

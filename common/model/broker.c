@@ -29,6 +29,8 @@ static struct broker *broker_new(const struct json *value, enum broker_kind kind
     broker->owner = owner_of(owner);
     broker->owner_name = xstrdup(text_or(json_text_at(owner, "name"), ""));
     broker->owner_uid = xstrdup_or_null(json_text_at(owner, "uid"));
+    broker->owner_key =
+        broker->owner_uid ? object_key(broker->object.namespace, broker->owner_uid) : NULL;
     broker->spec_hash = xstrdup_or_null(json_text_at(annotations, ANNOTATION_SPEC_HASH));
     broker->device_revision =
         xstrdup_or_null(json_text_at(annotations, ANNOTATION_DEVICE_REVISION));
@@ -88,11 +90,20 @@ static struct object *parse_job(const struct json *value)
     return finish(job);
 }
 
+bool service_is_headless(const struct json *service)
+{
+    const struct json *spec = json_get(service, "spec");
+
+    return text_equal(json_text_at(spec, "clusterIP"), "None") ||
+           text_equal(json_text(json_first(json_get(spec, "clusterIPs"))), "None");
+}
+
 static struct object *parse_service(const struct json *value)
 {
     struct broker *service = broker_new(value, BROKER_SERVICE);
 
     service->state = BROKER_READY;
+    service->headless = service_is_headless(value);
     return finish(service);
 }
 
@@ -103,6 +114,7 @@ static void broker_free(struct object *object)
     object_done(object);
     free(broker->owner_name);
     free(broker->owner_uid);
+    free(broker->owner_key);
     free(broker->node);
     free(broker->spec_hash);
     free(broker->device_revision);

@@ -30,9 +30,11 @@ struct broker {
     enum broker_state state;
     enum broker_owner owner;
     bool crash_looping;
+    bool headless;
     char *owner_name;
     char *owner_uid;
-    char *node; /* that a Pod is meant for; NULL otherwise */
+    char *owner_key; /* "namespace/uid": an owner in another namespace is no owner */
+    char *node;      /* that a Pod is meant for; NULL otherwise */
 
     /* What it was made from. NULL on one that Akri made. */
     char *spec_hash;
@@ -47,3 +49,5 @@ extern const struct resource broker_resources[BROKER_KIND_COUNT];
 
 /* Ready, or finished well. */
 bool broker_is_well(const struct broker *broker);
+
+bool service_is_headless(const struct json *service);

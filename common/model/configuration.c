@@ -28,6 +28,7 @@ static void read_spec(const struct json *spec, struct configuration *configurati
     const struct json *handler = json_get(spec, "discoveryHandler");
     int64_t grace_seconds = json_int(json_get(spec, "gracePeriodSeconds"), -1);
 
+    configuration->spec_fingerprint = json_fingerprint(spec);
     configuration->handler_name = xstrdup(text_or(json_text_at(handler, "name"), ""));
     configuration->discovery_details =
         xstrdup(text_or(json_text_at(handler, "discoveryDetails"), ""));
@@ -70,6 +71,7 @@ static void configuration_free(struct object *object)
     struct configuration *configuration = (struct configuration *)object;
 
     object_done(object);
+    free(configuration->spec_fingerprint);
     free(configuration->handler_name);
     free(configuration->discovery_details);
     strmap_done(&configuration->node_selector);
@@ -107,7 +109,8 @@ bool configuration_wants_brokers(const struct configuration *configuration)
 bool configuration_spec_changed(const struct configuration *old, const struct configuration *new)
 {
     return !old || !new || old->object.generation != new->object.generation ||
-           old->object.terminating != new->object.terminating;
+           old->object.terminating != new->object.terminating ||
+           !text_equal(old->spec_fingerprint, new->spec_fingerprint);
 }
 
 struct json *configuration_status_to_json(const struct configuration_status *status)

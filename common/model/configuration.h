@@ -20,6 +20,7 @@ struct configuration_status {
 
 struct configuration {
     struct object object;
+    char *spec_fingerprint; /* after etcd was restored, a generation can recur with another spec */
     char *handler_name;
     char *discovery_details;
     int64_t capacity;

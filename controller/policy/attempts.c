@@ -68,6 +68,13 @@ void attempts_note_failure(struct attempts *attempts, const char *name, const ch
         text_replace(&attempt->refusal, refusal);
 }
 
+void attempts_note_name_taken(struct attempts *attempts, const char *name, const char *refusal,
+                              int64_t now_ms)
+{
+    attempts_note_failure(attempts, name, refusal, now_ms);
+    find_or_add(attempts, name)->name_is_taken = true;
+}
+
 void attempts_clear_failure(struct attempts *attempts, const char *name)
 {
     struct attempt *attempt = find(attempts, name);
@@ -76,6 +83,7 @@ void attempts_clear_failure(struct attempts *attempts, const char *name)
         return;
 
     attempt->failures = 0;
+    attempt->name_is_taken = false;
     attempt->retry_at_ms = 0;
     free(STEAL(attempt->refusal));
 }

@@ -7,8 +7,9 @@
 struct attempt {
     char *name;
 
-    unsigned failures; /* writes that failed in a row */
-    char *refusal;     /* the API server's last answer, if it gave one */
+    unsigned failures;  /* writes that failed in a row */
+    char *refusal;      /* the API server's last answer, if it gave one */
+    bool name_is_taken; /* by an object of another owner */
     int64_t retry_at_ms;
 
     unsigned losses; /* times it failed or was deleted by someone else */
@@ -32,6 +33,8 @@ const struct attempt *attempts_get(const struct attempts *attempts, const char *
 /* refusal may be NULL. */
 void attempts_note_failure(struct attempts *attempts, const char *name, const char *refusal,
                            int64_t now_ms);
+void attempts_note_name_taken(struct attempts *attempts, const char *name, const char *refusal,
+                              int64_t now_ms);
 
 /* A write has succeeded, or what was in its way is gone. */
 void attempts_clear_failure(struct attempts *attempts, const char *name);

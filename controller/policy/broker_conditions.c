@@ -97,13 +97,9 @@ static void add_all_ready(const struct verdicts *verdicts, const struct strlist 
                           const struct broker_plan *plan)
 {
     cleanup_free char *clauses = list_clauses(well, MAX_LISTED);
-    const char *roll = "";
 
-    if (plan->has_outdated_pod)
-        roll = " The broker spec was edited; Pods are replaced one at a time, each when the one "
-               "before is Ready.";
     verdicts_add(verdicts, CONDITION_BROKER_READY, CONDITION_TRUE, REASON_ALL_RESOURCES_READY,
-                 "%s.%s", clauses, roll);
+                 "%s.%s%s", clauses, plan->roll_remark ? " " : "", text_or(plan->roll_remark, ""));
 }
 
 void broker_ready_add_condition(const struct verdicts *verdicts,

@@ -24,6 +24,7 @@ void broker_plan_done(struct broker_plan *plan)
     strlist_done(&plan->refusals);
     strlist_done(&plan->waiting);
     free(plan->unplaceable_cause);
+    free(plan->roll_remark);
 }
 
 bool broker_note_differs(const char *noted, const char *current)
@@ -121,7 +122,7 @@ void broker_plan_adopt(struct broker_plan *plan, const struct broker *broker, co
     act_on(plan, BROKER_ADOPT, broker, patch);
 }
 
-/* As when a Service turns headless. The server gives no more exact sign than its words. */
+/* Then nothing else is wrong with the new spec. The server gives no sign of that but its words. */
 static bool only_immutable_field_refused(const char *refusal)
 {
     bool lists_several = refusal && strstr(refusal, "is invalid: [");
@@ -135,8 +136,9 @@ static void update_service(struct broker_plan *plan, const struct broker *servic
 {
     const char *refusal = attempts_get(plan->attempts, service->object.name)->refusal;
 
-    if (only_immutable_field_refused(refusal)) {
-        broker_plan_delete(plan, service, "its spec was edited in a way that needs a new Service");
+    /* Any other change that needs a new Service may yet be refused, so it is left to the user. */
+    if (service_is_headless(manifest) && only_immutable_field_refused(refusal)) {
+        broker_plan_delete(plan, service, "it is to become headless");
         return;
     }
     if (refusal)
@@ -169,6 +171,8 @@ void broker_plan_service(struct broker_plan *plan, const struct broker *const *b
         return;
     if (existing && broker_note_differs(existing->spec_hash, spec_hash))
         update_service(plan, existing, wanted, spec_hash);
+    else if (existing && existing->spec_hash && existing->headless && !service_is_headless(wanted))
+        broker_plan_delete(plan, existing, "it is to be headless no more");
     else if (existing)
         broker_plan_adopt(plan, existing, spec_hash, NULL);
     else if (broker_plan_needs(plan, BROKER_SERVICE, name))

@@ -40,7 +40,7 @@ struct broker_plan {
     const char *unplaceable_reason;
     char *unplaceable_cause;
 
-    bool has_outdated_pod;
+    char *roll_remark; /* why a Pod still runs an older spec */
     bool wants_roll_turn;
 };
 

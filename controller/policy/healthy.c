@@ -9,6 +9,7 @@
 static const char *const hold_conditions[] = {
     [HOLD_NODE_IS_READY] = "its Node is Ready and its Lease exists",
     [HOLD_MOST_AGENTS_LOST] = "most agents are lost",
+    [HOLD_CONFIGURATION_UNUSABLE] = "the Configuration is unusable",
 };
 
 static const struct discovery_report *failed_discovery(const struct instance_snapshot *snapshot,
@@ -34,8 +35,9 @@ static void add_loss(struct buffer *text, const struct instance_snapshot *snapsh
         return;
     }
     if (member->reason == GRACE_AGENT_LOST) {
-        buffer_printf(text, "the agent on %s is lost (it stopped renewing its Lease)",
-                      member->name);
+        buffer_printf(text, "the agent on %s was lost (%s) and has not reported it since",
+                      member->name,
+                      member->view->lease ? "it stopped renewing its Lease" : "it has no Lease");
         return;
     }
 

@@ -44,7 +44,7 @@ static void set_deadline(const struct assessment *assessment, const struct grace
     member->expires_ms = round_up_to_second(member->since_ms + grace_ms);
 
     /* Without its Configuration we do not know the setting, and do not guess a shorter one. */
-    if (continues && (!configuration || configuration->object.excess))
+    if (continues && !configuration)
         member->expires_ms = MAX(member->expires_ms, stored->expires_ms);
 
     if (member->view->deleted) {
@@ -55,7 +55,16 @@ static void set_deadline(const struct assessment *assessment, const struct grace
 
 static enum hold hold_for(const struct instance_snapshot *snapshot, const struct member *member)
 {
-    if (member->reason != GRACE_AGENT_LOST || member->view->deleted)
+    const struct configuration *configuration = snapshot->configuration;
+    cleanup_free char *problem = configuration ? configuration_problem(configuration) : NULL;
+
+    if (member->view->deleted)
+        return HOLD_NONE;
+
+    /* Agents cannot look for the device then, so their silence says nothing about it. */
+    if (problem)
+        return HOLD_CONFIGURATION_UNUSABLE;
+    if (member->reason != GRACE_AGENT_LOST)
         return HOLD_NONE;
     if (node_view_is_ready(member->view) && member->view->lease)
         return HOLD_NODE_IS_READY;

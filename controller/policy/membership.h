@@ -16,6 +16,7 @@ enum hold {
     HOLD_NONE,
     HOLD_NODE_IS_READY,
     HOLD_MOST_AGENTS_LOST,
+    HOLD_CONFIGURATION_UNUSABLE,
 };
 
 struct member {

@@ -75,10 +75,12 @@ struct candidates placement_free_nodes(const struct instance_snapshot *snapshot,
             pod_name_is_taken(snapshot, member->name))
             continue;
 
+        cleanup_free char *name = broker_pod_name(snapshot->instance, member->name);
         *ARRAY_APPEND(free_nodes.items, free_nodes.count) = (struct candidate){
             .member = member,
             .has_failed_before =
-                instance_memory_member(snapshot->memory, member->name)->unschedulable,
+                instance_memory_member(snapshot->memory, member->name)->unschedulable ||
+                attempts_get(&snapshot->memory->attempts, name)->name_is_taken,
         };
     }
     ARRAY_SORT(free_nodes.items, free_nodes.count, compare_candidates);
@@ -89,8 +91,7 @@ struct candidates placement_free_nodes(const struct instance_snapshot *snapshot,
     return free_nodes;
 }
 
-void placement_explain(const struct instance_snapshot *snapshot,
-                       const struct membership *membership, struct broker_plan *plan)
+const char *obstacle_phrase(enum obstacle obstacle)
 {
     static const char *const phrases[] = {
         [OBSTACLE_NONE] = "still has a terminating broker",
@@ -99,13 +100,20 @@ void placement_explain(const struct instance_snapshot *snapshot,
         [OBSTACLE_NODE_NOT_SELECTED] = "does not match the broker's nodeSelector",
         [OBSTACLE_CORDONED] = "is cordoned",
     };
+
+    return phrases[obstacle];
+}
+
+void placement_explain(const struct instance_snapshot *snapshot,
+                       const struct membership *membership, struct broker_plan *plan)
+{
     cleanup_strlist struct strlist clauses = { 0 };
 
     plan->unplaceable_reason = REASON_NO_ELIGIBLE_NODE;
     for (size_t i = 0; i < membership->count; i++) {
         enum obstacle obstacle = placement_obstacle(snapshot, &membership->members[i]);
 
-        strlist_addf(&clauses, "%s %s", membership->members[i].name, phrases[obstacle]);
+        strlist_addf(&clauses, "%s %s", membership->members[i].name, obstacle_phrase(obstacle));
         if (obstacle == OBSTACLE_CORDONED)
             plan->unplaceable_reason = REASON_CORDONED;
     }

@@ -15,7 +15,7 @@ enum obstacle {
 
 struct candidate {
     const struct member *member;
-    bool has_failed_before; /* a broker was unschedulable there */
+    bool has_failed_before; /* a broker was unschedulable there, or its name is taken */
 };
 
 struct candidates {
@@ -25,6 +25,9 @@ struct candidates {
 
 enum obstacle placement_obstacle(const struct instance_snapshot *snapshot,
                                  const struct member *member);
+
+/* Follows the name of the node. */
+const char *obstacle_phrase(enum obstacle obstacle);
 
 /* The eligible members whose Pod name is not in use. */
 struct candidates placement_free_nodes(const struct instance_snapshot *snapshot,

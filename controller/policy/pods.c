@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "common/base/text.h"
 #include "controller/policy/manifests.h"
 #include "controller/policy/placement.h"
 
@@ -78,6 +79,8 @@ static void roll(const struct pod_planner *planner, const struct broker *pod)
     }
 
     plan->wants_roll_turn = true;
+    text_replace(&plan->roll_remark, "The broker spec was edited; Pods are replaced one at a time, "
+                                     "each when the one before is Ready.");
     if (planner->snapshot->may_roll)
         broker_plan_delete(plan, pod, why);
 }
@@ -91,16 +94,19 @@ static void review(const struct pod_planner *planner, const struct broker *pod)
     struct broker_plan *plan = planner->plan;
     bool is_outdated = broker_note_differs(pod->spec_hash, spec_hash);
 
-    plan->has_outdated_pod |= is_outdated;
     if (move_if_stuck(planner, pod, member))
         return;
 
-    /* Even an old or a failed Pod is better than none, unless the new spec shuns its node. */
+    /* Even an old or a failed Pod is better than none. */
     enum obstacle obstacle = placement_obstacle(snapshot, member);
     bool is_replaceable = obstacle == OBSTACLE_NONE || planner->spare_nodes > 0;
 
-    if (is_outdated && (is_replaceable || obstacle == OBSTACLE_NODE_NOT_SELECTED))
+    if (is_outdated && is_replaceable)
         roll(planner, pod);
+    else if (is_outdated && !plan->roll_remark)
+        plan->roll_remark =
+            xasprintf("The broker spec was edited, but Pod %s is kept because %s %s.",
+                      pod->object.name, member->name, obstacle_phrase(obstacle));
 
     if (is_replaceable && pod->state == BROKER_FAILED) {
         /* Until then it stays, to show why it failed. */

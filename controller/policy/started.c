@@ -177,7 +177,8 @@ static void describe_no_agent(struct buffer *message, const struct configuration
                           configuration->node_selector.entries[i].value);
         buffer_add(message, ").");
     } else {
-        buffer_add(message, "No agent is running: none has a Lease in the controller's namespace.");
+        buffer_add(message,
+                   "No agent is running: none renews a Lease in the controller's namespace.");
     }
 }
 

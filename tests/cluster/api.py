@@ -6,6 +6,7 @@ import json
 import socket
 import ssl
 import threading
+import time
 import urllib.parse
 
 GROUPS = {
@@ -59,6 +60,9 @@ class Api:
     def request(self, method, path, body=None, content_type="application/json"):
         connection = getattr(self.per_thread, "connection", None) or self.connect()
         self.per_thread.connection = None
+        if time.monotonic() - getattr(self.per_thread, "used", 0) > 30:
+            connection.close()  # the server may have; it opens again by itself
+        self.per_thread.used = time.monotonic()
         payload = None if body is None else json.dumps(body)
         connection.request(method, path, payload, {**self.headers, "Content-Type": content_type})
         reply = connection.getresponse()

@@ -37,8 +37,10 @@ class Process:
         self.environment = environment or {}
         self.log_path = directory / f"{name}.log"
         self.popen = None
+        self.was_stopped = False
 
     def start(self):
+        self.was_stopped = False
         with self.log_path.open("ab") as log:
             self.popen = subprocess.Popen(
                 self.command,
@@ -67,8 +69,9 @@ class Process:
             self.kill()
 
     def kill(self):
-        if self.popen:
-            self.popen.kill()
+        self.was_stopped = True
+        if self.is_running():
+            os.killpg(self.popen.pid, signal.SIGKILL)
             self.popen.wait()
 
     def log(self):

@@ -7,6 +7,12 @@
 
 #define DEV_DIRECTORY "/dev/"
 
+/* In doubt a device is left out, whether the term selects or excludes. */
+static bool value_matches(const struct udev_term *term, const char *value)
+{
+    return pattern_matches(term->pattern, value, term->negated);
+}
+
 static bool attribute_matches(const struct udev_term *term, struct udev_device *device)
 {
     const char *value = udev_device_get_sysattr_value(device, term->key);
@@ -16,7 +22,7 @@ static bool attribute_matches(const struct udev_term *term, struct udev_device *
 
     /* Drivers pad names and serial numbers with spaces. */
     cleanup_free char *trimmed = text_trimmed(value);
-    return pattern_matches(term->pattern, value) || pattern_matches(term->pattern, trimmed);
+    return value_matches(term, value) || value_matches(term, trimmed);
 }
 
 static bool property_matches(const struct udev_term *term, struct udev_device *device)
@@ -25,7 +31,7 @@ static bool property_matches(const struct udev_term *term, struct udev_device *d
 
     udev_list_entry_foreach(entry, udev_device_get_properties_list_entry(device)) {
         if (fnmatch(term->key, udev_list_entry_get_name(entry), 0) == 0 &&
-            pattern_matches(term->pattern, udev_list_entry_get_value(entry)))
+            value_matches(term, udev_list_entry_get_value(entry)))
             return true;
     }
     return false;
@@ -36,7 +42,7 @@ static bool tag_matches(const struct udev_term *term, struct udev_device *device
     struct udev_list_entry *entry = NULL;
 
     udev_list_entry_foreach(entry, udev_device_get_tags_list_entry(device)) {
-        if (pattern_matches(term->pattern, udev_list_entry_get_name(entry)))
+        if (value_matches(term, udev_list_entry_get_name(entry)))
             return true;
     }
     return false;
@@ -53,7 +59,7 @@ static const char *matching_link(const struct udev_term *term, struct udev_devic
         const char *relative =
             text_starts_with(link, DEV_DIRECTORY) ? link + strlen(DEV_DIRECTORY) : link;
 
-        if ((pattern_matches(term->pattern, relative) || pattern_matches(term->pattern, link)) &&
+        if ((value_matches(term, relative) || value_matches(term, link)) &&
             (!chosen || strcmp(link, chosen) < 0))
             chosen = link;
     }
@@ -64,13 +70,13 @@ static bool field_matches(const struct udev_term *term, struct udev_device *devi
 {
     switch (term->field) {
     case FIELD_SUBSYSTEM:
-        return pattern_matches(term->pattern, udev_device_get_subsystem(device));
+        return value_matches(term, udev_device_get_subsystem(device));
     case FIELD_KERNEL:
-        return pattern_matches(term->pattern, udev_device_get_sysname(device));
+        return value_matches(term, udev_device_get_sysname(device));
     case FIELD_DRIVER:
-        return pattern_matches(term->pattern, udev_device_get_driver(device));
+        return value_matches(term, udev_device_get_driver(device));
     case FIELD_DEVPATH:
-        return pattern_matches(term->pattern, udev_device_get_devpath(device));
+        return value_matches(term, udev_device_get_devpath(device));
     case FIELD_ATTR:
         return attribute_matches(term, device);
     case FIELD_ENV:

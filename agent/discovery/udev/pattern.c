@@ -30,20 +30,28 @@ static bool has_unclosed_bracket(const char *text)
     return is_open;
 }
 
-static void compile_regex(struct pattern *pattern, const char *text)
+static int compile_regex(struct pattern *pattern, const char *text, struct error *err)
 {
     int problem = 0;
     PCRE2_SIZE offset = 0;
 
-    /* A failure is no error: "*usb*" is a good glob. */
     pattern->regex = pcre2_compile((PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED,
                                    PCRE2_ANCHORED | PCRE2_ENDANCHORED, &problem, &offset, NULL);
-    if (!pattern->regex)
-        return;
+
+    /* A star with nothing before it, as in "*usb*", marks a glob. */
+    if (!pattern->regex && problem == PCRE2_ERROR_QUANTIFIER_INVALID)
+        return 0;
+    if (!pattern->regex) {
+        PCRE2_UCHAR why[256]; /* PCRE2's messages have at most 120 characters */
+
+        pcre2_get_error_message(problem, why, sizeof why);
+        return error_set(err, "\"%s\" is not a regular expression: %s", text, (const char *)why);
+    }
 
     pattern->match = must_exist(pcre2_match_data_create(1, NULL));
     pattern->limits = must_exist(pcre2_match_context_create(NULL));
     pcre2_set_match_limit(pattern->limits, MAX_MATCH_STEPS);
+    return 0;
 }
 
 struct pattern *pattern_new(const char *text, bool also_regex, struct error *err)
@@ -57,8 +65,8 @@ struct pattern *pattern_new(const char *text, bool also_regex, struct error *err
     strlist_split(&pattern->globs, text, '|');
     /* To Akri, `|` in a glob is just a character. */
     strlist_add_once(&pattern->globs, text);
-    if (also_regex)
-        compile_regex(pattern, text);
+    if (also_regex && compile_regex(pattern, text, err) < 0)
+        pattern_free(STEAL(pattern));
     return pattern;
 }
 
@@ -74,7 +82,7 @@ void pattern_free(struct pattern *pattern)
     free(pattern);
 }
 
-bool pattern_matches(const struct pattern *pattern, const char *value)
+bool pattern_matches(const struct pattern *pattern, const char *value, bool if_undecided)
 {
     if (!value)
         return false;
@@ -83,8 +91,12 @@ bool pattern_matches(const struct pattern *pattern, const char *value)
         if (fnmatch(pattern->globs.items[i], value, 0) == 0)
             return true;
     }
-    return pattern->regex && pcre2_match(pattern->regex, (PCRE2_SPTR)value, strlen(value), 0, 0,
-                                         pattern->match, pattern->limits) >= 0;
+    if (!pattern->regex)
+        return false;
+
+    int result = pcre2_match(pattern->regex, (PCRE2_SPTR)value, strlen(value), 0, 0, pattern->match,
+                             pattern->limits);
+    return result >= 0 || (result != PCRE2_ERROR_NOMATCH && if_undecided);
 }
 
 const struct strlist *pattern_globs(const struct pattern *pattern)

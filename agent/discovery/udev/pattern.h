@@ -11,8 +11,8 @@ struct pattern;
 struct pattern *pattern_new(const char *text, bool also_regex, struct error *err);
 void pattern_free(struct pattern *pattern);
 
-/* A NULL value matches nothing. */
-bool pattern_matches(const struct pattern *pattern, const char *value);
+/* A NULL value matches nothing. if_undecided is the answer when the regex takes too long. */
+bool pattern_matches(const struct pattern *pattern, const char *value, bool if_undecided);
 
 /* For fnmatch. */
 const struct strlist *pattern_globs(const struct pattern *pattern);

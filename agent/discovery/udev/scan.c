@@ -1,5 +1,6 @@
 #include "agent/discovery/udev/scan.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -89,10 +90,12 @@ static int find_matches(struct udev *udev, const struct udev_rule *rule, struct 
 
     int result = udev_enumerate_scan_devices(enumerator);
     udev_list_entry_foreach(entry, udev_enumerate_get_list_entry(enumerator)) {
-        /* NULL if it has gone since it was listed. */
         struct udev_device *device =
             udev_device_new_from_syspath(udev, udev_list_entry_get_name(entry));
 
+        /* It may have gone since it was listed. Any other failure is no sign that it has. */
+        if (!device && errno != ENOENT && errno != ENODEV)
+            result = -errno;
         if (device && udev_rule_matches(rule, device))
             add_match(matches, rule, device);
         udev_device_unref(device);

@@ -1,0 +1,55 @@
+import os
+
+import pytest
+
+from tests.cluster import binaries
+from tests.cluster.control_plane import ControlPlane
+from tests.e2e.lab import Lab
+
+
+@pytest.fixture(scope="session")
+def programs():
+    return binaries.locate()
+
+
+def run_plane(directory, programs):
+    plane = ControlPlane(directory, programs)
+    try:
+        yield plane.start()
+    finally:
+        plane.stop()
+
+
+@pytest.fixture(scope="session")
+def plane(tmp_path_factory, programs):
+    yield from run_plane(tmp_path_factory.mktemp("plane"), programs)
+
+
+@pytest.fixture
+def own_plane(tmp_path_factory, programs):
+    yield from run_plane(tmp_path_factory.mktemp("own-plane"), programs)
+
+
+@pytest.fixture
+def lab(plane, tmp_path):
+    with Lab(plane, tmp_path) as lab:
+        yield lab
+
+
+@pytest.fixture
+def own_lab(own_plane, tmp_path):
+    """For tests that break the control plane."""
+    with Lab(own_plane, tmp_path) as lab:
+        yield lab
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"under CI a skip is a failure: {report.longrepr}"
+    if report.failed:
+        for value in item.funcargs.values():
+            for process in getattr(value, "daemons", []):
+                report.sections.append((process.name, process.log()[-5000:]))

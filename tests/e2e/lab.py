@@ -1,0 +1,227 @@
+"""One test's namespace, Nodes and daemons. At its end every daemon must still be running, and must
+exit cleanly: that is where the sanitizers have their say."""
+
+import contextlib
+import datetime
+import itertools
+import json
+
+from tests.cluster import stand_in
+from tests.cluster.api import ApiError, Watch, condition
+from tests.cluster.daemons import Agent, Controller
+from tests.cluster.processes import Process
+from tests.cluster.waiting import eventually
+
+WRITES = ("create", "update", "patch", "delete")
+NAMESPACES = (f"lab-{number}" for number in itertools.count())
+
+
+def pod_broker(image="broker:1", **spec):
+    return {"brokerPodSpec": {"containers": [{"name": "main", "image": image}], **spec}}
+
+
+def job_broker(image="broker:1", **spec):
+    pod = {**pod_broker(image)["brokerPodSpec"], "restartPolicy": "Never"}
+    return {"brokerJobSpec": {"template": {"spec": pod}, **spec}}
+
+
+def echo(*descriptions):
+    return {"name": "debugEcho", "discoveryDetails": json.dumps({"descriptions": descriptions})}
+
+
+def udev(*rules, **details):
+    return {"name": "udev", "discoveryDetails": json.dumps({"udevRules": rules, **details})}
+
+
+def uid(resource):
+    return resource["metadata"]["uid"]
+
+
+def name_of(resource):
+    return resource["metadata"]["name"]
+
+
+def seconds(timestamp):
+    return datetime.datetime.fromisoformat(timestamp.replace("Z", "+00:00")).timestamp()
+
+
+def check_condition(resource, kind, status, reason, parts):
+    found = condition(resource, kind)
+    assert found, f"no {kind} in {resource.get('status')}"
+    assert (found["status"], found["reason"]) == (status, reason), found
+    assert all(part in found["message"] for part in parts), found
+    assert found["observedGeneration"] == resource["metadata"]["generation"]
+    return resource
+
+
+class Lab:
+    def __init__(self, plane, directory):
+        self.plane = plane
+        self.api = plane.api
+        self.directory = directory
+        self.namespace = next(NAMESPACES)
+        self.daemons = []
+        self.nodes = set()
+        self.cleanup = contextlib.ExitStack()
+        self.api.create("namespaces", None, {"metadata": {"name": self.namespace}})
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *failure):
+        with self.cleanup:
+            for daemon in filter(Process.is_running, self.daemons):
+                daemon.stop()
+        self.remove_objects()
+
+        for daemon in self.daemons:
+            log = daemon.log()
+            assert "Sanitizer" not in log and "runtime error" not in log, log[-6000:]
+            assert daemon.popen.returncode in (0, -9), log[-6000:]
+            assert daemon.was_stopped, f"it exited: {log[-6000:]}"
+
+    def remove_objects(self):
+        # Daemons watch all namespaces, so the next test must find none of this.
+        for plural in ("configurations", "instances", "jobs", "services", "pods"):
+            options = {"gracePeriodSeconds": 0, "propagationPolicy": "Background"}
+            self.api.delete(plural, self.namespace, **options)
+        for node in self.nodes:
+            with contextlib.suppress(ApiError):
+                self.api.delete("nodes", None, node)
+
+    # Setting up
+
+    def node(self, name, **labels):
+        self.nodes.add(name)
+        return self.plane.add_node(name, labels)
+
+    def set_node_ready(self, name, ready):
+        status = {"conditions": [{"type": "Ready", "status": str(ready)}]}
+        self.api.patch("nodes", None, f"{name}/status", {"status": status})
+
+    def run(self, daemon):
+        self.daemons.append(daemon)
+        return daemon.start()
+
+    def controller(self, *flags, name="vigla-controller", **options):
+        usual = [f"--namespace={self.namespace}", "--settle-time=0", "--leader-elect=false"]
+        return self.run(Controller(self.plane, self.directory, [*usual, *flags], name, **options))
+
+    def agent(self, node, *flags, add_node=True, **options):
+        if add_node and node not in self.nodes:
+            self.node(node)
+        flags = [f"--namespace={self.namespace}", *flags]
+        return self.run(Agent(self.plane, self.directory, node, flags, **options))
+
+    def kubelet(self, behaviour=stand_in.running):
+        kubelet = stand_in.StandIn(self.api, self.namespace, behaviour)
+        self.cleanup.callback(kubelet.stop)
+        return kubelet
+
+    def configure(self, name="cam", handler=None, **spec):
+        body = {
+            "apiVersion": "akri.sh/v0",
+            "kind": "Configuration",
+            "metadata": {"name": name},
+            "spec": {"discoveryHandler": handler or echo("foo0"), **spec},
+        }
+        return self.api.create("configurations", self.namespace, body)
+
+    def edit(self, name="cam", **spec):
+        return self.patch("configurations", name, {"spec": spec})
+
+    # Looking
+
+    def get(self, plural, name):
+        return self.api.get(plural, self.namespace, name)
+
+    def list(self, plural):
+        return self.api.list(plural, self.namespace)
+
+    def names(self, plural):
+        return sorted(map(name_of, self.list(plural)))
+
+    def uids(self, plural):
+        return {name_of(item): uid(item) for item in self.list(plural)}
+
+    def patch(self, plural, name, body):
+        return self.api.patch(plural, self.namespace, name, body)
+
+    def delete(self, plural, name, **options):
+        return self.api.delete(plural, self.namespace, name, **options)
+
+    def kubectl(self, *arguments, **options):
+        return self.plane.kubectl("-n", self.namespace, *arguments, **options)
+
+    def instances(self, configuration="cam"):
+        everything = self.list("instances")
+        return [item for item in everything if item["spec"]["configurationName"] == configuration]
+
+    def instance(self, configuration="cam"):
+        instances = self.instances(configuration)
+        assert len(instances) == 1, instances
+        return instances[0]
+
+    def record(self, plural):
+        """A list that gets every watch event from now on."""
+        events = []
+        self.cleanup.callback(Watch(self.api, plural, self.namespace, events.append).stop)
+        return events
+
+    def requests(self, plural, verbs=WRITES):
+        """What Vigla has asked of the API server in this namespace, refused or not."""
+        needle = f'"namespace":"{self.namespace}"'
+        with self.plane.audit_log.open() as log:
+            entries = [json.loads(line) for line in log if needle in line and line.endswith("\n")]
+        return [
+            entry
+            for entry in entries
+            if entry["objectRef"]["resource"] == plural and entry["verb"] in verbs
+        ]
+
+    # Waiting
+
+    def wait_instance(self, kind, status, reason, *parts, of="cam"):
+        return eventually(lambda: check_condition(self.instance(of), kind, status, reason, parts))
+
+    def wait_ready(self, of="cam"):
+        return self.wait_instance("Ready", "True", "AllConditionsTrue", of=of)
+
+    def wait_configuration(self, kind, status, reason, *parts, of="cam"):
+        return eventually(
+            lambda: check_condition(self.get("configurations", of), kind, status, reason, parts)
+        )
+
+    def wait_started(self, *parts, of="cam"):
+        return self.wait_configuration("Started", "True", "DiscoveryHandlerStarted", *parts, of=of)
+
+    def wait_members(self, healthy, in_grace=(), of="cam"):
+        def reached():
+            instance = self.instance(of)
+            status = instance["status"]
+            assert sorted(status["healthyNodes"]) == sorted(healthy)
+            assert sorted(row["node"] for row in status.get("gracePeriods", [])) == sorted(in_grace)
+            assert sorted(instance["spec"]["nodes"]) == sorted([*healthy, *in_grace])
+            assert status["observedGeneration"] == instance["metadata"]["generation"]
+            return instance
+
+        return eventually(reached)
+
+    def wait_event(self, reason, part=""):
+        return eventually(
+            lambda: [
+                event
+                for event in self.list("events")
+                if event["reason"] == reason and part in event["message"]
+            ]
+        )
+
+    def wait_heartbeats(self, node, count):
+        """Lets time pass by a running agent's own clock, to show that something does not happen."""
+        seen = set()
+
+        def enough():
+            seen.add(self.get("leases", f"vigla-agent-{node}")["spec"]["renewTime"])
+            return len(seen) > count
+
+        eventually(enough, timeout=60)

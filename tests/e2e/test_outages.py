@@ -1,0 +1,293 @@
+"""An API server that is away, slow, behind a bad link or back in time."""
+
+import json
+import os
+import shutil
+import signal
+import time
+import urllib.error
+import urllib.request
+from pathlib import Path
+
+from tests.cluster.processes import free_port
+from tests.cluster.waiting import eventually
+from tests.e2e.lab import echo, uid
+from tests.e2e.proxies import Meddler, Tunnel
+
+FAST = "--lease-duration=2s"
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def probe(port, path):
+    try:
+        with DIRECT.open(f"http://127.0.0.1:{port}{path}") as reply:
+            return reply.status, reply.read().decode()
+    except urllib.error.HTTPError as error:
+        return error.code, error.read().decode()
+
+
+def through_tunnel(lab, user):
+    tunnel = lab.cleanup.enter_context(Tunnel(lab.plane.port))
+    server = {"server": f"https://127.0.0.1:{tunnel.port}"}
+    path = lab.plane.write_kubeconfig(
+        lab.directory / user, {"token": lab.plane.tokens[user]}, server
+    )
+    return tunnel, f"--kubeconfig={path}"
+
+
+def through_meddler(lab, user):
+    meddler = lab.cleanup.enter_context(Meddler(lab.plane, user))
+    return meddler, f"--kubeconfig={meddler.kubeconfig(lab.directory / user)}"
+
+
+def lists_of(meddler, plural):
+    return [path for _, path in meddler.requests if f"/{plural}?" in path and "limit=500" in path]
+
+
+def test_daemons_that_start_before_the_api_server(own_lab):
+    lab = own_lab
+    lab.node("a")
+    lab.configure()
+    lab.plane.apiserver.kill()
+    ports = [free_port(), free_port()]
+    daemons = [
+        lab.agent("a", FAST, f"--listen=127.0.0.1:{ports[0]}"),
+        lab.controller("--leader-elect=true", f"--listen=127.0.0.1:{ports[1]}"),
+    ]
+
+    for port in ports:
+        eventually(lambda port=port: "connect" in probe(port, "/readyz")[1])
+        assert (probe(port, "/readyz")[0], probe(port, "/healthz")[0]) == (503, 200)
+
+    lab.plane.start_apiserver()
+    lab.wait_ready()
+    for daemon, port in zip(daemons, ports, strict=True):
+        eventually(lambda port=port: probe(port, "/readyz") == (200, "ok\n"))
+        assert "cannot reach the API server" in daemon.log()
+
+
+def test_long_outage_is_one_log_line(lab):
+    tunnel, kubeconfig = through_tunnel(lab, "vigla-agent")
+    tunnel.refusing = True
+    agent = lab.agent("a", "--lease-duration=1s", kubeconfig)
+    eventually(lambda: tunnel.refused >= 40)
+
+    assert agent.log().count("\n") == 2
+    assert "cannot reach the API server; retrying" in agent.log()
+    tunnel.refusing = False
+    lab.configure()
+    eventually(lambda: lab.instance()["status"]["healthyNodes"])
+
+
+def test_api_server_restarts_again_and_again(own_lab):
+    lab = own_lab
+    # Without its quarantine, ASan reuses freed memory as malloc does.
+    environment = {"ASAN_OPTIONS": "quarantine_size_mb=0:malloc_context_size=0"}
+    daemons = [
+        lab.controller("--settle-time=10s", "--grace-period=0", environment=environment),
+        lab.agent("a", FAST, environment=environment),
+    ]
+    lab.configure()
+    before = lab.wait_ready()
+
+    def footprint(daemon):
+        status = Path(f"/proc/{daemon.popen.pid}/status").read_text()
+        private_kib = int(status.split("RssAnon:")[1].split()[0])
+        return len(os.listdir(f"/proc/{daemon.popen.pid}/fd")), private_kib
+
+    footprints = []
+    for restarts in range(1, 5):
+        syncs = daemons[0].log().count("reconciling")
+        lab.plane.apiserver.kill()
+        lab.plane.start_apiserver()
+        eventually(lambda syncs=syncs: daemons[0].log().count("reconciling") > syncs)
+        lab.edit(capacity=restarts + 1)
+        eventually(lambda restarts=restarts: lab.wait_ready()["spec"]["capacity"] == restarts + 1)
+        footprints.append([footprint(daemon) for daemon in daemons])
+
+    assert uid(lab.instance()) == uid(before)
+    assert "agent is lost" not in daemons[0].log()
+    for first, last in zip(footprints[0], footprints[-1], strict=True):
+        assert last[0] <= first[0] + 1
+        assert last[1] <= first[1] * 1.15
+
+
+def test_etcd_restored_to_an_older_state(own_lab):
+    lab, plane = own_lab, own_lab.plane
+    lab.controller()
+    lab.agent("a", FAST)
+    lab.configure()
+    lab.wait_ready()
+
+    plane.etcd.send(signal.SIGSTOP)
+    shutil.copytree(plane.etcd_data, lab.directory / "backup")
+    plane.etcd.send(signal.SIGCONT)
+    for number in range(300):
+        lab.patch("configurations", "cam", {"metadata": {"labels": {"n": str(number)}}})
+    lab.edit(discoveryHandler=echo("foo0", "later"))
+    lab.wait_configuration("InstancesReady", "True", "AllInstancesReady", "2 of 2")
+
+    plane.apiserver.kill()
+    plane.etcd.kill()
+    shutil.rmtree(plane.etcd_data)
+    shutil.move(lab.directory / "backup", plane.etcd_data)
+    plane.etcd.start()
+    plane.start_apiserver()
+
+    eventually(lambda: lab.edit(capacity=7))
+    eventually(lambda: [item["spec"]["capacity"] for item in lab.instances()].count(7) == 1)
+    lab.wait_started("1 device")
+    assert "gone back in time" in lab.daemons[0].log()
+
+
+def test_missing_crds_are_named_and_waited_for(own_lab):
+    lab = own_lab
+    lab.kubectl("delete", "crd", "instances.akri.sh", "configurations.akri.sh")
+    daemons = [lab.controller(), lab.agent("a", FAST)]
+    for daemon in daemons:
+        eventually(lambda daemon=daemon: "are the CRDs installed?" in daemon.log())
+
+    lab.plane.install_crds()
+    lab.configure()
+    lab.wait_ready()
+
+
+def test_half_open_connection_is_noticed(lab):
+    tunnel, kubeconfig = through_tunnel(lab, "vigla-controller")
+    quick = {"HTTP2_READ_IDLE_TIMEOUT_SECONDS": "1", "HTTP2_PING_TIMEOUT_SECONDS": "2"}
+    lab.controller(kubeconfig, environment=quick)
+    agent = lab.agent("a")
+    lab.configure()
+    lab.wait_ready()
+    assert len(tunnel.live) == 1, "everything shares one HTTP/2 connection"
+
+    tunnel.freeze()
+    agent.unplug()
+    lab.wait_members([], in_grace=["a"])
+
+
+def test_stale_cache_loses_no_agent(lab):
+    meddler, kubeconfig = through_meddler(lab, "vigla-controller")
+    meddler.drops_event = lambda path, line: "/leases" in path
+    lab.agent("a", FAST)
+    lab.configure()
+    eventually(lambda: lab.instance()["status"]["healthyNodes"])
+    controller = lab.controller(kubeconfig)
+    before = lab.wait_ready()
+
+    eventually(lambda: sum(path.endswith("/vigla-agent-a") for _, path in meddler.requests) >= 2)
+    assert lab.instance() == before
+    assert "agent is lost" not in controller.log()
+
+
+def test_watch_cut_in_the_middle_of_an_event(lab):
+    meddler, kubeconfig = through_meddler(lab, "vigla-controller")
+    lab.controller(kubeconfig)
+    agent = lab.agent("a", FAST)
+    lab.configure()
+    lab.wait_ready()
+    eventually(lambda: len(lab.requests("instances")) == 3)
+
+    cuts = []
+
+    def cut_once(path, line):
+        if "/instances" in path and b'"healthyNodes":[]' in line and not cuts:
+            cuts.append(line)
+            return True
+        return False
+
+    meddler.cuts_event = cut_once
+    agent.unplug()
+    lab.wait_members([], in_grace=["a"])
+    lab.wait_heartbeats("a", 2)
+    assert cuts
+    assert len(lab.requests("instances")) == 5
+    assert len(lists_of(meddler, "instances")) == 1
+
+
+def test_expired_watch_relists_and_sees_what_was_deleted(lab):
+    meddler, kubeconfig = through_meddler(lab, "vigla-agent")
+    lab.agent("a", FAST, kubeconfig)
+    lab.configure()
+    old = eventually(lambda: lab.instance()["status"]["healthyNodes"] and lab.instance())
+
+    def expired_until_relisted(method, path):
+        if (
+            "/instances?" in path
+            and "watch=true" in path
+            and len(lists_of(meddler, "instances")) < 2
+        ):
+            error = {"type": "ERROR", "object": {"kind": "Status", "code": 410}}
+            return 200, {}, json.dumps(error).encode()
+        return None
+
+    meddler.answer = expired_until_relisted
+    meddler.cuts_event = lambda path, line: b'"DELETED"' in line
+    lab.delete("instances", "cam-8120fe")
+    eventually(lambda: uid(lab.instance()) != uid(old))
+    assert len(lists_of(meddler, "instances")) == 2
+
+
+def test_odd_replies_delete_nothing(lab):
+    lab.agent("a")
+    lab.configure()
+    before = eventually(lambda: lab.instance()["status"]["healthyNodes"] and lab.instance())
+    meddler, kubeconfig = through_meddler(lab, "vigla-controller")
+    replies = [
+        (200, {}, b"<html>Please log in</html>"),
+        (200, {}, b'{"kind":"Status"}'),
+        (502, {}, b"<html>Bad Gateway</html>"),
+    ]
+    meddler.answer = lambda method, path: "/nodes" in path and replies and replies.pop()
+    controller = lab.controller(kubeconfig, "--grace-period=0")
+
+    assert uid(lab.wait_ready()) == uid(before)
+    assert "HTTP 502: <html>Bad Gateway" in controller.log()
+    assert "Please log in" in controller.log()
+
+
+def test_retry_after_is_obeyed(lab):
+    meddler, kubeconfig = through_meddler(lab, "vigla-agent")
+    times = []
+
+    def throttle(method, path):
+        if method == "POST" and path.endswith("/instances"):
+            times.append(time.monotonic())
+            return len(times) == 1 and (429, {"Retry-After": 1}, b"slow down")
+        return None
+
+    meddler.answer = throttle
+    lab.agent("a", kubeconfig)
+    lab.configure()
+    eventually(lab.instance)
+    assert times[1] - times[0] >= 0.99
+
+
+def test_paged_list_and_restart_without_writes(lab):
+    lab.agent("a", "--debug-echo-shared=false")
+    first = lab.controller()
+    lab.configure(handler=echo(*map(str, range(520))))
+    eventually(lambda: lab.get("configurations", "cam")["status"]["readyInstances"] == 520, 120)
+    first.stop()
+    writes = len(lab.requests("instances")), len(lab.requests("configurations"))
+    assert writes[0] == 3 * 520
+
+    meddler, kubeconfig = through_meddler(lab, "vigla-controller")
+    lab.controller(kubeconfig, name="second")
+    lab.configure("marker", echo())
+    lab.wait_started(of="marker")
+    assert len(lists_of(meddler, "instances")) == 2
+    assert (len(lab.requests("instances")), len(lab.requests("configurations")) - 1) == writes
+
+
+def test_sigterm_exits_promptly_with_the_api_server_hung(lab):
+    tunnel, kubeconfig = through_tunnel(lab, "admin")
+    daemons = [lab.agent("a", kubeconfig), lab.controller(kubeconfig, "--leader-elect=true")]
+    lab.configure()
+    lab.wait_ready()
+
+    tunnel.freeze()
+    for daemon in daemons:
+        began = time.monotonic()
+        assert daemon.stop() == 0
+        assert time.monotonic() - began < 2

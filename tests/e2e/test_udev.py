@@ -1,0 +1,217 @@
+"""The udev handler: on this machine's own devices, on a really hot-plugged one, and on USB
+hardware that umockdev emulates."""
+
+import json
+import random
+import subprocess
+from pathlib import Path
+
+from tests.cluster.processes import Process
+from tests.cluster.waiting import eventually
+from tests.e2e.lab import pod_broker, udev, uid
+from tests.e2e.needs import PRIVATE_MOUNTS, needs_namespaces, needs_root
+
+HUB = "/devices/pci0000:00/0000:00:14.0/usb1"
+FTDI_LINK = "serial/by-id/usb-FTDI_A1-if00-port0"
+
+
+def usb_device(port, vendor, number):
+    return f"""\
+P: {HUB}/{port}
+N: bus/usb/001/{number:03}
+E: SUBSYSTEM=usb
+E: DEVNAME=/dev/bus/usb/001/{number:03}
+E: DEVTYPE=usb_device
+A: idVendor={vendor}\\n
+A: product=Adapter  \\n
+
+P: {HUB}/{port}/{port}:1.0
+E: SUBSYSTEM=usb
+E: DEVTYPE=usb_interface
+E: DRIVER=driver_{vendor}
+L: driver=../../../../../../bus/usb/drivers/driver_{vendor}
+
+"""
+
+
+def tty(port, name, *more):
+    lines = [f"P: {HUB}/{port}/{port}:1.0/tty/{name}", f"N: {name}", "E: SUBSYSTEM=tty"]
+    return "\n".join([*lines, f"E: DEVNAME=/dev/{name}", *more]) + "\n\n"
+
+
+def two_adapters(ftdi_name="ttyUSB0"):
+    ftdi = ["E: MAJOR=188", "E: MINOR=0"]
+    return (
+        usb_device("1-1", "0403", 2)
+        + tty("1-1", ftdi_name, *ftdi, "A: speed=9600")
+        + usb_device("1-10", "067b", 3)
+        + tty("1-10", "ttyACM0", "E: ID_MODEL=other", "A: speed=300")
+    )
+
+
+def emulated(lab, description):
+    """Options for an agent that sees only these devices. It reads the file anew at each start."""
+    path = lab.directory / "devices.umockdev"
+    path.write_text(description)
+    database = lab.directory / "udev" / "data"
+    database.mkdir(parents=True, exist_ok=True)
+    (database / "c188:0").write_text(f"I:1\nS:{FTDI_LINK}\nE:ID_BUS=usb\nG:systemd\nG:modem\nV:1\n")
+    script = f'mount -t tmpfs none /run && cp -r {database.parent} /run && exec "$@"'
+    return {
+        "wrapper": [*PRIVATE_MOUNTS, "sh", "-c", script, "-", "umockdev-run", "-d", path, "--"],
+        "environment": {"ASAN_OPTIONS": "verify_asan_link_order=0"},
+    }
+
+
+def found(lab, configuration, key="UDEV_DEVNODE"):
+    seen = [item for item in lab.instances(configuration) if item["status"]["healthyNodes"]]
+    return sorted(item["spec"]["brokerProperties"][key].removeprefix("/dev/") for item in seen)
+
+
+def reported_count(lab, configuration):
+    record = json.loads(
+        lab.get("leases", "vigla-agent-a")["metadata"]["annotations"]["vigla/agent"]
+    )
+    return record["configurations"][f"{lab.namespace}/{configuration}"]["devices"]
+
+
+def test_real_device_has_akris_name_and_properties(lab):
+    lab.controller()
+    lab.agent("node-a")
+    lab.configure("akri-udev", udev('SUBSYSTEM=="mem", KERNEL=="null"'))
+
+    instance = lab.wait_ready(of="akri-udev")
+    assert instance["metadata"]["name"] == "akri-udev-2a91a0"
+    assert instance["spec"]["shared"] is False
+    assert instance["spec"]["brokerProperties"] == {
+        "UDEV_DEVNODE": "/dev/null",
+        "UDEV_DEVPATH": "/devices/virtual/mem/null",
+    }
+
+
+@needs_namespaces
+def test_rules(lab):
+    lab.agent("a", **emulated(lab, two_adapters()))
+    both, ftdi, other = ["ttyACM0", "ttyUSB0"], ["ttyUSB0"], ["ttyACM0"]
+    rows = [
+        ('KERNEL=="tty*"', both),
+        ('KERNEL=="ttyUSB*|ttyACM*"', both),
+        ('KERNEL=="ttyUSB0", KERNEL=="ttyACM0"', both),
+        ('SUBSYSTEM=="tty", KERNEL!="ttyUSB[0-9]+"', other),
+        ('SUBSYSTEM!="usb", SUBSYSTEMS=="usb"', both),
+        ('SUBSYSTEM=="tty", ATTRS{idVendor}=="0403"', ftdi),
+        ('SUBSYSTEM=="tty", ATTRS{idVendor}!="0403"', other),
+        ('SUBSYSTEM=="tty", ATTRS{idVendor}=="0403", ATTRS{idVendor}=="067b"', []),
+        ('SUBSYSTEM=="tty", ATTRS{product}=="Adapter"', both),
+        ('SUBSYSTEM=="tty", KERNELS=="1-10:*.0"', other),
+        ('SUBSYSTEM=="tty", KERNELS=="1-\\d"', ftdi),
+        ('SUBSYSTEM=="tty", DRIVERS=="driver_04.*"', ftdi),
+        ('ATTR{speed}=="9600"', ftdi),
+        ('ATTR{speed}=="9600", ATTR{speed}=="3*"', both),
+        ('SUBSYSTEM=="tty", ATTR{speed}!="96*"', other),
+        ('ENV{ID_BUS}=="usb", ENV{ID_MODEL}=="other"', both),
+        ('SUBSYSTEM=="tty", ENV{ID_BUS}!="usb"', other),
+        ('TAG=="modem"', ftdi),
+        ('SUBSYSTEM=="tty", TAGS!="mod.*"', other),
+        (f'DEVPATH=="{HUB}/1-10/1-10:1.0/tty/ttyACM0"', other),
+        ('SUBSYSTEM=="tty", DEVPATH!=".*/1-10/.*"', ftdi),
+        ('SUBSYSTEM=="tty", SYMLINK!="serial/*"', other),
+        ('SYMLINK=="serial/by-id/usb-FTDI*"', [FTDI_LINK]),
+        # The interface has the driver but no device node, so its parent stands for it.
+        ('DRIVER=="driver_0403"', ["bus/usb/001/002"]),
+    ]
+    for number, (rule, _) in enumerate(rows):
+        lab.configure(f"rule{number}", udev(rule))
+
+    for number, (rule, nodes) in enumerate(rows):
+        name = f"rule{number}"
+        (count,) = eventually(lambda name=name: [reported_count(lab, name)])
+        assert count == len(nodes), rule
+        eventually(lambda name=name, nodes=nodes: found(lab, name) == nodes)
+
+
+@needs_namespaces
+def test_groups_go_by_whole_path_segments(lab):
+    lab.agent("a", **emulated(lab, two_adapters()))
+    lab.configure(handler=udev('ATTRS{idVendor}=="0403|067b"', groupRecursive=True))
+
+    eventually(lambda: found(lab, "cam", "UDEV_DEVPATH") == [f"{HUB}/1-1", f"{HUB}/1-10"])
+    assert found(lab, "cam", "UDEV_DEVNODE_0") == ["bus/usb/001/002", "bus/usb/001/003"]
+    assert found(lab, "cam", "UDEV_DEVNODE_1") == ["ttyACM0", "ttyUSB0"]
+
+
+@needs_namespaces
+def test_misspelt_key_matches_nothing(lab):
+    lab.controller()
+    lab.agent("a", "--lease-duration=2s", **emulated(lab, two_adapters()))
+    lab.configure(handler=udev('SUBSYSTEM=="tty", ATTRS{idVendor}=="0403"'))
+    eventually(lambda: found(lab, "cam") == ["ttyUSB0"])
+
+    lab.edit(discoveryHandler=udev('SUBSYSTEM=="tty", ATTRZ{idVendor}=="0403"'))
+    lab.wait_configuration("Started", "False", "InvalidDiscoveryDetails", "ATTRZ")
+    eventually(lambda: found(lab, "cam") == [])
+    assert len(lab.instances()) == 1
+
+
+@needs_namespaces
+def test_renumbered_port_keeps_its_instance_and_gets_a_new_broker(lab):
+    lab.controller()
+    lab.kubelet()
+    agent = lab.agent("a", **emulated(lab, two_adapters()))
+    lab.configure(handler=udev(f'SYMLINK=="{FTDI_LINK}"'), brokerSpec=pod_broker())
+    before, pods = lab.wait_ready(), lab.uids("pods")
+
+    agent.stop()
+    emulated(lab, two_adapters("ttyUSB1"))
+    agent.start()
+    eventually(lambda: found(lab, "cam", "UDEV_DEVPATH")[0].endswith("ttyUSB1"))
+    eventually(lambda: lab.uids("pods").keys() == pods.keys() and lab.uids("pods") != pods)
+    assert uid(lab.instance()) == uid(before)
+    assert found(lab, "cam") == [FTDI_LINK]
+
+
+@needs_root
+def test_missing_database_is_named(lab):
+    lab.controller()
+    script = 'mount -t tmpfs none /run && exec "$@"'
+    agent = lab.agent("a", wrapper=["unshare", "--mount", "sh", "-c", script, "-"])
+    lab.configure(handler=udev('SUBSYSTEM=="mem", TAG=="sensor"'))
+    lab.wait_started("0 devices", "udev database /run/udev/data is missing")
+
+    # What udevd would write for /dev/null. In a Pod, this is the only sign of its work.
+    database = Path(f"/proc/{agent.popen.pid}/root/run/udev/data")
+    database.mkdir(parents=True)
+    (database / "c1:3").write_text("I:1\nG:sensor\nQ:sensor\nV:1\n")
+    eventually(lambda: found(lab, "cam") == ["null"])
+
+
+@needs_root
+def test_kernel_hot_plug_without_udevd(lab):
+    """A macvtap link makes a real character device, in a network namespace of our own."""
+    socket_path = lab.directory / "api.sock"
+    bridge = ["socat", f"UNIX-LISTEN:{socket_path},fork", f"TCP:127.0.0.1:{lab.plane.port}"]
+    lab.cleanup.callback(Process("outside", bridge, lab.directory).start().kill)
+    script = 'ip link set lo up && mount -t sysfs none /sys && exec "$@"'
+    wrapper = ["unshare", "--net", "--mount", "sh", "-c", script, "-"]
+    agent = lab.agent("a", "--discovery-interval=1h", "--lease-duration=4s", wrapper=wrapper)
+    eventually(lambda: "starting" in agent.log())
+    inside = ["nsenter", f"--target={agent.popen.pid}", "--net"]
+    bridge = ["socat", f"TCP-LISTEN:{lab.plane.port},fork", f"UNIX-CONNECT:{socket_path}"]
+    lab.cleanup.callback(Process("inside", [*inside, *bridge], lab.directory).start().kill)
+
+    def ip(command):
+        subprocess.run([*inside, "ip", *command.split()], check=True)
+
+    lab.controller()
+    lab.configure(handler=udev('SUBSYSTEM=="macvtap"'))
+    lab.wait_started("0 devices")
+    index = random.randrange(10000, 60000)
+    ip("tuntap add t0 mode tap")
+
+    ip(f"link add link t0 name m0 index {index} type macvtap")
+    before = lab.wait_ready()
+    assert found(lab, "cam") == [f"tap{index}"]
+    ip("link delete m0")
+    lab.wait_members([], in_grace=["a"])
+    ip(f"link add link t0 name m0 index {index} type macvtap")
+    assert uid(lab.wait_ready()) == uid(before)
