@@ -11,8 +11,8 @@ Q := $(if $(V),,@)
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
-.PHONY: all help deps install uninstall clean demo test test-unit test-e2e lint format \
-	unit-programs
+.PHONY: all help deps install uninstall clean demo test test-unit test-e2e test-nodes \
+	bench lint format unit-programs
 
 # ---- Sources
 
@@ -25,6 +25,9 @@ SOURCES := $(COMMON_SOURCES) $(CONTROLLER_SOURCES) $(AGENT_SOURCES) agent/main.c
 	$(UNIT_SOURCES) $(UNIT_SUPPORT_SOURCES)
 HEADERS := $(wildcard $(addsuffix *.h,$(sort $(dir $(SOURCES)))))
 
+PROTOS := $(wildcard agent/proto/*.proto)
+GENERATED := $(patsubst %.proto,$(BUILD)/gen/%.pb-c.c,$(PROTOS))
+
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 PROGRAMS := $(BUILD)/bin/vigla-agent $(BUILD)/bin/vigla-controller
@@ -33,7 +36,7 @@ UNIT_PROGRAMS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(UNIT_SOURCES))
 # ---- Libraries and flags
 
 COMMON_PACKAGES := libcurl libcrypto libevent_core libevent_extra yajl yaml-0.1 libsodium
-AGENT_PACKAGES := libudev libpcre2-8
+AGENT_PACKAGES := libudev libpcre2-8 libnghttp2 libprotobuf-c
 
 MISSING := $(shell for package in $(COMMON_PACKAGES) $(AGENT_PACKAGES); do \
 	$(PKG_CONFIG) --exists $$package 2>/dev/null || echo $$package; done)
@@ -49,7 +52,7 @@ endif
 # Callbacks take arguments that they do not need, and initialisers leave out what is zero.
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -Wvla -Wno-unused-parameter -Wno-missing-field-initializers
-LANGUAGE = -std=gnu17 -D_GNU_SOURCE -I. $(PACKAGE_CFLAGS)
+LANGUAGE = -std=gnu17 -D_GNU_SOURCE -I. -isystem $(BUILD)/gen $(PACKAGE_CFLAGS)
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 ALL_CFLAGS = $(LANGUAGE) $(WARNINGS) $(if $(WERROR),-Werror) $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) $(CFLAGS) -Wl,--as-needed $(LDFLAGS) -o $@ $^
@@ -58,6 +61,16 @@ LINK = $(CC) $(CFLAGS) -Wl,--as-needed $(LDFLAGS) -o $@ $^
 
 all: $(PROGRAMS) ## Build the programs into build/bin
 
+$(BUILD)/gen/%.pb-c.c: %.proto
+	@mkdir -p $(@D)
+	@echo "  PROTOC  $<"
+	$(Q)protoc --c_out=$(BUILD)/gen $<
+
+$(BUILD)/gen/%.o: $(BUILD)/gen/%.c
+	$(Q)$(CC) $(LANGUAGE) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+
+$(call objects,$(AGENT_SOURCES) $(UNIT_SOURCES)): $(GENERATED)
+
 $(BUILD)/obj/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	@echo "  CC      $<"
@@ -65,7 +78,7 @@ $(BUILD)/obj/%.o: %.c Makefile
 
 $(BUILD)/lib/common.a: $(call objects,$(COMMON_SOURCES))
 $(BUILD)/lib/controller.a: $(call objects,$(CONTROLLER_SOURCES))
-$(BUILD)/lib/agent.a: $(call objects,$(AGENT_SOURCES))
+$(BUILD)/lib/agent.a: $(call objects,$(AGENT_SOURCES)) $(GENERATED:.c=.o)
 $(BUILD)/lib/support.a: $(call objects,$(UNIT_SUPPORT_SOURCES))
 $(BUILD)/lib/%.a:
 	@mkdir -p $(@D)
@@ -103,6 +116,8 @@ clean: ## Remove the build directory
 
 # ---- Trying and testing. A second make runs the build, so that it sees what was just installed.
 
+# The distribution's Python, which is the one that sees its pytest.
+PYTEST := /usr/bin/python3 -m pytest -c tests/pytest.ini
 SANITIZED := $(BUILD)/sanitize
 MAKE_SANITIZED = $(MAKE) $(JOBS) BUILD=$(SANITIZED) CFLAGS="-O1 -g $(SANITIZERS)"
 
@@ -115,6 +130,7 @@ test: ## Run the unit and end-to-end tests under ASan and UBSan
 	@tests/tools/install-packages build cluster test
 	@$(MAKE) test-unit
 	@$(MAKE) test-e2e
+	@$(MAKE) test-nodes
 
 test-unit: ## Run only the unit tests
 	@tests/tools/install-packages build unit
@@ -125,7 +141,17 @@ test-unit: ## Run only the unit tests
 test-e2e: ## Run only the end-to-end tests; ARGS="-k grace" goes to pytest
 	@tests/tools/install-packages build cluster test
 	@$(MAKE_SANITIZED) all
-	@VIGLA_BIN=$(SANITIZED)/bin /usr/bin/python3 -m pytest -c tests/pytest.ini tests/e2e $(ARGS)
+	@VIGLA_BIN=$(SANITIZED)/bin $(PYTEST) tests/e2e $(ARGS)
+
+test-nodes: ## Run only the tests on real kubelets; they need root
+	@tests/tools/install-packages build cluster test
+	@$(MAKE_SANITIZED) all
+	@VIGLA_BIN=$(SANITIZED)/bin /usr/bin/python3 -m tests.cluster.sandbox $(PYTEST) tests/nodes $(ARGS)
+
+bench: ## Measure speed and memory against their targets
+	@tests/tools/install-packages build cluster test
+	@$(MAKE) $(JOBS) all
+	@VIGLA_BIN=$(BUILD)/bin /usr/bin/python3 -m tests.bench $(ARGS)
 
 # ---- Linting
 
@@ -148,7 +174,7 @@ lint: ## Check format, warnings and likely bugs in all code
 .PHONY: tidy
 tidy: $(TIDY_STAMPS)
 
-$(BUILD)/tidy/%.ok: %.c $(HEADERS) .clang-tidy
+$(BUILD)/tidy/%.ok: %.c $(HEADERS) $(GENERATED) .clang-tidy
 	@mkdir -p $(@D)
 	@echo "  TIDY    $<"
 	$(Q)$(CLANG_TIDY) --quiet $< -- $(LANGUAGE) >$@.log 2>&1 || { cat $@.log; exit 1; }

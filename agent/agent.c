@@ -2,8 +2,10 @@
 
 #include <stdlib.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 
 #include "agent/discoveries.h"
+#include "agent/kubelet/kubelet.h"
 #include "agent/report/lease.h"
 #include "agent/report/reporter.h"
 #include "common/base/clock.h"
@@ -12,6 +14,7 @@
 #include "common/base/timer.h"
 #include "common/model/instance.h"
 #include "common/model/names.h"
+#include "common/net/dialer.h"
 
 #define CONCURRENT_REPORTS 8
 
@@ -66,6 +69,7 @@ static void sync_with_caches(void *context)
         agent->has_started = true;
     }
     workqueue_set_paused(agent->queue, !can_report);
+    kubelet_set_paused(agent->kubelet, !can_report);
 }
 
 static void sync_soon(void *context)
@@ -92,16 +96,17 @@ static void on_configuration(void *context, const struct object *old, const stru
         sync_soon(context);
 }
 
-static void queue_key(void *context, const char *key)
+void agent_review(void *context, const char *key)
 {
     const struct agent *agent = context;
 
     workqueue_add(agent->queue, key);
+    kubelet_review(agent->kubelet, key);
 }
 
 static void on_instance(void *context, const struct object *old, const struct object *new)
 {
-    queue_key(context, new ? new->key : old->key);
+    agent_review(context, new ? new->key : old->key);
 }
 
 static void on_lease_renewed(void *context)
@@ -136,6 +141,17 @@ static void start_watches(struct agent *agent)
                                                 .changed = on_instance });
 }
 
+/* Each device takes two descriptors, and the usual soft limit is 1,024. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit = { 0 };
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
 void *agent_start(const struct daemon_environment *environment, void *settings)
 {
     struct agent *agent = NEW(struct agent);
@@ -145,6 +161,8 @@ void *agent_start(const struct daemon_environment *environment, void *settings)
     agent->client = environment->client;
     agent->request_timeout_ms = MAX(agent->settings->lease_ms / 4, MIN_REQUEST_TIMEOUT_MS);
     agent->sync = timer_new(agent->loop, sync_with_caches, agent);
+    agent->dialer = dialer_new(agent->loop);
+    raise_descriptor_limit();
     start_watches(agent);
 
     struct workqueue_options queue = {
@@ -169,9 +187,10 @@ void *agent_start(const struct daemon_environment *environment, void *settings)
     agent->sightings = (struct sightings){
         .node = agent->settings->node_name,
         .instances = informer_cache(agent->instances),
-        .changed = queue_key,
+        .changed = agent_review,
         .context = agent,
     };
+    agent->kubelet = kubelet_new(agent);
     return agent;
 }
 
@@ -203,6 +222,7 @@ void agent_free(void *state)
 {
     struct agent *agent = state;
 
+    kubelet_free(agent->kubelet);
     discoveries_stop(agent);
     sightings_done(&agent->sightings);
     lease_free(agent->lease);
@@ -211,5 +231,6 @@ void agent_free(void *state)
     informer_free(agent->configurations);
     informer_free(agent->instances);
     timer_free(agent->sync);
+    dialer_free(agent->dialer);
     free(agent);
 }

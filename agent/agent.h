@@ -11,6 +11,7 @@
 struct agent_settings {
     const char *node_name;
     int64_t lease_ms;
+    const char *kubelet_directory;
     struct discovery_settings discovery;
 };
 
@@ -18,6 +19,7 @@ struct agent {
     const struct agent_settings *settings;
     struct event_base *loop;
     struct kube_client *client;
+    struct dialer *dialer;
     int64_t request_timeout_ms;
 
     struct informer *nodes; /* only our own */
@@ -33,6 +35,7 @@ struct agent {
     struct table discoveries; /* by Configuration key */
     struct sightings sightings;
     struct workqueue *queue; /* of Instance keys */
+    struct kubelet *kubelet;
 };
 
 /* These four make the daemon. */
@@ -40,6 +43,9 @@ void *agent_start(const struct daemon_environment *environment, void *settings);
 const char *agent_why_not_ready(void *state);
 void agent_stop(void *state, void (*stopped)(void *context), void *context);
 void agent_free(void *state);
+
+/* The Instance, or what this node sees under its key, may have changed. */
+void agent_review(void *agent, const char *instance_key);
 
 /* NULL while our Node does not exist. */
 const struct node *agent_node(const struct agent *agent);

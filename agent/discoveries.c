@@ -1,8 +1,11 @@
 #include "agent/discoveries.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "agent/discovery/discovery.h"
+#include "agent/kubelet/kubelet.h"
+#include "agent/name_conflict.h"
 #include "agent/report/lease.h"
 #include "agent/report/reporter.h"
 #include "common/base/log.h"
@@ -14,7 +17,7 @@ struct running {
     struct discovery *discovery;
     struct source *source;
     int64_t generation;
-    char *spec_fingerprint;
+    char *inputs; /* all that it was last configured from */
 };
 
 static void on_devices(void *context, struct device_list *devices, bool shared)
@@ -53,14 +56,8 @@ static void running_free(void *value)
     struct running *running = value;
 
     discovery_free(running->discovery);
-    free(running->spec_fingerprint);
+    free(running->inputs);
     free(running);
-}
-
-static bool applies(const struct configuration *configuration, const struct node *node)
-{
-    return configuration && !configuration->object.terminating &&
-           strmap_includes(&node->labels, &configuration->node_selector);
 }
 
 static void stop_unwanted(struct agent *agent, const struct node *node)
@@ -71,7 +68,7 @@ static void stop_unwanted(struct agent *agent, const struct node *node)
         const struct configuration *configuration =
             cache_get(informer_cache(agent->configurations), key);
 
-        if (applies(configuration, node) &&
+        if (configuration_applies(configuration, node) &&
             text_equal(configuration->object.uid, running->source->uid))
             continue;
 
@@ -82,33 +79,56 @@ static void stop_unwanted(struct agent *agent, const struct node *node)
     }
 }
 
-static bool is_configured(const struct running *running, const struct configuration *configuration)
+/* rival is the key of the Configuration that has its name here, or NULL. */
+static void configure(struct agent *agent, const struct configuration *configuration,
+                      const char *rival)
 {
-    return running->generation == configuration->object.generation &&
-           text_equal(running->spec_fingerprint, configuration->spec_fingerprint);
+    struct running *running = table_get(&agent->discoveries, configuration->object.key);
+    cleanup_free char *inputs = xasprintf("%" PRId64 " %s %s", configuration->object.generation,
+                                          configuration->spec_fingerprint, text_or(rival, ""));
+
+    if (running && text_equal(running->inputs, inputs))
+        return;
+    if (!running) {
+        running = running_new(agent, configuration);
+        table_put(&agent->discoveries, configuration->object.key, running);
+    }
+
+    cleanup_free char *problem = configuration_problem(configuration);
+    struct discovery_block block = { REASON_DISCOVERY_FAILED, problem };
+    if (rival) {
+        free(problem);
+        problem = xasprintf("the older Configuration %s has the same name, and resource names have "
+                            "no namespace; rename this one",
+                            rival);
+        block = (struct discovery_block){ REASON_NAME_CONFLICT, problem };
+    }
+
+    text_replace(&running->inputs, inputs);
+    running->generation = configuration->object.generation;
+    running->source->has_name_conflict = rival != NULL;
+    discovery_configure(running->discovery, configuration, block);
+    reporter_queue_all(agent, configuration->object.key);
 }
 
 void discoveries_sync(struct agent *agent)
 {
+    const struct table *configurations = cache_objects(informer_cache(agent->configurations));
     const struct node *node = agent_node(agent);
+    cleanup_strmap struct strmap rivals = { 0 };
 
     stop_unwanted(agent, node);
 
-    TABLE_FOREACH(entry, cache_objects(informer_cache(agent->configurations))) {
-        const struct configuration *configuration = table_value(entry);
-        struct running *running = table_get(&agent->discoveries, configuration->object.key);
+    /* All are judged before any is changed, because who has a name now can break a tie. */
+    TABLE_FOREACH(entry, configurations) {
+        const struct configuration *winner = name_conflict_winner(agent, table_value(entry));
 
-        if (!applies(configuration, node) || (running && is_configured(running, configuration)))
-            continue;
-
-        if (!running) {
-            running = running_new(agent, configuration);
-            table_put(&agent->discoveries, configuration->object.key, running);
-        }
-        running->generation = configuration->object.generation;
-        text_replace(&running->spec_fingerprint, configuration->spec_fingerprint);
-        discovery_configure(running->discovery, configuration);
-        reporter_queue_all(agent, configuration->object.key);
+        if (winner)
+            strmap_set(&rivals, table_key(entry), winner->object.key);
+    }
+    TABLE_FOREACH(entry, configurations) {
+        if (configuration_applies(table_value(entry), node))
+            configure(agent, table_value(entry), strmap_get(&rivals, table_key(entry)));
     }
     lease_record_changed(agent->lease);
 }
@@ -139,6 +159,8 @@ static void describe_discovery(const struct running *running, const struct agent
     report->devices = (int64_t)table_count(&running->source->by_identity);
     if (running->source->problem)
         strlist_add(&report->notes, running->source->problem);
+    if (!discovery_report_is_failure(report))
+        kubelet_add_notes(running->agent->kubelet, report->configuration_key, &report->notes);
 }
 
 void discoveries_describe(void *context, const struct agent_record *inherited,

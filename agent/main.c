@@ -27,6 +27,7 @@ int main(int argc, char **argv)
     struct agent_settings settings = {
         .node_name = host,
         .lease_ms = 40 * SECOND_MS,
+        .kubelet_directory = "/var/lib/kubelet",
         .discovery = {
             .interval_ms = 10 * SECOND_MS,
             .debug_echo_enabled = getenv("ENABLE_DEBUG_ECHO") != NULL,
@@ -41,6 +42,8 @@ int main(int argc, char **argv)
         { "lease-duration", "DURATION",
           "How long this agent may be silent before it counts as lost. Default: 40s.",
           .duration_ms = &settings.lease_ms, .min_ms = SECOND_MS },
+        { "kubelet-dir", "DIR", "The kubelet's root directory. Default: /var/lib/kubelet.",
+          .text = &settings.kubelet_directory },
         { "discovery-interval", "DURATION",
           "Between the rounds of handlers that must poll, and retries of one that fails. Default: "
           "10s.",

@@ -58,7 +58,7 @@ struct controller {
 
     struct informer *informers[WATCHED_COUNT];
     struct index instances_by_configuration;
-    struct index instances_by_node;
+    struct index instances_by_node; /* members, and holders of slots */
     struct index brokers_by_owner;
     struct index pods_by_node; /* broker Pods, and those that are being created */
     struct index terminating_pods_by_node;

@@ -13,6 +13,7 @@
 struct gathered {
     const struct broker **brokers;
     size_t broker_count;
+    struct strlist node_names;
     struct node_view *nodes;
     size_t node_count;
 };
@@ -21,6 +22,7 @@ static void gathered_done(struct gathered *gathered)
 {
     free(gathered->brokers);
     free(gathered->nodes);
+    strlist_done(&gathered->node_names);
 }
 
 static void gather_brokers(const struct controller *controller, const struct object *owner,
@@ -51,17 +53,14 @@ static void gather(const struct controller *controller, const struct instance *i
     gather_brokers(controller, &instance->object, gathered);
     ARRAY_SORT(gathered->brokers, gathered->broker_count, compare_names);
 
-    for (size_t i = 0; i < instance->nodes.count; i++)
-        *ARRAY_APPEND(gathered->nodes, gathered->node_count) =
-            agents_view(controller->agents, instance->nodes.items[i]);
-
+    instance_involved_nodes(instance, &gathered->node_names);
     for (size_t i = 0; i < gathered->broker_count; i++) {
-        const char *node = gathered->brokers[i]->node;
-
-        if (node && !strlist_contains(&instance->nodes, node))
-            *ARRAY_APPEND(gathered->nodes, gathered->node_count) =
-                agents_view(controller->agents, node);
+        if (gathered->brokers[i]->node)
+            strlist_add_once(&gathered->node_names, gathered->brokers[i]->node);
     }
+    for (size_t i = 0; i < gathered->node_names.count; i++)
+        *ARRAY_APPEND(gathered->nodes, gathered->node_count) =
+            agents_view(controller->agents, gathered->node_names.items[i]);
 }
 
 static const struct configuration *configuration_of(const struct controller *controller,

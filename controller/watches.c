@@ -4,8 +4,8 @@
 
 #include "common/base/text.h"
 #include "common/model/names.h"
+#include "common/model/slots.h"
 #include "controller/agents.h"
-#include "controller/policy/instance_plan.h"
 
 #define CONFIGURATION_DELAY_MS 50
 #define INSTANCES_PER_DELAY_MS 20
@@ -75,28 +75,52 @@ static void configuration_state_free(void *value)
     free(state);
 }
 
+static bool has_just_reported(const struct instance *old, const struct instance *new,
+                              const char *node)
+{
+    return strlist_contains(&new->status.healthy_nodes, node) &&
+           (!old || !strlist_contains(&old->status.healthy_nodes, node));
+}
+
+static bool has_just_claimed(const struct instance *old, const struct instance *new,
+                             const char *node)
+{
+    for (size_t i = 0; old && i < new->device_usage.count; i++) {
+        const struct strmap_entry *slot = &new->device_usage.entries[i];
+
+        if (text_equal(slot_holder_node(slot->value), node) &&
+            !text_equal(strmap_get(&old->device_usage, slot->key), slot->value))
+            return true;
+    }
+    return false;
+}
+
 static void index_instance(struct controller *controller, const struct instance *old,
                            const struct instance *new)
 {
+    cleanup_strlist struct strlist before = { 0 };
+    cleanup_strlist struct strlist after = { 0 };
+
+    instance_involved_nodes(old, &before);
+    instance_involved_nodes(new, &after);
+
     if (new)
         index_add(&controller->instances_by_configuration, new->configuration_key, new);
-    for (size_t i = 0; new &&i < new->nodes.count; i++) {
-        const char *node = new->nodes.items[i];
-        bool joined = !old || !strlist_contains(&old->nodes, node);
-        bool reported = strlist_contains(&new->status.healthy_nodes, node) &&
-                        (!old || !strlist_contains(&old->status.healthy_nodes, node));
+    for (size_t i = 0; new &&i < after.count; i++) {
+        const char *node = after.items[i];
 
         index_add(&controller->instances_by_node, node, new);
-        if (joined || reported)
+        if (!strlist_contains(&before, node) || has_just_reported(old, new, node) ||
+            has_just_claimed(old, new, node))
             agents_saw_activity(controller->agents, node);
     }
 
     if (old)
         index_remove(&controller->instances_by_configuration, old->configuration_key, old);
-    for (size_t i = 0; old && i < old->nodes.count; i++) {
-        index_remove(&controller->instances_by_node, old->nodes.items[i], old);
-        if (index_get(&controller->instances_by_node, old->nodes.items[i]).count == 0)
-            agents_review(controller->agents, old->nodes.items[i]);
+    for (size_t i = 0; i < before.count; i++) {
+        index_remove(&controller->instances_by_node, before.items[i], old);
+        if (index_get(&controller->instances_by_node, before.items[i]).count == 0)
+            agents_review(controller->agents, before.items[i]);
     }
 }
 

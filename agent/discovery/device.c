@@ -11,7 +11,12 @@ void device_done(struct device *device)
         free(device->nodes[i].container_path);
         free(device->nodes[i].permissions);
     }
+    for (size_t i = 0; i < device->mount_count; i++) {
+        free(device->mounts[i].host_path);
+        free(device->mounts[i].container_path);
+    }
     free(device->nodes);
+    free(device->mounts);
     free(device->id);
     strmap_done(&device->properties);
     *device = (struct device){ 0 };
@@ -27,6 +32,16 @@ void device_add_node(struct device *device, const char *host_path, const char *c
     };
 }
 
+void device_add_mount(struct device *device, const char *host_path, const char *container_path,
+                      bool read_only)
+{
+    *ARRAY_APPEND(device->mounts, device->mount_count) = (struct device_mount){
+        .host_path = xstrdup(host_path),
+        .container_path = xstrdup(container_path),
+        .read_only = read_only,
+    };
+}
+
 char *device_revision(const struct device *device)
 {
     cleanup_json struct json *given = json_new(JSON_OBJECT);
@@ -39,6 +54,14 @@ char *device_revision(const struct device *device)
         json_append(node, json_new_string(device->nodes[i].host_path));
         json_append(node, json_new_string(device->nodes[i].container_path));
         json_append(node, json_new_string(device->nodes[i].permissions));
+    }
+    for (size_t i = 0; i < device->mount_count; i++) {
+        struct json *mount =
+            json_append(json_ensure(given, "mounts", JSON_ARRAY), json_new(JSON_ARRAY));
+
+        json_append(mount, json_new_string(device->mounts[i].host_path));
+        json_append(mount, json_new_string(device->mounts[i].container_path));
+        json_append(mount, json_new_boolean(device->mounts[i].read_only));
     }
     return json_fingerprint(given);
 }

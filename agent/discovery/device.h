@@ -9,12 +9,20 @@ struct device_node {
     char *permissions;
 };
 
+struct device_mount {
+    char *host_path;
+    char *container_path;
+    bool read_only;
+};
+
 /* Owns all that it points to. */
 struct device {
     char *id;
     struct strmap properties;
     struct device_node *nodes;
     size_t node_count;
+    struct device_mount *mounts;
+    size_t mount_count;
 };
 
 /* Zeroed is empty. */
@@ -28,6 +36,8 @@ struct device_list {
 void device_done(struct device *device);
 void device_add_node(struct device *device, const char *host_path, const char *container_path,
                      const char *permissions);
+void device_add_mount(struct device *device, const char *host_path, const char *container_path,
+                      bool read_only);
 
 /* Changes whenever a container that was given the device would be given something else.
  * It is stored in annotations, so the method must never change. The caller owns the result. */

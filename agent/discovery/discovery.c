@@ -19,7 +19,8 @@ struct discovery {
 
     char *handler_name;
     char *details;
-    char *configuration_problem;
+    const char *block_reason;
+    char *block_cause;
     int64_t generation;
 
     const struct handler *handler;
@@ -151,8 +152,8 @@ static void restart(void *context)
     cleanup_error struct error err = { 0 };
 
     stop_handler(discovery);
-    if (discovery->configuration_problem) {
-        fail(discovery, REASON_DISCOVERY_FAILED, discovery->configuration_problem);
+    if (discovery->block_cause) {
+        fail(discovery, discovery->block_reason, discovery->block_cause);
         return;
     }
 
@@ -194,22 +195,21 @@ void discovery_free(struct discovery *discovery)
     timer_free(discovery->patience);
     free(discovery->handler_name);
     free(discovery->details);
-    free(discovery->configuration_problem);
+    free(discovery->block_cause);
     discovery_report_done(&discovery->report);
     free(discovery);
 }
 
-void discovery_configure(struct discovery *discovery, const struct configuration *configuration)
+void discovery_configure(struct discovery *discovery, const struct configuration *configuration,
+                         struct discovery_block block)
 {
-    cleanup_free char *problem = configuration_problem(configuration);
-
     text_replace(&discovery->report.configuration_key, configuration->object.key);
     text_replace(&discovery->report.uid, configuration->object.uid);
     discovery->generation = configuration->object.generation;
 
     if (text_equal(discovery->handler_name, configuration->handler_name) &&
         text_equal(discovery->details, configuration->discovery_details) &&
-        text_equal(discovery->configuration_problem, problem)) {
+        text_equal(discovery->block_cause, block.cause)) {
         if (discovery->is_answered)
             discovery->report.generation = discovery->generation;
         return;
@@ -217,7 +217,8 @@ void discovery_configure(struct discovery *discovery, const struct configuration
 
     text_replace(&discovery->handler_name, configuration->handler_name);
     text_replace(&discovery->details, configuration->discovery_details);
-    text_replace(&discovery->configuration_problem, problem);
+    text_replace(&discovery->block_cause, block.cause);
+    discovery->block_reason = block.reason;
     stop_handler(discovery);
     discovery->is_answered = false;
     begin_waiting(discovery);

@@ -24,8 +24,15 @@ struct discovery *discovery_new(struct event_base *loop, const struct discovery_
                                 const struct discovery_listener *listener);
 void discovery_free(struct discovery *discovery);
 
+/* Why the handler must not run, as a reason of Started. It may if cause is NULL. */
+struct discovery_block {
+    const char *reason; /* static */
+    const char *cause;
+};
+
 /* Restarts the handler only if the edit concerns it. */
-void discovery_configure(struct discovery *discovery, const struct configuration *configuration);
+void discovery_configure(struct discovery *discovery, const struct configuration *configuration,
+                         struct discovery_block block);
 
 /* Borrowed. NULL until the handler has succeeded or failed once. */
 const struct discovery_report *discovery_report(const struct discovery *discovery);

@@ -269,12 +269,12 @@ void reporter_queue_all(struct agent *agent, const char *configuration_key)
 
         if (!configuration_key ||
             text_equal(sighting->source->configuration_key, configuration_key))
-            workqueue_add(agent->queue, sighting->key);
+            agent_review(agent, sighting->key);
     }
     TABLE_FOREACH(entry, cache_objects(informer_cache(agent->instances))) {
         const struct instance *instance = table_value(entry);
 
         if (!configuration_key || text_equal(instance->configuration_key, configuration_key))
-            workqueue_add(agent->queue, instance->object.key);
+            agent_review(agent, instance->object.key);
     }
 }

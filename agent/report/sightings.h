@@ -27,6 +27,7 @@ struct source {
     char *name;
     char *uid;
     bool has_result;
+    bool has_name_conflict; /* a Configuration in another namespace has its resource names */
     struct table by_identity;
 
     /* Why one of its devices cannot be reported, and which; NULL if all can. */

@@ -39,6 +39,16 @@ void buffer_printf(struct buffer *buffer, const char *format, ...)
     buffer_add(buffer, text);
 }
 
+void buffer_drop_front(struct buffer *buffer, size_t length)
+{
+    if (length >= buffer->length) {
+        buffer_done(buffer);
+        return;
+    }
+    buffer->length -= length;
+    memmove(buffer->data, buffer->data + length, buffer->length + 1);
+}
+
 void buffer_separate(struct buffer *buffer, const char *separator)
 {
     if (buffer->length > 0)

@@ -16,6 +16,9 @@ void buffer_add_bytes(struct buffer *buffer, const void *bytes, size_t length);
 void buffer_add(struct buffer *buffer, const char *text);
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* Removes bytes from the start. A buffer that this empties gives its memory back. */
+void buffer_drop_front(struct buffer *buffer, size_t length);
+
 /* Adds the separator unless the buffer is empty. */
 void buffer_separate(struct buffer *buffer, const char *separator);
 

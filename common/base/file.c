@@ -52,6 +52,23 @@ char *file_read_trimmed(const char *path, struct error *err)
     return text_trimmed(text_without_byte_order_mark(buffer_text(&content)));
 }
 
+int file_replace(const char *path, const char *text, struct error *err)
+{
+    cleanup_free char *draft = xasprintf("%s.new", path);
+    FILE *stream = fopen(draft, "we");
+
+    if (!stream)
+        return error_set(err, "write %s: %s", draft, strerror(errno));
+
+    bool is_written = fputs(text, stream) >= 0;
+    if (fclose(stream) == 0 && is_written && rename(draft, path) == 0)
+        return 0;
+
+    error_set(err, "write %s: %s", path, strerror(errno));
+    unlink(draft);
+    return -1;
+}
+
 bool file_exists(const char *path)
 {
     return access(path, F_OK) == 0;

@@ -12,6 +12,9 @@ int file_read(const char *path, struct buffer *ret, struct error *err);
  * The caller owns it; NULL on failure. */
 char *file_read_trimmed(const char *path, struct error *err);
 
+/* Readers see the old text or the new, never a part. It does not wait for the disk. */
+int file_replace(const char *path, const char *text, struct error *err);
+
 bool file_exists(const char *path);
 
 /* The directory that holds path. The caller owns the result. */

@@ -74,7 +74,7 @@ int flag_set_parse(const struct flag_set *set, int argc, char *const *argv, stru
 
     for (int i = 1; i < argc; i++) {
         const char *word = strcmp(argv[i], "-h") == 0 ? "--help" : argv[i];
-        const char *next = i + 1 < argc ? argv[i + 1] : NULL;
+        bool has_next = i + 1 < argc;
 
         if (!text_starts_with(word, "--"))
             return error_set(err, "unexpected argument \"%s\"; see --help", word);
@@ -88,9 +88,8 @@ int flag_set_parse(const struct flag_set *set, int argc, char *const *argv, stru
         const char *value = NULL;
         if (*equals) {
             value = equals + 1;
-        } else if (next && !text_starts_with(next, "--")) {
-            value = next;
-            i++;
+        } else if (has_next && !text_starts_with(argv[i + 1], "--")) {
+            value = argv[++i];
         } else if (flag->boolean) {
             value = "true";
         } else {

@@ -175,3 +175,20 @@ char *text_url_encoded(const char *text)
     }
     return buffer_take(&encoded);
 }
+
+char *text_url_decoded(const char *text)
+{
+    struct buffer decoded = { 0 };
+
+    for (; *text; text++) {
+        char byte = *text;
+
+        if (byte == '%' && isxdigit((unsigned char)text[1]) && isxdigit((unsigned char)text[2]) &&
+            !text_starts_with(text, "%00")) {
+            byte = (char)strtol((char[]){ text[1], text[2], '\0' }, NULL, 16);
+            text += 2;
+        }
+        buffer_add_bytes(&decoded, &byte, 1);
+    }
+    return buffer_take(&decoded);
+}

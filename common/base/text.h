@@ -33,3 +33,6 @@ char *text_printable(const char *text, size_t max_bytes);
 
 /* Percent-encodes all but the unreserved characters of a URL. */
 char *text_url_encoded(const char *text);
+
+/* A % that begins no escape stays as it is, and so does %00. */
+char *text_url_decoded(const char *text);

@@ -58,6 +58,8 @@ static struct object *parse(const struct json *value)
     const struct json *status = json_get(value, "status");
 
     object_init(&configuration->object, value);
+    configuration->created_ms =
+        timestamp_parse(json_text_at(value, "metadata", "creationTimestamp"));
     read_spec(json_get(value, "spec"), configuration);
     configuration->status.observed_generation = json_int(json_get(status, "observedGeneration"), 0);
     configuration->status.instances = json_int(json_get(status, "instances"), -1);

@@ -21,6 +21,7 @@ struct configuration_status {
 struct configuration {
     struct object object;
     char *spec_fingerprint; /* after etcd was restored, a generation can recur with another spec */
+    int64_t created_ms;
     char *handler_name;
     char *discovery_details;
     int64_t capacity;

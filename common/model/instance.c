@@ -6,8 +6,8 @@
 #include "common/base/text.h"
 #include "common/json/writer.h"
 #include "common/kube/patch.h"
-#include "common/model/configuration.h"
 #include "common/model/names.h"
+#include "common/model/slots.h"
 
 static const char *const grace_reason_names[] = {
     [GRACE_NOT_DISCOVERED] = "NotDiscovered",
@@ -90,6 +90,7 @@ static struct object *parse(const struct json *value)
     instance->shared = json_is_true(json_get(spec, "shared"));
     instance->spec_fingerprint = instance_spec_fingerprint(spec);
     json_to_strlist(json_get(spec, "nodes"), &instance->nodes);
+    json_to_strmap(json_get(spec, "deviceUsage"), &instance->device_usage);
     read_status(json_get(value, "status"), &instance->status);
     return &instance->object;
 }
@@ -102,6 +103,7 @@ static void instance_free(struct object *object)
     free(instance->configuration_key);
     free(instance->owner_uid);
     strlist_done(&instance->nodes);
+    strmap_done(&instance->device_usage);
     strlist_done(&instance->member_labels);
     free(instance->spec_fingerprint);
     free(instance->device_identity);
@@ -117,6 +119,21 @@ const struct resource instance_resource = {
     .parse = parse,
     .free = instance_free,
 };
+
+bool instance_belongs_to(const struct instance *instance, const struct configuration *configuration)
+{
+    return configuration && (!instance->owner_is_configuration ||
+                             text_equal(instance->owner_uid, configuration->object.uid));
+}
+
+void instance_involved_nodes(const struct instance *instance, struct strlist *ret)
+{
+    if (!instance)
+        return;
+
+    strlist_add_all(ret, &instance->nodes);
+    slot_holder_nodes(&instance->device_usage, ret);
+}
 
 bool instance_has_member_label(const struct instance *instance, const char *node)
 {

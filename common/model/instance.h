@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/kube/object.h"
-#include "common/model/condition.h"
+#include "common/model/configuration.h"
 
 #define MAX_INSTANCE_NODES 250
 
@@ -34,6 +34,7 @@ struct instance {
     bool owner_is_configuration;
     bool shared;
     struct strlist nodes;
+    struct strmap device_usage;
     struct strlist member_labels;
 
     /* Stands for the spec fields that describe the device; see instance_spec_fingerprint. */
@@ -56,6 +57,13 @@ extern const struct resource instance_resource;
 
 /* Covers every field but `nodes` and `deviceUsage`. The caller owns the result. */
 char *instance_spec_fingerprint(const struct json *spec);
+
+/* Whether the Configuration, which may be NULL, is the Instance's or may become it by adoption. */
+bool instance_belongs_to(const struct instance *instance,
+                         const struct configuration *configuration);
+
+/* Adds its members and the holders of its slots. instance may be NULL. */
+void instance_involved_nodes(const struct instance *instance, struct strlist *ret);
 
 bool instance_has_member_label(const struct instance *instance, const char *node);
 

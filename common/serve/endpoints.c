@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "common/net/dialer.h"
 
 #define MAX_REQUEST_BYTES 8192
 #define REQUEST_TIMEOUT_SECONDS 10
@@ -43,23 +44,18 @@ static void on_readyz(struct evhttp_request *request, void *context)
 
 static int bind_address(struct evhttp *http, const char *address, struct error *err)
 {
-    const char *colon = strrchr(address, ':');
-    int64_t port = 0;
+    cleanup_free char *host = NULL;
+    uint16_t port = 0;
 
-    if (!colon || !text_to_int(colon + 1, &port) || port < 1 || port > UINT16_MAX)
-        return error_set(err, "\"%s\" is not HOST:PORT; try 127.0.0.1:8080", address);
-
-    size_t length = (size_t)(colon - address);
-    bool bracketed = length >= 2 && address[0] == '[' && colon[-1] == ']';
-    cleanup_free char *host =
-        bracketed ? xstrndup(address + 1, length - 2) : xstrndup(address, length);
+    if (address_split(address, &host, &port, err) < 0)
+        return error_set(err, "%s; try 127.0.0.1:8080", err->message);
 
     /* With no host, take every address of both families, or of IPv4 where there is no IPv6. */
-    if (length == 0 && evhttp_bind_socket(http, "::", (uint16_t)port) == 0)
+    if (text_is_empty(host) && evhttp_bind_socket(http, "::", port) == 0)
         return 0;
 
     errno = 0;
-    if (evhttp_bind_socket(http, text_or(host, "0.0.0.0"), (uint16_t)port) < 0)
+    if (evhttp_bind_socket(http, text_or(host, "0.0.0.0"), port) < 0)
         return error_set(err, "cannot listen on %s: %s", address,
                          errno ? strerror(errno) : "unknown host");
     return 0;

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "common/kube/patch.h"
-#include "controller/policy/instance_plan.h"
 #include "controller/policy/manifests.h"
 #include "controller/policy/wording.h"
 

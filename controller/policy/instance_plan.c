@@ -2,8 +2,8 @@
 
 #include "common/base/text.h"
 #include "common/kube/patch.h"
-#include "common/model/names.h"
 #include "controller/policy/broker_conditions.h"
+#include "controller/policy/departures.h"
 #include "controller/policy/healthy.h"
 #include "controller/policy/jobs.h"
 #include "controller/policy/manifests.h"
@@ -19,12 +19,6 @@ void instance_plan_done(struct instance_plan *plan)
     broker_action_done(&plan->action);
     json_free(plan->body);
     notices_done(&plan->notices);
-}
-
-bool instance_belongs_to(const struct instance *instance, const struct configuration *configuration)
-{
-    return configuration && (!instance->owner_is_configuration ||
-                             text_equal(instance->owner_uid, configuration->object.uid));
 }
 
 /* Why the Configuration cannot be acted on; NULL if it can. The caller owns the result. */
@@ -156,31 +150,11 @@ static void plan_delete(const struct instance *instance, const char *why,
                 instance->object.name, why);
 }
 
-static void add_drops(const struct instance *instance, const struct membership *membership,
-                      struct json *patch, struct notices *notices)
-{
-    /* From the end, so that the indexes stay right. */
-    for (size_t i = instance->nodes.count; i > 0; i--) {
-        const struct member *member = membership_find(membership, instance->nodes.items[i - 1]);
-        cleanup_free char *label = name_of_member_label(member->name);
-
-        if (!member->is_due)
-            continue;
-
-        patch_remove_element(patch, "/spec/nodes", i - 1, member->name);
-        if (strlist_contains(&instance->member_labels, label))
-            patch_remove(patch, "/metadata/labels", label);
-        notices_add(notices, false, "NodeDropped", "Dropped %s because %s.", member->name,
-                    member->view->deleted ? "its Node was deleted" : "its grace period ran out");
-    }
-}
-
 static void plan_members(const struct instance_snapshot *snapshot,
                          const struct membership *membership, struct moment now,
                          struct instance_plan *plan)
 {
     const struct instance *instance = snapshot->instance;
-    cleanup_strlist struct strlist unlabelled = { 0 };
     size_t due = 0;
 
     if (membership->count == 0) {
@@ -192,15 +166,8 @@ static void plan_members(const struct instance_snapshot *snapshot,
         return;
     }
 
-    for (size_t i = 0; i < membership->count; i++) {
-        const struct member *member = &membership->members[i];
-
-        due += member->is_due ? 1 : 0;
-        /* Without its label an agent does not see the Instance, and could never withdraw. */
-        if (member->standing == STANDING_HEALTHY &&
-            !instance_has_member_label(instance, member->name))
-            strlist_add(&unlabelled, member->name);
-    }
+    for (size_t i = 0; i < membership->count; i++)
+        due += membership->members[i].is_due ? 1 : 0;
 
     if (due == membership->count) {
         plan_delete(instance,
@@ -208,13 +175,12 @@ static void plan_members(const struct instance_snapshot *snapshot,
                         ? "the Node of its last member was deleted"
                         : "its device did not return within the grace period",
                     plan);
-    } else if (due > 0 || unlabelled.count > 0) {
-        plan->step = INSTANCE_PATCH_MEMBERS;
-        plan->body = patch_new(&instance->object);
-        patch_require_version(plan->body, &instance->object);
-        add_drops(instance, membership, plan->body, &plan->notices);
-        instance_patch_member_label(plan->body, instance, &unlabelled);
+        return;
     }
+
+    plan->body = departures_patch(snapshot, membership, &plan->notices);
+    if (plan->body)
+        plan->step = INSTANCE_PATCH_MEMBERS;
 }
 
 static bool awaits_first_report(const struct instance_snapshot *snapshot, struct moment now,

@@ -32,7 +32,3 @@ struct instance_plan {
 struct instance_plan instance_plan_compute(const struct instance_snapshot *snapshot,
                                            struct moment now);
 void instance_plan_done(struct instance_plan *plan);
-
-/* Whether the Configuration of that name is the Instance's, or may become it by adoption. */
-bool instance_belongs_to(const struct instance *instance,
-                         const struct configuration *configuration);

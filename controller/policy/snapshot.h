@@ -25,7 +25,7 @@ struct instance_snapshot {
     /* The one that has the name; it may have replaced the owner. NULL if there is none. */
     const struct configuration *configuration;
 
-    /* The members, and the nodes of its Pods. */
+    /* The members, the holders of its slots and the nodes of its Pods. */
     const struct node_view *nodes;
     size_t node_count;
 

@@ -21,7 +21,9 @@ class Controller(Process):
 class Agent(Process):
     """An agent whose debugEcho devices can be unplugged."""
 
-    def __init__(self, plane, directory, node, flags, environment=None, wrapper=()):
+    def __init__(
+        self, plane, directory, node, flags, environment=None, wrapper=(), kubelet_directory=None
+    ):
         self.node = node
         self.availability = directory / f"{node[:60]}.availability"
         command = [
@@ -29,6 +31,8 @@ class Agent(Process):
             program("vigla-agent"),
             f"--kubeconfig={plane.kubeconfigs['vigla-agent']}",
             f"--node-name={node}",
+            # Never the kubelet of the machine that this runs on.
+            f"--kubelet-dir={kubelet_directory or '/nonexistent/kubelet'}",
             "--enable-debug-echo",
             f"--debug-echo-file={self.availability}",
             *flags,

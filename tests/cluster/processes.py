@@ -76,3 +76,7 @@ class Process:
 
     def log(self):
         return self.log_path.read_text(errors="replace")
+
+    def private_kib(self):
+        with open(f"/proc/{self.popen.pid}/status") as status:
+            return int(status.read().split("RssAnon:")[1].split()[0])

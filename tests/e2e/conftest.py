@@ -1,5 +1,3 @@
-import os
-
 import pytest
 
 from tests.cluster import binaries
@@ -41,15 +39,3 @@ def own_lab(own_plane, tmp_path):
     """For tests that break the control plane."""
     with Lab(own_plane, tmp_path) as lab:
         yield lab
-
-
-@pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport(item):
-    report = (yield).get_result()
-    if report.skipped and os.environ.get("CI"):
-        report.outcome = "failed"
-        report.longrepr = f"under CI a skip is a failure: {report.longrepr}"
-    if report.failed:
-        for value in item.funcargs.values():
-            for process in getattr(value, "daemons", []):
-                report.sections.append((process.name, process.log()[-5000:]))

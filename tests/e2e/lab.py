@@ -9,6 +9,7 @@ import json
 from tests.cluster import stand_in
 from tests.cluster.api import ApiError, Watch, condition
 from tests.cluster.daemons import Agent, Controller
+from tests.cluster.plugin_host import PluginHost
 from tests.cluster.processes import Process
 from tests.cluster.waiting import eventually
 
@@ -113,6 +114,11 @@ class Lab:
         flags = [f"--namespace={self.namespace}", *flags]
         return self.run(Agent(self.plane, self.directory, node, flags, **options))
 
+    def agent_with_kubelet(self, node, *flags):
+        """An agent, and a stand-in for the gRPC side of its kubelet."""
+        kubelet = self.cleanup.enter_context(PluginHost())
+        return self.agent(node, *flags, kubelet_directory=kubelet.directory), kubelet
+
     def kubelet(self, behaviour=stand_in.running):
         kubelet = stand_in.StandIn(self.api, self.namespace, behaviour)
         self.cleanup.callback(kubelet.stop)
@@ -161,6 +167,9 @@ class Lab:
         instances = self.instances(configuration)
         assert len(instances) == 1, instances
         return instances[0]
+
+    def usage(self, configuration="cam"):
+        return self.instance(configuration)["spec"]["deviceUsage"]
 
     def record(self, plural):
         """A list that gets every watch event from now on."""

@@ -130,3 +130,17 @@ class MeddlerHandler(http.server.BaseHTTPRequestHandler):
                 self.reply(upstream.status, {}, upstream.read())
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = forward
+
+
+def through_tunnel(lab, user):
+    tunnel = lab.cleanup.enter_context(Tunnel(lab.plane.port))
+    server = {"server": f"https://127.0.0.1:{tunnel.port}"}
+    path = lab.plane.write_kubeconfig(
+        lab.directory / user, {"token": lab.plane.tokens[user]}, server
+    )
+    return tunnel, f"--kubeconfig={path}"
+
+
+def through_meddler(lab, user):
+    meddler = lab.cleanup.enter_context(Meddler(lab.plane, user))
+    return meddler, f"--kubeconfig={meddler.kubeconfig(lab.directory / user)}"

@@ -207,6 +207,14 @@ def test_in_cluster(lab):
     }
 
     lab.node("a")
-    command = [*PRIVATE_MOUNTS, "sh", "-c", script, "-", program("vigla-agent")]
+    command = [
+        *PRIVATE_MOUNTS,
+        "sh",
+        "-c",
+        script,
+        "-",
+        program("vigla-agent"),
+        "--kubelet-dir=/nonexistent",
+    ]
     lab.run(Process("in-cluster", command, lab.directory, environment))
     wait_user(lab, "vigla-agent")

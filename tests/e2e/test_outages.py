@@ -7,12 +7,11 @@ import signal
 import time
 import urllib.error
 import urllib.request
-from pathlib import Path
 
 from tests.cluster.processes import free_port
 from tests.cluster.waiting import eventually
 from tests.e2e.lab import echo, uid
-from tests.e2e.proxies import Meddler, Tunnel
+from tests.e2e.proxies import through_meddler, through_tunnel
 
 FAST = "--lease-duration=2s"
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -24,20 +23,6 @@ def probe(port, path):
             return reply.status, reply.read().decode()
     except urllib.error.HTTPError as error:
         return error.code, error.read().decode()
-
-
-def through_tunnel(lab, user):
-    tunnel = lab.cleanup.enter_context(Tunnel(lab.plane.port))
-    server = {"server": f"https://127.0.0.1:{tunnel.port}"}
-    path = lab.plane.write_kubeconfig(
-        lab.directory / user, {"token": lab.plane.tokens[user]}, server
-    )
-    return tunnel, f"--kubeconfig={path}"
-
-
-def through_meddler(lab, user):
-    meddler = lab.cleanup.enter_context(Meddler(lab.plane, user))
-    return meddler, f"--kubeconfig={meddler.kubeconfig(lab.directory / user)}"
 
 
 def lists_of(meddler, plural):
@@ -91,9 +76,7 @@ def test_api_server_restarts_again_and_again(own_lab):
     before = lab.wait_ready()
 
     def footprint(daemon):
-        status = Path(f"/proc/{daemon.popen.pid}/status").read_text()
-        private_kib = int(status.split("RssAnon:")[1].split()[0])
-        return len(os.listdir(f"/proc/{daemon.popen.pid}/fd")), private_kib
+        return len(os.listdir(f"/proc/{daemon.popen.pid}/fd")), daemon.private_kib()
 
     footprints = []
     for restarts in range(1, 5):

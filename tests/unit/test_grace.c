@@ -214,6 +214,41 @@ static void test_deleted_node_goes_at_once(void **state)
     world_expect_writes(&world, "status, drop a, status");
 }
 
+static void test_slots_are_freed_only_on_a_dead_node(void **state)
+{
+    cleanup_world struct world world;
+    start(&world, "", "ab");
+
+    world_edit_instance(
+        &world,
+        "{spec: {deviceUsage: {cam-0: a, cam-1: 'C:cams-0:a', cam-2: b, cam-3: c, cam-4: ''}}}");
+    world_expect_writes(&world, "label c");
+
+    world_node(&world, 'a')->agent = AGENT_LOST;
+    world_node(&world, 'b')->node.ready = false;
+    world_expect_writes(&world, "status");
+    world_node(&world, 'a')->node.ready = false;
+    world_expect_writes(&world, "status, free cam-0, free cam-1");
+    world_node(&world, 'c')->deleted = true;
+    world_expect_writes(&world, "free cam-3");
+    assert_false(instance_has_member_label(world_instance(&world), "c"));
+}
+
+static void test_dropped_member_keeps_its_label_while_it_holds_a_slot(void **state)
+{
+    cleanup_world struct world world;
+    start(&world, "gracePeriodSeconds: 0", "ab");
+
+    world_edit_instance(&world, "{spec: {deviceUsage: {cam-0: a}}}");
+    world_withdraw(&world, 'a');
+    world_expect_writes(&world, "status, drop a, status");
+    assert_true(instance_has_member_label(world_instance(&world), "a"));
+
+    world_edit_instance(&world, "{spec: {deviceUsage: null}}");
+    world_settle(&world);
+    assert_false(instance_has_member_label(world_instance(&world), "a"));
+}
+
 static void test_missing_configuration_keeps_the_stored_deadline(void **state)
 {
     cleanup_world struct world world;
@@ -322,6 +357,8 @@ int main(void)
         cmocka_unit_test(test_when_a_lost_agents_deadline_is_held),
         cmocka_unit_test(test_agent_that_is_back_has_time_to_report),
         cmocka_unit_test(test_deleted_node_goes_at_once),
+        cmocka_unit_test(test_slots_are_freed_only_on_a_dead_node),
+        cmocka_unit_test(test_dropped_member_keeps_its_label_while_it_holds_a_slot),
         cmocka_unit_test(test_missing_configuration_keeps_the_stored_deadline),
         cmocka_unit_test(test_unusable_configuration_holds_deadlines),
         cmocka_unit_test(test_replaced_configuration_is_checked_before_the_delete),

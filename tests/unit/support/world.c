@@ -332,6 +332,9 @@ static void patch_members(struct world *world, const struct json *patch)
             strlist_addf(&world->writes, "drop %s", node);
             edit_list(world, "spec", "nodes", node, false);
             raise_generation(world->instance.value);
+        } else if (text_starts_with(path, "/spec/deviceUsage/")) {
+            strlist_addf(&world->writes, "free %s", basename(path));
+            json_remove(json_at(world->instance.value, "spec", "deviceUsage"), basename(path));
         } else if (text_starts_with(path, "/metadata/labels/")) {
             cleanup_free char *label = xasprintf("node.vigla/%c", path[strlen(path) - 1]);
 

@@ -11,9 +11,9 @@
 #define POD_NOT_READY "{phase: Running, conditions: [{type: Ready, status: 'False'}]}"
 #define POD_FAILED "{phase: Failed, reason: Evicted}"
 #define POD_SUCCEEDED "{phase: Succeeded}"
-#define POD_CRASHING                                                       \
-    "{phase: Running, conditions: null, containerStatuses: [{name: main, " \
-    "state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {exitCode: 3}}}]}"
+#define POD_CRASHING                                                        \
+    ("{phase: Running, conditions: null, containerStatuses: [{name: main, " \
+     "state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {exitCode: 3}}}]}")
 #define POD_BROKER "brokerSpec: {brokerPodSpec: {containers: [{name: main, image: one}]}}"
 #define JOB_BROKER "brokerSpec: {brokerJobSpec: {template: {spec: {containers: [{name: main}]}}}}"
 

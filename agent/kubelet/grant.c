@@ -1,0 +1,131 @@
+#include "agent/kubelet/grant.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "agent/proto/device_plugin.pb-c.h"
+#include "common/base/text.h"
+
+/* Holds what a reply points to, until it is packed. */
+struct arena {
+    void **blocks;
+    size_t count;
+};
+
+static void arena_done(struct arena *arena)
+{
+    for (size_t i = 0; i < arena->count; i++)
+        free(arena->blocks[i]);
+    free(arena->blocks);
+}
+
+static void *keep(struct arena *arena, void *block)
+{
+    *ARRAY_APPEND(arena->blocks, arena->count) = block;
+    return block;
+}
+
+static void *new_message(struct arena *arena, const ProtobufCMessageDescriptor *type)
+{
+    void *message = keep(arena, xcalloc(1, type->sizeof_message));
+
+    protobuf_c_message_init(type, message);
+    return message;
+}
+
+/* The kubelet refuses a whole reply for one string that is not UTF-8. */
+static char *new_text(struct arena *arena, const char *text)
+{
+    return keep(arena, text_from_bytes(text, strlen(text)));
+}
+
+/* Each property comes twice. KEY is the first device's; KEY_<HASH> tells several apart. */
+static void add_variables(const struct shelf *shelf, const struct sighting *sighting,
+                          struct strmap *variables)
+{
+    cleanup_strmap struct strmap properties = { 0 };
+    cleanup_free char *hash = xstrdup(sighting->hash);
+
+    for (char *at = hash; *at; at++)
+        *at = (char)toupper((unsigned char)*at);
+    strmap_set_all(&properties, &sighting->device.properties);
+    strmap_set_all(&properties, &shelf->configuration->broker_properties);
+
+    for (size_t i = 0; i < properties.count; i++) {
+        const struct strmap_entry *property = &properties.entries[i];
+        cleanup_free char *marked = xasprintf("%s_%s", property->key, hash);
+
+        strmap_set(variables, marked, property->value);
+        if (!strmap_get(variables, property->key))
+            strmap_set(variables, property->key, property->value);
+    }
+}
+
+static void add_paths(struct arena *arena, const struct device *device,
+                      V1beta1__ContainerAllocation *answer)
+{
+    for (size_t i = 0; i < device->node_count; i++) {
+        V1beta1__DeviceSpec *spec = new_message(arena, &v1beta1__device_spec__descriptor);
+
+        spec->host_path = new_text(arena, device->nodes[i].host_path);
+        spec->container_path = new_text(arena, device->nodes[i].container_path);
+        spec->permissions = new_text(arena, device->nodes[i].permissions);
+        *ARRAY_APPEND(answer->devices, answer->n_devices) = spec;
+    }
+    for (size_t i = 0; i < device->mount_count; i++) {
+        V1beta1__Mount *mount = new_message(arena, &v1beta1__mount__descriptor);
+
+        mount->host_path = new_text(arena, device->mounts[i].host_path);
+        mount->container_path = new_text(arena, device->mounts[i].container_path);
+        mount->read_only = device->mounts[i].read_only;
+        *ARRAY_APPEND(answer->mounts, answer->n_mounts) = mount;
+    }
+}
+
+static V1beta1__ContainerAllocation *
+answer_container(struct arena *arena, const struct shelf *shelf, const struct strlist *ids)
+{
+    V1beta1__ContainerAllocation *answer =
+        new_message(arena, &v1beta1__container_allocation__descriptor);
+    cleanup_strmap struct strmap variables = { 0 };
+    cleanup_strlist struct strlist given = { 0 };
+
+    for (size_t i = 0; i < ids->count; i++) {
+        const struct stock *stock = NULL;
+
+        if (!shelf_find_claim(shelf, ids->items[i], &stock) ||
+            strlist_contains(&given, stock->ledger->key))
+            continue;
+
+        strlist_add(&given, stock->ledger->key);
+        add_variables(shelf, stock->sighting, &variables);
+        add_paths(arena, &stock->sighting->device, answer);
+    }
+
+    for (size_t i = 0; i < variables.count; i++) {
+        V1beta1__Variable *variable = new_message(arena, &v1beta1__variable__descriptor);
+
+        variable->key = new_text(arena, variables.entries[i].key);
+        variable->value = new_text(arena, variables.entries[i].value);
+        *ARRAY_APPEND(answer->variables, answer->n_variables) = variable;
+    }
+
+    keep(arena, answer->variables);
+    keep(arena, answer->devices);
+    keep(arena, answer->mounts);
+    return answer;
+}
+
+void grant_reply(struct grpc_call *call, const struct shelf *shelf,
+                 const struct strlist *containers, size_t container_count)
+{
+    CLEANUP(arena_done) struct arena arena = { 0 };
+    V1beta1__AllocateResponse reply = V1BETA1__ALLOCATE_RESPONSE__INIT;
+
+    for (size_t i = 0; i < container_count; i++)
+        *ARRAY_APPEND(reply.containers, reply.n_containers) =
+            answer_container(&arena, shelf, &containers[i]);
+    keep(&arena, reply.containers);
+    grpc_call_reply(call, &reply.base);
+}

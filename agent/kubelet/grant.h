@@ -1,0 +1,9 @@
+/* Answers an Allocate whose slots are claimed: variables, device nodes and mounts. */
+#pragma once
+
+#include "agent/grpc/server.h"
+#include "agent/kubelet/offers.h"
+
+/* One list of ids per container. Each id must have a claim, on a device that is seen. */
+void grant_reply(struct grpc_call *call, const struct shelf *shelf,
+                 const struct strlist *containers, size_t container_count);

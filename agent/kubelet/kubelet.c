@@ -1,0 +1,240 @@
+#include "agent/kubelet/kubelet.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "agent/kubelet/allocations.h"
+#include "agent/kubelet/plugins.h"
+#include "agent/kubelet/pool_file.h"
+#include "agent/kubelet/usage.h"
+#include "agent/report/lease.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+
+#define CONCURRENT_WRITES 8
+
+struct ledger_write {
+    struct kubelet *kubelet;
+    const char *key; /* the work queue's */
+};
+
+static const struct instance *instance_of(const struct kubelet *kubelet, const char *key)
+{
+    return cache_get(informer_cache(kubelet->agent->instances), key);
+}
+
+static void add_stock(const struct kubelet *kubelet, struct shelf *shelf, struct ledger *ledger)
+{
+    const struct instance *instance = instance_of(kubelet, ledger->key);
+
+    /* An Instance that is left from an earlier Configuration of this name is not ours to give. */
+    if (instance && !instance_belongs_to(instance, shelf->configuration))
+        return;
+
+    *ARRAY_APPEND(shelf->stocks, shelf->count) = (struct stock){
+        .ledger = ledger,
+        .instance = instance,
+        .sighting = table_get(&kubelet->agent->sightings.by_key, ledger->key),
+        .capacity = shelf->configuration->capacity,
+    };
+}
+
+static int compare_stocks(const void *a, const void *b)
+{
+    const struct stock *left = a;
+    const struct stock *right = b;
+
+    return strcmp(left->ledger->key, right->ledger->key);
+}
+
+struct shelf kubelet_shelf(const struct kubelet *kubelet, const char *configuration_key,
+                           const char *instance_key)
+{
+    const struct source *source = table_get(&kubelet->agent->sightings.sources, configuration_key);
+    struct shelf shelf = { 0 };
+
+    /* Until the first result we could not say what a container gets. */
+    if (source && source->has_result && !source->has_name_conflict)
+        shelf.configuration = agent_configuration_of(kubelet->agent, source);
+    if (!shelf.configuration)
+        return shelf;
+
+    if (instance_key) {
+        struct ledger *ledger = table_get(&kubelet->ledgers, instance_key);
+        if (ledger)
+            add_stock(kubelet, &shelf, ledger);
+        return shelf;
+    }
+
+    struct index_bucket ledgers = index_get(&kubelet->ledgers_by_configuration, configuration_key);
+    shelf.pool_name = shelf.configuration->object.name;
+    for (size_t i = 0; i < ledgers.count; i++)
+        add_stock(kubelet, &shelf, (struct ledger *)ledgers.items[i]);
+    ARRAY_SORT(shelf.stocks, shelf.count, compare_stocks);
+    return shelf;
+}
+
+void shelf_done(struct shelf *shelf)
+{
+    free(shelf->stocks);
+}
+
+static void announce_change(struct kubelet *kubelet, const struct ledger *ledger)
+{
+    plugins_review(kubelet->plugins, ledger->configuration_key, ledger->key);
+    allocations_review(kubelet->allocations);
+    pool_file_note(kubelet->pool_file, ledger);
+    usage_review(kubelet->usage, ledger);
+}
+
+static void on_written(void *context, const struct kube_reply *reply)
+{
+    cleanup_free struct ledger_write *write = context;
+    struct kubelet *kubelet = write->kubelet;
+
+    ledger_finish_write(table_get(&kubelet->ledgers, write->key), kube_succeeded(reply));
+    if (kube_succeeded(reply)) {
+        agent_offer_instance(kubelet->agent, reply->body);
+        workqueue_continue(kubelet->ledger_queue, write->key);
+        return;
+    }
+
+    if (kube_failure_is_notable(reply) && !kube_object_is_gone(reply) &&
+        log_is_news(&kubelet->logged_write_failure, reply->message))
+        log_warn("cannot record slots; retrying", "instance", write->key, "error", reply->message);
+    allocations_review(kubelet->allocations);
+    workqueue_retry(kubelet->ledger_queue, write->key);
+}
+
+static void send_write(struct kubelet *kubelet, const char *key, const struct instance *instance,
+                       const struct json *patch)
+{
+    cleanup_free char *path =
+        resource_path(&instance_resource, instance->object.namespace, instance->object.name);
+    struct ledger_write *write = NEW(struct ledger_write);
+    struct kube_request request = {
+        .verb = KUBE_JSON_PATCH,
+        .path = path,
+        .body = patch,
+        .timeout_ms = kubelet->agent->request_timeout_ms,
+        .done = on_written,
+        .context = write,
+    };
+
+    *write = (struct ledger_write){ kubelet, key };
+    kube_send(kubelet->agent->client, &request);
+}
+
+static struct ledger *open_ledger(struct kubelet *kubelet, const struct instance *instance)
+{
+    struct ledger *ledger = ledger_new(kubelet->agent->settings->node_name, instance->object.key,
+                                       instance->configuration_key);
+
+    table_put(&kubelet->ledgers, ledger->key, ledger);
+    index_add(&kubelet->ledgers_by_configuration, ledger->configuration_key, ledger);
+    return ledger;
+}
+
+static void close_ledger(struct kubelet *kubelet, struct ledger *ledger)
+{
+    table_remove(&kubelet->ledgers, ledger->key);
+    index_remove(&kubelet->ledgers_by_configuration, ledger->configuration_key, ledger);
+    ledger_free(ledger);
+}
+
+static void work_on_ledger(void *context, const char *key)
+{
+    struct kubelet *kubelet = context;
+    const struct instance *instance = instance_of(kubelet, key);
+    struct ledger *ledger = table_get(&kubelet->ledgers, key);
+
+    if (!ledger && instance)
+        ledger = open_ledger(kubelet, instance);
+    if (!ledger) {
+        workqueue_done(kubelet->ledger_queue, key);
+        return;
+    }
+
+    ledger_adopt(ledger, instance);
+    usage_claim_listed(kubelet->usage, ledger);
+    ledger->has_new_claim = false;
+    announce_change(kubelet, ledger);
+
+    /* The controller may take us for dead, and would free again whatever we record. */
+    if (ledger->claim_count > 0 && !lease_is_fresh(kubelet->agent->lease)) {
+        workqueue_retry(kubelet->ledger_queue, key);
+        return;
+    }
+
+    /* Should an API server ever refuse our test for a missing key, every other try gets through. */
+    bool by_version = workqueue_failures(kubelet->ledger_queue, key) % 2 == 1;
+    cleanup_json struct json *patch = ledger_prepare_write(ledger, instance, by_version);
+    if (patch && instance) {
+        send_write(kubelet, key, instance, patch);
+        return;
+    }
+
+    if (!instance && ledger->claim_count == 0 && !table_get(&kubelet->agent->sightings.by_key, key))
+        close_ledger(kubelet, ledger);
+    workqueue_done(kubelet->ledger_queue, key);
+}
+
+void kubelet_review(struct kubelet *kubelet, const char *instance_key)
+{
+    workqueue_add(kubelet->ledger_queue, instance_key);
+}
+
+void kubelet_set_paused(struct kubelet *kubelet, bool paused)
+{
+    workqueue_set_paused(kubelet->ledger_queue, paused);
+}
+
+void kubelet_add_notes(const struct kubelet *kubelet, const char *configuration_key,
+                       struct strlist *notes)
+{
+    plugins_add_notes(kubelet->plugins, configuration_key, notes);
+    if (plugins_have_kubelet(kubelet->plugins) && usage_problem(kubelet->usage))
+        strlist_add(notes, usage_problem(kubelet->usage));
+}
+
+struct kubelet *kubelet_new(struct agent *agent)
+{
+    struct kubelet *kubelet = NEW(struct kubelet);
+    struct workqueue_options queue = {
+        .concurrency = CONCURRENT_WRITES,
+        .max_backoff_ms = agent->settings->lease_ms / 4,
+        .work = work_on_ledger,
+        .context = kubelet,
+    };
+
+    kubelet->agent = agent;
+    kubelet->plugin_directory = xasprintf("%s/device-plugins", agent->settings->kubelet_directory);
+    kubelet->ledger_queue = workqueue_new(agent->loop, &queue);
+    kubelet->pool_file = pool_file_new(kubelet);
+    kubelet->usage = usage_new(kubelet);
+    kubelet->allocations = allocations_new(kubelet);
+    kubelet->plugins = plugins_new(kubelet);
+    return kubelet;
+}
+
+static void free_ledger(void *ledger)
+{
+    ledger_free(ledger);
+}
+
+void kubelet_free(struct kubelet *kubelet)
+{
+    if (!kubelet)
+        return;
+
+    plugins_free(kubelet->plugins);
+    allocations_free(kubelet->allocations);
+    usage_free(kubelet->usage);
+    pool_file_free(kubelet->pool_file);
+    workqueue_free(kubelet->ledger_queue);
+    index_done(&kubelet->ledgers_by_configuration);
+    table_done(&kubelet->ledgers, free_ledger);
+    free(kubelet->logged_write_failure);
+    free(kubelet->plugin_directory);
+    free(kubelet);
+}

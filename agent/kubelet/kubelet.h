@@ -1,0 +1,44 @@
+/* The agent as a device plugin: the state that this folder's files share. */
+#pragma once
+
+#include "agent/agent.h"
+#include "agent/kubelet/offers.h"
+#include "common/base/index.h"
+
+struct kubelet {
+    struct agent *agent;
+    char *plugin_directory;
+
+    /* One for each Instance that this node is a member of, or holds a slot in. */
+    struct table ledgers;
+    struct index ledgers_by_configuration;
+    struct workqueue *ledger_queue;
+    char *logged_write_failure;
+
+    struct plugins *plugins;
+    struct allocations *allocations;
+    struct usage *usage;
+    struct pool_file *pool_file;
+};
+
+struct kubelet *kubelet_new(struct agent *agent);
+void kubelet_free(struct kubelet *kubelet);
+
+void kubelet_set_paused(struct kubelet *kubelet, bool paused);
+
+/* The Instance, or what this node sees under its key, has changed. */
+void kubelet_review(struct kubelet *kubelet, const char *instance_key);
+
+/* What keeps devices from Pods, for the Started message. */
+void kubelet_add_notes(const struct kubelet *kubelet, const char *configuration_key,
+                       struct strlist *notes);
+
+/* The devices behind the resource of an Instance or, if instance_key is NULL, of a Configuration.
+ * It is empty unless that Configuration's devices may be given out here. Valid until the loop runs.
+ */
+struct shelf kubelet_shelf(const struct kubelet *kubelet, const char *configuration_key,
+                           const char *instance_key);
+
+#define cleanup_shelf CLEANUP(shelf_done)
+
+void shelf_done(struct shelf *shelf);

@@ -1,0 +1,11 @@
+/* Resource names have no namespace, so of Configurations that share a name only one can have a
+ * node's devices: the oldest of those that apply to it. */
+#pragma once
+
+#include "agent/agent.h"
+
+bool configuration_applies(const struct configuration *configuration, const struct node *node);
+
+/* The Configuration that has this one's name on our node, or NULL if this one has it. */
+const struct configuration *name_conflict_winner(const struct agent *agent,
+                                                 const struct configuration *configuration);
