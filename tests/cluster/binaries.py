@@ -21,6 +21,7 @@ CONDA_PACKAGES = [
     "etcd",
 ]
 CONTROL_PLANE = ("etcd", "kube-apiserver", "kube-controller-manager", "kubectl")
+WHOLE_CLUSTER = (*CONTROL_PLANE, "kube-scheduler", "kubelet")
 
 
 def say(message):

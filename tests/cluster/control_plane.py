@@ -29,11 +29,21 @@ AUDIT_POLICY = {
 
 
 class ControlPlane:
-    def __init__(self, directory, programs=None, controllers=CONTROLLERS, apiserver_flags=()):
+    def __init__(
+        self,
+        directory,
+        programs=None,
+        controllers=CONTROLLERS,
+        apiserver_flags=(),
+        manager_flags=(),
+        address="127.0.0.1",
+    ):
+        """`address` goes into the kubeconfigs and the certificate. It binds nothing."""
         self.directory = directory
         self.programs = programs or binaries.locate()
         self.port = free_port()
-        self.server = f"https://127.0.0.1:{self.port}"
+        self.address = address
+        self.server = f"https://{address}:{self.port}"
         self.ca = Authority(directory)
         self.tokens = {user: secrets.token_hex(16) for user in USERS}
         self.api = Api(self.port, self.ca.certificate, self.tokens["admin"])
@@ -49,7 +59,9 @@ class ControlPlane:
         self.apiserver = self._process(
             "kube-apiserver", [*self._apiserver_flags(), *apiserver_flags]
         )
-        self.manager = self._process("kube-controller-manager", self._manager_flags(controllers))
+        self.manager = self._process(
+            "kube-controller-manager", [*self._manager_flags(controllers), *manager_flags]
+        )
 
     def _process(self, name, flags):
         return Process(name, [self.programs[name], *flags], self.directory)
@@ -68,7 +80,7 @@ class ControlPlane:
         ]
 
     def _apiserver_flags(self):
-        names = "IP:127.0.0.1,IP:10.96.0.1,DNS:kubernetes"
+        names = f"IP:127.0.0.1,IP:{self.address},IP:10.96.0.1,DNS:kubernetes"
         certificate, key = self.ca.issue("apiserver", "/CN=kube-apiserver", names)
         signing_key = self.directory / "service-accounts.key"
         openssl("ecparam", "-genkey", "-noout", "-name", "prime256v1", "-out", signing_key)
@@ -156,6 +168,7 @@ class ControlPlane:
         def is_served(plural):
             crd = self.api.get("customresourcedefinitions", None, f"{plural}.akri.sh")
             self.api.list(plural)
+            assert crd["status"]["conditions"]  # null at first
             return (condition(crd, "Established") or {}).get("status") == "True"
 
         eventually(lambda: is_served("instances") and is_served("configurations"))

@@ -1,0 +1,80 @@
+"""A control plane, a scheduler and two nodes that run real Pods. Only for the sandbox."""
+
+from tests.cluster import binaries, images, machine, runtime, sandbox
+from tests.cluster.control_plane import CONTROLLERS, ControlPlane
+from tests.cluster.nodes import Node
+from tests.cluster.processes import Process
+
+NODES = ("node-a", "node-b")
+MORE_CONTROLLERS = "deployment,replicaset,nodelifecycle,taint-eviction-controller"
+
+MANAGER_FLAGS = (
+    "--node-monitor-period=1s",
+    # It must exceed a kubelet's restart on a busy machine.
+    "--node-monitor-grace-period=8s",
+    # By default only one dead node in 10 s is tainted.
+    "--node-eviction-rate=10",
+)
+
+
+def create_plane(directory):
+    directory.mkdir()
+    apiserver_flags = [
+        # The sandbox has only loopback and the nodes' bridge.
+        "--bind-address=0.0.0.0",
+        "--kubelet-preferred-address-types=InternalIP",
+        f"--kubelet-client-certificate={directory / 'kubelet-client.crt'}",
+        f"--kubelet-client-key={directory / 'kubelet-client.key'}",
+    ]
+    plane = ControlPlane(
+        directory,
+        binaries.locate(binaries.WHOLE_CLUSTER),
+        controllers=f"{CONTROLLERS},{MORE_CONTROLLERS}",
+        apiserver_flags=apiserver_flags,
+        manager_flags=MANAGER_FLAGS,
+        address=machine.GATEWAY,
+    )
+    plane.ca.issue("kubelet-client", "/CN=kube-apiserver")
+    return plane
+
+
+def create_scheduler(plane):
+    command = [
+        plane.programs["kube-scheduler"],
+        f"--kubeconfig={plane.kubeconfigs['admin']}",
+        "--leader-elect=false",
+        "--secure-port=0",
+    ]
+    return Process("kube-scheduler", command, plane.directory)
+
+
+class Cluster:
+    def __init__(self, directory):
+        cgroup = sandbox.cgroup()  # first, since it fails outside a sandbox
+        self.directory = directory
+        self.runtime = runtime.locate()
+        self.plane = create_plane(directory / "plane")
+        self.scheduler = create_scheduler(self.plane)
+        self.nodes = {
+            name: Node(name, number, directory / name, cgroup.child(name), self.plane, self.runtime)
+            for number, name in enumerate(NODES)
+        }
+
+    def start(self):
+        machine.create_bridge()
+        self.plane.start()
+        self.scheduler.start()
+        archive = self.directory / "images.tar"
+        images.write_archive(archive, self.runtime.program("busybox"))
+        for node in self.nodes.values():
+            node.directory.mkdir()
+            node.start(archive)
+        for node in self.nodes.values():
+            node.wait_ready()
+        return self
+
+    def stop(self):
+        for node in self.nodes.values():
+            node.destroy()
+        self.scheduler.kill()
+        self.plane.stop()

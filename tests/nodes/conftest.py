@@ -1,0 +1,15 @@
+import pytest
+
+from tests.cluster import sandbox
+from tests.cluster.cluster import Cluster
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    if reason := sandbox.why_absent():
+        pytest.skip(f"a cluster with real nodes {reason}")
+    cluster = Cluster(tmp_path_factory.mktemp("cluster"))
+    try:
+        yield cluster.start()
+    finally:
+        cluster.stop()
