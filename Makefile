@@ -36,7 +36,7 @@ UNIT_PROGRAMS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(UNIT_SOURCES))
 # ---- Libraries and flags
 
 COMMON_PACKAGES := libcurl libcrypto libevent_core libevent_extra yajl yaml-0.1 libsodium
-AGENT_PACKAGES := libudev libpcre2-8 libnghttp2 libprotobuf-c
+AGENT_PACKAGES := libudev libpcre2-8 libnghttp2 libprotobuf-c expat
 
 MISSING := $(shell for package in $(COMMON_PACKAGES) $(AGENT_PACKAGES); do \
 	$(PKG_CONFIG) --exists $$package 2>/dev/null || echo $$package; done)

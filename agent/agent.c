@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include "agent/discoveries.h"
+#include "agent/discovery/external/registry.h"
 #include "agent/kubelet/kubelet.h"
 #include "agent/report/lease.h"
 #include "agent/report/reporter.h"
@@ -14,7 +15,6 @@
 #include "common/base/timer.h"
 #include "common/model/instance.h"
 #include "common/model/names.h"
-#include "common/net/dialer.h"
 
 #define CONCURRENT_REPORTS 8
 
@@ -72,7 +72,7 @@ static void sync_with_caches(void *context)
     kubelet_set_paused(agent->kubelet, !can_report);
 }
 
-static void sync_soon(void *context)
+void agent_sync_soon(void *context)
 {
     const struct agent *agent = context;
 
@@ -86,14 +86,14 @@ static void on_node(void *context, const struct object *old, const struct object
     /* The controller is about to drop us everywhere, and we must not join again. */
     if (!new)
         workqueue_set_paused(agent->queue, true);
-    sync_soon(context);
+    agent_sync_soon(context);
 }
 
 static void on_configuration(void *context, const struct object *old, const struct object *new)
 {
     if (configuration_spec_changed((const struct configuration *)old,
                                    (const struct configuration *)new))
-        sync_soon(context);
+        agent_sync_soon(context);
 }
 
 void agent_review(void *context, const char *key)
@@ -121,7 +121,7 @@ static void on_lease_renewed(void *context)
 static struct informer *watch(struct agent *agent, struct informer_options options)
 {
     options.max_backoff_ms = agent->settings->lease_ms / 4;
-    options.state_changed = sync_soon;
+    options.state_changed = agent_sync_soon;
     options.context = agent;
     return informer_new(agent->client, &options);
 }
@@ -161,7 +161,8 @@ void *agent_start(const struct daemon_environment *environment, void *settings)
     agent->client = environment->client;
     agent->request_timeout_ms = MAX(agent->settings->lease_ms / 4, MIN_REQUEST_TIMEOUT_MS);
     agent->sync = timer_new(agent->loop, sync_with_caches, agent);
-    agent->dialer = dialer_new(agent->loop);
+    discovery_tools_init(&agent->tools, agent->loop, &agent->settings->discovery);
+    registry_serve(agent->tools.registry, agent->loop, discoveries_on_handlers_changed, agent);
     raise_descriptor_limit();
     start_watches(agent);
 
@@ -231,6 +232,6 @@ void agent_free(void *state)
     informer_free(agent->configurations);
     informer_free(agent->instances);
     timer_free(agent->sync);
-    dialer_free(agent->dialer);
+    discovery_tools_done(&agent->tools);
     free(agent);
 }

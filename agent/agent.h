@@ -12,6 +12,7 @@ struct agent_settings {
     const char *node_name;
     int64_t lease_ms;
     const char *kubelet_directory;
+    struct strlist secret_namespaces;
     struct discovery_settings discovery;
 };
 
@@ -19,7 +20,7 @@ struct agent {
     const struct agent_settings *settings;
     struct event_base *loop;
     struct kube_client *client;
-    struct dialer *dialer;
+    struct discovery_tools tools;
     int64_t request_timeout_ms;
 
     struct informer *nodes; /* only our own */
@@ -43,6 +44,9 @@ void *agent_start(const struct daemon_environment *environment, void *settings);
 const char *agent_why_not_ready(void *state);
 void agent_stop(void *state, void (*stopped)(void *context), void *context);
 void agent_free(void *state);
+
+/* Matches the discoveries to the caches, soon. */
+void agent_sync_soon(void *agent);
 
 /* The Instance, or what this node sees under its key, may have changed. */
 void agent_review(void *agent, const char *instance_key);

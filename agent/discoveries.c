@@ -6,6 +6,7 @@
 #include "agent/discovery/discovery.h"
 #include "agent/kubelet/kubelet.h"
 #include "agent/name_conflict.h"
+#include "agent/references.h"
 #include "agent/report/lease.h"
 #include "agent/report/reporter.h"
 #include "common/base/log.h"
@@ -15,17 +16,18 @@
 struct running {
     struct agent *agent;
     struct discovery *discovery;
+    struct references *references;
     struct source *source;
     int64_t generation;
-    char *inputs; /* all that it was last configured from */
+    char *inputs; /* all that its Instances and resources depend on, beside the devices */
 };
 
-static void on_devices(void *context, struct device_list *devices, bool shared)
+static void on_devices(void *context, struct device_list *devices, bool is_partial)
 {
     const struct running *running = context;
-    bool is_first = !running->source->has_result;
+    bool is_first = !running->source->has_result && !is_partial;
 
-    sightings_update(&running->agent->sightings, running->source, devices, shared);
+    sightings_update(&running->agent->sightings, running->source, devices, is_partial);
     lease_record_changed(running->agent->lease);
 
     /* Entries from before a restart can be judged now. */
@@ -47,7 +49,8 @@ static struct running *running_new(struct agent *agent, const struct configurati
 
     running->agent = agent;
     running->source = sightings_add_source(&agent->sightings, &configuration->object);
-    running->discovery = discovery_new(agent->loop, &agent->settings->discovery, &listener);
+    running->discovery = discovery_new(&agent->tools, &listener);
+    running->references = references_new(agent, agent_sync_soon, agent);
     return running;
 }
 
@@ -56,6 +59,7 @@ static void running_free(void *value)
     struct running *running = value;
 
     discovery_free(running->discovery);
+    references_free(running->references);
     free(running->inputs);
     free(running);
 }
@@ -79,6 +83,31 @@ static void stop_unwanted(struct agent *agent, const struct node *node)
     }
 }
 
+static void configure_discovery(struct running *running, const struct configuration *configuration,
+                                const char *rival)
+{
+    cleanup_properties struct properties properties = { 0 };
+    cleanup_error struct error err = { .message = configuration_problem(configuration) };
+    struct discovery_block block = { REASON_DISCOVERY_FAILED };
+    enum resolution resolution = RESOLUTION_FAILED;
+
+    if (rival) {
+        block.reason = REASON_NAME_CONFLICT;
+        error_set(&err,
+                  "the older Configuration %s has the same name, and resource names have no "
+                  "namespace; rename this one",
+                  rival);
+    } else if (!err.message) {
+        block.reason = REASON_PROPERTY_NOT_FOUND;
+        resolution = references_resolve(running->references, configuration, &properties, &err);
+    }
+
+    if (resolution == RESOLUTION_FAILED)
+        block.cause = err.message;
+    discovery_configure(running->discovery, configuration,
+                        resolution == RESOLUTION_DONE ? &properties : NULL, block);
+}
+
 /* rival is the key of the Configuration that has its name here, or NULL. */
 static void configure(struct agent *agent, const struct configuration *configuration,
                       const char *rival)
@@ -87,27 +116,17 @@ static void configure(struct agent *agent, const struct configuration *configura
     cleanup_free char *inputs = xasprintf("%" PRId64 " %s %s", configuration->object.generation,
                                           configuration->spec_fingerprint, text_or(rival, ""));
 
-    if (running && text_equal(running->inputs, inputs))
-        return;
     if (!running) {
         running = running_new(agent, configuration);
         table_put(&agent->discoveries, configuration->object.key, running);
     }
-
-    cleanup_free char *problem = configuration_problem(configuration);
-    struct discovery_block block = { REASON_DISCOVERY_FAILED, problem };
-    if (rival) {
-        free(problem);
-        problem = xasprintf("the older Configuration %s has the same name, and resource names have "
-                            "no namespace; rename this one",
-                            rival);
-        block = (struct discovery_block){ REASON_NAME_CONFLICT, problem };
-    }
+    configure_discovery(running, configuration, rival);
+    if (text_equal(running->inputs, inputs))
+        return;
 
     text_replace(&running->inputs, inputs);
     running->generation = configuration->object.generation;
     running->source->has_name_conflict = rival != NULL;
-    discovery_configure(running->discovery, configuration, block);
     reporter_queue_all(agent, configuration->object.key);
 }
 
@@ -129,6 +148,17 @@ void discoveries_sync(struct agent *agent)
     TABLE_FOREACH(entry, configurations) {
         if (configuration_applies(table_value(entry), node))
             configure(agent, table_value(entry), strmap_get(&rivals, table_key(entry)));
+    }
+    lease_record_changed(agent->lease);
+}
+
+void discoveries_on_handlers_changed(void *context, const char *name)
+{
+    const struct agent *agent = context;
+
+    TABLE_FOREACH(entry, &agent->discoveries) {
+        const struct running *running = table_value(entry);
+        discovery_handlers_changed(running->discovery, name);
     }
     lease_record_changed(agent->lease);
 }
@@ -169,7 +199,7 @@ void discoveries_describe(void *context, const struct agent_record *inherited,
     const struct agent *agent = context;
 
     ret->version = xstrdup(VIGLA_VERSION);
-    handler_names(&agent->settings->discovery, &ret->handlers);
+    handler_names(&agent->tools, &ret->handlers);
 
     for (size_t i = 0; !agent->has_started && i < inherited->report_count; i++)
         agent_record_add(ret, &inherited->reports[i]);

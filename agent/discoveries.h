@@ -8,6 +8,9 @@
 void discoveries_sync(struct agent *agent);
 void discoveries_stop(struct agent *agent);
 
+/* The registry's `changed`. */
+void discoveries_on_handlers_changed(void *agent, const char *name);
+
 /* The Lease's `describe`. */
 void discoveries_describe(void *agent, const struct agent_record *inherited,
                           struct agent_record *ret);

@@ -1,11 +1,36 @@
 #include <stdlib.h>
 
 #include "agent/agent.h"
+#include "agent/dry_run.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/kube/dns_name.h"
 
 #define AKRI_DEBUG_ECHO_FILE "/tmp/debug-echo-availability.txt"
+
+/* Flags that the agent does not use as they are. */
+static const char *secret_namespaces = "";
+static const char *dry_run_file;
+
+static int read_secret_namespaces(struct strlist *ret, struct error *err)
+{
+    cleanup_strlist struct strlist names = { 0 };
+
+    strlist_split(&names, secret_namespaces, ',');
+    for (size_t i = 0; i < names.count; i++) {
+        cleanup_free char *name = text_trimmed(names.items[i]);
+
+        if (name[0] != '\0' && !is_dns_label(name))
+            return error_set(err, "--secret-namespaces: \"%s\" is not a namespace name", name);
+        strlist_add(ret, name);
+    }
+    return 0;
+}
+
+static int run_dry(struct event_base *loop, void *settings, struct error *err)
+{
+    return dry_run(loop, settings, dry_run_file, err);
+}
 
 static int check(void *context, struct error *err)
 {
@@ -18,7 +43,7 @@ static int check(void *context, struct error *err)
         return error_set(err, "--debug-echo-file needs a path");
 
     settings->discovery.patience_ms = settings->lease_ms;
-    return 0;
+    return read_secret_namespaces(&settings->secret_namespaces, err);
 }
 
 int main(int argc, char **argv)
@@ -30,6 +55,7 @@ int main(int argc, char **argv)
         .kubelet_directory = "/var/lib/kubelet",
         .discovery = {
             .interval_ms = 10 * SECOND_MS,
+            .handlers_directory = "/var/lib/akri",
             .debug_echo_enabled = getenv("ENABLE_DEBUG_ECHO") != NULL,
             .debug_echo_shared = true,
             .debug_echo_file = AKRI_DEBUG_ECHO_FILE,
@@ -44,6 +70,18 @@ int main(int argc, char **argv)
           .duration_ms = &settings.lease_ms, .min_ms = SECOND_MS },
         { "kubelet-dir", "DIR", "The kubelet's root directory. Default: /var/lib/kubelet.",
           .text = &settings.kubelet_directory },
+        { "handlers-dir", "DIR",
+          "Where external handlers register. Default: DISCOVERY_HANDLERS_DIRECTORY, else "
+          "/var/lib/akri.",
+          .text = &settings.discovery.handlers_directory,
+          .variable = "DISCOVERY_HANDLERS_DIRECTORY" },
+        { "secret-namespaces", "A,B",
+          "Where Configurations of other namespaces may read Secrets and ConfigMaps. Default: "
+          "nowhere.",
+          .text = &secret_namespaces },
+        { "dry-run", "FILE",
+          "Print what the Configurations in FILE, or in - for standard input, find here, and exit.",
+          .text = &dry_run_file },
         { "discovery-interval", "DURATION",
           "Between the rounds of handlers that must poll, and retries of one that fails. Default: "
           "10s.",
@@ -66,11 +104,15 @@ int main(int argc, char **argv)
         .flag_count = ARRAY_LEN(flags),
         .settings = &settings,
         .check = check,
+        .alternative = &dry_run_file,
+        .run_alternative = run_dry,
         .start = agent_start,
         .why_not_ready = agent_why_not_ready,
         .stop = agent_stop,
         .free = agent_free,
     };
 
-    return daemon_main(&daemon, argc, argv);
+    int exit_code = daemon_main(&daemon, argc, argv);
+    strlist_done(&settings.secret_namespaces);
+    return exit_code;
 }

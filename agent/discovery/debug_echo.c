@@ -13,7 +13,7 @@
 struct run {
     const struct handler_host *host;
     struct strlist descriptions;
-    struct timer *first_look;
+    struct timer *retry;
     struct path_watch *watch;
 };
 
@@ -25,14 +25,15 @@ static const char *why_disabled(const struct discovery_settings *settings)
 static void look(void *context)
 {
     const struct run *run = context;
-    const struct discovery_settings *settings = run->host->settings;
-    cleanup_finding struct finding finding = { .shared = settings->debug_echo_shared };
+    const struct discovery_settings *settings = run->host->tools->settings;
+    cleanup_finding struct finding finding = { 0 };
     cleanup_buffer struct buffer content = { 0 };
     cleanup_error struct error err = { 0 };
 
     if (file_read(settings->debug_echo_file, &content, &err) < 0 &&
         file_exists(settings->debug_echo_file)) {
-        run->host->failed(run->host, err.message);
+        timer_start(run->retry, settings->interval_ms);
+        run->host->failed(run->host, REASON_DISCOVERY_FAILED, err.message);
         return;
     }
 
@@ -41,22 +42,26 @@ static void look(void *context)
         const char *description = run->descriptions.items[i];
         struct device *device = device_list_add(&finding.devices, description);
 
+        device->shared = settings->debug_echo_shared;
         strmap_set(&device->properties, "DEBUG_ECHO_DESCRIPTION", description);
     }
     run->host->found(run->host, &finding);
 }
 
-static void look_first(void *context)
+static void watch_and_look(void *context)
 {
     struct run *run = context;
     cleanup_error struct error err = { 0 };
 
-    run->watch =
-        path_watch_new(run->host->loop, run->host->settings->debug_echo_file, look, run, &err);
-    if (run->watch)
+    if (!run->watch)
+        run->watch = path_watch_new(run->host->tools->loop,
+                                    run->host->tools->settings->debug_echo_file, look, run, &err);
+    if (run->watch) {
         look(run);
-    else
-        run->host->failed(run->host, err.message);
+        return;
+    }
+    timer_start(run->retry, run->host->tools->settings->interval_ms);
+    run->host->failed(run->host, REASON_DISCOVERY_FAILED, err.message);
 }
 
 static void *start(const struct handler_host *host, const struct json *details,
@@ -71,8 +76,8 @@ static void *start(const struct handler_host *host, const struct json *details,
     struct run *run = NEW(struct run);
     run->host = host;
     json_to_strlist(descriptions, &run->descriptions);
-    run->first_look = timer_new(host->loop, look_first, run);
-    timer_start(run->first_look, 0);
+    run->retry = timer_new(host->tools->loop, watch_and_look, run);
+    timer_start(run->retry, 0);
     return run;
 }
 
@@ -81,7 +86,7 @@ static void stop(void *context)
     struct run *run = context;
 
     path_watch_free(run->watch);
-    timer_free(run->first_look);
+    timer_free(run->retry);
     strlist_done(&run->descriptions);
     free(run);
 }

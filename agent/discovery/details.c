@@ -1,5 +1,6 @@
 #include "agent/discovery/details.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "common/base/buffer.h"
@@ -46,8 +47,8 @@ static char *other_keys(const struct json *map, const char *const *known, size_t
     return buffer_take(&names);
 }
 
-int details_text_list(const struct json *map, const char *key, const struct json **ret,
-                      struct error *err)
+int details_list(const struct json *map, const char *key, const char *of, const struct json **ret,
+                 struct error *err)
 {
     const struct json *list = json_get(map, key);
 
@@ -55,20 +56,78 @@ int details_text_list(const struct json *map, const char *key, const struct json
         size_t count = 0;
         cleanup_free char *found = other_keys(map, (const char *const[]){ NULL }, &count);
 
-        return yaml_error(err, map, "the key %s is missing; expected it with a list of strings%s%s",
-                          key, count > 0 ? ", but found only " : "", found);
+        return yaml_error(err, map, "the key %s is missing; expected it with a list of %s%s%s", key,
+                          of, count > 0 ? ", but found only " : "", found);
     }
-    if (!json_is(list, JSON_ARRAY))
-        return yaml_error(err, list, "%s is %s; expected a list of strings", key,
-                          json_describe(list));
 
-    JSON_FOREACH(item, list) {
+    /* Akri reads a key with nothing after it as an empty list, and its Helm chart writes such. */
+    if (!json_is(list, JSON_ARRAY) && !json_is_absent(list))
+        return yaml_error(err, list, "%s is %s; expected a list of %s", key, json_describe(list),
+                          of);
+
+    *ret = list;
+    return 0;
+}
+
+int details_text_list(const struct json *map, const char *key, const struct json **ret,
+                      struct error *err)
+{
+    if (details_list(map, key, "strings", ret, err) < 0)
+        return -1;
+
+    JSON_FOREACH(item, *ret) {
         if (!json_text(item))
             return yaml_error(err, item, "an item of %s is %s; expected a string%s", key,
                               json_describe(item),
                               json_is(item, JSON_OBJECT) ? " (quote it if it holds \": \")" : "");
     }
-    *ret = list;
+    return 0;
+}
+
+int details_map(const struct json *map, const char *key, const struct json **value,
+                struct error *err)
+{
+    const struct json *given = json_get(map, key);
+
+    if (json_is_absent(given))
+        return 0;
+    if (!json_is(given, JSON_OBJECT))
+        return yaml_error(err, given, "%s is %s; expected a map", key, json_describe(given));
+
+    *value = given;
+    return 0;
+}
+
+int details_text_map(const struct json *map, const char *key, struct strmap *value,
+                     struct error *err)
+{
+    const struct json *given = NULL;
+
+    if (details_map(map, key, &given, err) < 0)
+        return -1;
+
+    JSON_FOREACH(member, given) {
+        if (!json_text(member))
+            return yaml_error(err, member, "%s.%s is %s; expected a string", key, member->key,
+                              json_describe(member));
+    }
+    json_to_strmap(given, value);
+    return 0;
+}
+
+int details_number(const struct json *map, const char *key, int64_t maximum, int64_t *value,
+                   struct error *err)
+{
+    const struct json *given = json_get(map, key);
+    int64_t number = json_int(given, 0);
+
+    if (json_is_absent(given))
+        return 0;
+    if (number < 1 || number > maximum)
+        return yaml_error(err, given, "%s is %s; expected a whole number from 1 to %" PRId64, key,
+                          text_or(json_text(given), json_describe(given)), maximum);
+
+    *value = number;
     return 0;
 }
 
@@ -106,7 +165,11 @@ void details_note_unknown_keys(const struct json *map, const char *const *known,
     size_t count = 0;
     cleanup_free char *names = other_keys(map, known, &count);
 
-    if (count > 0)
-        strlist_addf(notes, "the unknown %s %s in discoveryDetails %s ignored",
-                     count == 1 ? "key" : "keys", names, count == 1 ? "is" : "are");
+    if (count == 0)
+        return;
+
+    cleanup_free char *note =
+        xasprintf("the unknown %s %s in discoveryDetails %s ignored", count == 1 ? "key" : "keys",
+                  names, count == 1 ? "is" : "are");
+    strlist_add_once(notes, note);
 }

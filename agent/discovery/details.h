@@ -6,11 +6,21 @@
 /* A map; an empty one for empty text. The caller owns it; NULL on failure. */
 struct json *details_parse(const char *text, struct error *err);
 
-/* A required list whose items are all text. *ret borrows from map. */
+/* A required list; `of` names its items for the error. *ret borrows from map. */
+int details_list(const struct json *map, const char *key, const char *of, const struct json **ret,
+                 struct error *err);
+
+/* The same, with items that are all text. */
 int details_text_list(const struct json *map, const char *key, const struct json **ret,
                       struct error *err);
 
-/* Both leave *value alone if the key is absent. */
+/* These leave *value alone if the key is absent. map may be NULL. */
+int details_map(const struct json *map, const char *key, const struct json **value,
+                struct error *err);
+int details_text_map(const struct json *map, const char *key, struct strmap *value,
+                     struct error *err);
+int details_number(const struct json *map, const char *key, int64_t maximum, int64_t *value,
+                   struct error *err);
 int details_boolean(const struct json *map, const char *key, bool *value, struct error *err);
 int details_text(const struct json *map, const char *key, const char **value, struct error *err);
 

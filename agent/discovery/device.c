@@ -81,3 +81,17 @@ struct device *device_list_add(struct device_list *list, const char *id)
     device->id = xstrdup(id);
     return device;
 }
+
+void device_list_add_copy(struct device_list *list, const struct device *device)
+{
+    struct device *copy = device_list_add(list, device->id);
+
+    copy->shared = device->shared;
+    strmap_set_all(&copy->properties, &device->properties);
+    for (size_t i = 0; i < device->node_count; i++)
+        device_add_node(copy, device->nodes[i].host_path, device->nodes[i].container_path,
+                        device->nodes[i].permissions);
+    for (size_t i = 0; i < device->mount_count; i++)
+        device_add_mount(copy, device->mounts[i].host_path, device->mounts[i].container_path,
+                         device->mounts[i].read_only);
+}

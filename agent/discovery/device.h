@@ -18,6 +18,7 @@ struct device_mount {
 /* Owns all that it points to. */
 struct device {
     char *id;
+    bool shared; /* other nodes may see the same device */
     struct strmap properties;
     struct device_node *nodes;
     size_t node_count;
@@ -47,3 +48,4 @@ void device_list_done(struct device_list *list);
 
 /* The result is valid until the next addition. */
 struct device *device_list_add(struct device_list *list, const char *id);
+void device_list_add_copy(struct device_list *list, const struct device *device);

@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "agent/discovery/details.h"
+#include "agent/discovery/external/registry.h"
+#include "agent/discovery/external/streams.h"
 #include "common/base/duration.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
@@ -23,8 +25,11 @@ struct discovery {
     char *block_cause;
     int64_t generation;
 
-    const struct handler *handler;
+    struct properties properties;
+    bool awaits_properties;
+
     void *run;
+    void (*stop_run)(void *run);
     struct strlist details_notes;
     struct timer *restart;
     struct timer *patience;
@@ -53,7 +58,7 @@ static void answer(struct discovery *discovery, const char *reason, const char *
 
 static void begin_waiting(struct discovery *discovery)
 {
-    timer_start_by(discovery->patience, discovery->host.settings->patience_ms);
+    timer_start_by(discovery->patience, discovery->host.tools->settings->patience_ms);
 }
 
 static void fail(struct discovery *discovery, const char *reason, const char *cause)
@@ -63,12 +68,12 @@ static void fail(struct discovery *discovery, const char *reason, const char *ca
     answer(discovery, reason, cause);
 }
 
-static void on_failed(const struct handler_host *host, const char *cause)
+static void on_failed(const struct handler_host *host, const char *reason, const char *cause)
 {
-    struct discovery *discovery = (struct discovery *)host;
+    /* An external handler may quote what it was given. */
+    cleanup_free char *redacted = properties_redact(host->properties, cause);
 
-    timer_start_by(discovery->restart, host->settings->interval_ms);
-    fail(discovery, REASON_DISCOVERY_FAILED, cause);
+    fail((struct discovery *)host, reason, redacted);
 }
 
 static size_t property_bytes(const struct device *device)
@@ -97,10 +102,10 @@ static void leave_out_oversized(struct finding *finding)
     }
 }
 
-static void publish(struct discovery *discovery, struct device_list *devices, bool shared)
+static void publish(struct discovery *discovery, struct device_list *devices, bool is_partial)
 {
-    discovery->has_result = true;
-    discovery->listener.devices_found(discovery->listener.context, devices, shared);
+    discovery->has_result |= !is_partial;
+    discovery->listener.devices_found(discovery->listener.context, devices, is_partial);
 }
 
 static void on_found(const struct handler_host *host, struct finding *finding)
@@ -115,15 +120,17 @@ static void on_found(const struct handler_host *host, struct finding *finding)
         return;
     }
 
-    timer_stop(discovery->restart);
     timer_stop(discovery->patience);
     leave_out_oversized(finding);
 
     strlist_done(&report->notes);
     strlist_add_all(&report->notes, &discovery->details_notes);
-    strlist_add_all(&report->notes, &finding->notes);
+    for (size_t i = 0; i < finding->notes.count; i++) {
+        cleanup_free char *redacted = properties_redact(host->properties, finding->notes.items[i]);
+        strlist_add(&report->notes, redacted);
+    }
     answer(discovery, REASON_HANDLER_STARTED, NULL);
-    publish(discovery, &finding->devices, finding->shared);
+    publish(discovery, &finding->devices, finding->is_partial);
 }
 
 static void lose_patience(void *context)
@@ -132,7 +139,7 @@ static void lose_patience(void *context)
     cleanup_device_list struct device_list nothing = { 0 };
 
     if (!discovery->is_answered) {
-        cleanup_free char *patience = duration_format(discovery->host.settings->patience_ms);
+        cleanup_free char *patience = duration_format(discovery->host.tools->settings->patience_ms);
         cleanup_free char *cause = xasprintf("the handler has given no result within %s", patience);
         answer(discovery, REASON_DISCOVERY_FAILED, cause);
     }
@@ -142,46 +149,72 @@ static void lose_patience(void *context)
 static void stop_handler(struct discovery *discovery)
 {
     if (discovery->run)
-        discovery->handler->stop(STEAL(discovery->run));
+        discovery->stop_run(STEAL(discovery->run));
     strlist_done(&discovery->details_notes);
 }
 
-static void restart(void *context)
+static void start_built_in(struct discovery *discovery)
 {
-    struct discovery *discovery = context;
     cleanup_error struct error err = { 0 };
+    const struct handler *handler =
+        handler_find(discovery->handler_name, discovery->host.tools, &err);
 
-    stop_handler(discovery);
-    if (discovery->block_cause) {
-        fail(discovery, discovery->block_reason, discovery->block_cause);
-        return;
-    }
-
-    discovery->handler = handler_find(discovery->handler_name, discovery->host.settings, &err);
-    if (!discovery->handler) {
+    if (!handler) {
         fail(discovery, REASON_HANDLER_NOT_FOUND, err.message);
         return;
     }
 
     cleanup_json struct json *details = details_parse(discovery->details, &err);
+    discovery->stop_run = handler->stop;
     if (details)
-        discovery->run =
-            discovery->handler->start(&discovery->host, details, &discovery->details_notes, &err);
+        discovery->run = handler->start(&discovery->host, details, &discovery->details_notes, &err);
     if (!discovery->run) {
         error_wrap(&err, "discoveryDetails");
         fail(discovery, REASON_INVALID_DETAILS, err.message);
     }
 }
 
-struct discovery *discovery_new(struct event_base *loop, const struct discovery_settings *settings,
+static void restart(void *context)
+{
+    struct discovery *discovery = context;
+
+    stop_handler(discovery);
+    if (discovery->block_cause) {
+        fail(discovery, discovery->block_reason, discovery->block_cause);
+    } else if (discovery->awaits_properties) {
+        log_debug("waiting for discovery properties", "configuration",
+                  discovery->report.configuration_key);
+    } else if (registry_count(discovery->host.tools->registry, discovery->handler_name) > 0) {
+        discovery->run =
+            streams_start(&discovery->host, discovery->handler_name, discovery->details);
+        discovery->stop_run = streams_stop;
+    } else {
+        start_built_in(discovery);
+    }
+}
+
+static void restart_soon(struct discovery *discovery)
+{
+    discovery->is_answered = false;
+    begin_waiting(discovery);
+    timer_start(discovery->restart, 0);
+}
+
+void discovery_handlers_changed(struct discovery *discovery, const char *name)
+{
+    if (text_equal(name, discovery->handler_name))
+        restart_soon(discovery);
+}
+
+struct discovery *discovery_new(const struct discovery_tools *tools,
                                 const struct discovery_listener *listener)
 {
     struct discovery *discovery = NEW(struct discovery);
 
-    discovery->host = (struct handler_host){ loop, settings, on_found, on_failed };
+    discovery->host = (struct handler_host){ tools, &discovery->properties, on_found, on_failed };
     discovery->listener = *listener;
-    discovery->restart = timer_new(loop, restart, discovery);
-    discovery->patience = timer_new(loop, lose_patience, discovery);
+    discovery->restart = timer_new(tools->loop, restart, discovery);
+    discovery->patience = timer_new(tools->loop, lose_patience, discovery);
     return discovery;
 }
 
@@ -196,20 +229,25 @@ void discovery_free(struct discovery *discovery)
     free(discovery->handler_name);
     free(discovery->details);
     free(discovery->block_cause);
+    properties_done(&discovery->properties);
     discovery_report_done(&discovery->report);
     free(discovery);
 }
 
 void discovery_configure(struct discovery *discovery, const struct configuration *configuration,
-                         struct discovery_block block)
+                         const struct properties *properties, struct discovery_block block)
 {
+    bool same_properties = properties ? !discovery->awaits_properties &&
+                                            properties_equal(properties, &discovery->properties)
+                                      : discovery->awaits_properties;
+
     text_replace(&discovery->report.configuration_key, configuration->object.key);
     text_replace(&discovery->report.uid, configuration->object.uid);
     discovery->generation = configuration->object.generation;
 
     if (text_equal(discovery->handler_name, configuration->handler_name) &&
         text_equal(discovery->details, configuration->discovery_details) &&
-        text_equal(discovery->block_cause, block.cause)) {
+        text_equal(discovery->block_cause, block.cause) && same_properties) {
         if (discovery->is_answered)
             discovery->report.generation = discovery->generation;
         return;
@@ -220,9 +258,10 @@ void discovery_configure(struct discovery *discovery, const struct configuration
     text_replace(&discovery->block_cause, block.cause);
     discovery->block_reason = block.reason;
     stop_handler(discovery);
-    discovery->is_answered = false;
-    begin_waiting(discovery);
-    timer_start(discovery->restart, 0);
+    discovery->awaits_properties = properties == NULL;
+    if (properties)
+        properties_copy(properties, &discovery->properties);
+    restart_soon(discovery);
 }
 
 const struct discovery_report *discovery_report(const struct discovery *discovery)

@@ -12,15 +12,15 @@ struct discovery;
 
 /* Neither is called from inside a function of this header. */
 struct discovery_listener {
-    /* All the devices. It may take them out of the list. */
-    void (*devices_found)(void *context, struct device_list *devices, bool shared);
+    /* All the devices, unless it is partial. It may take them out of the list. */
+    void (*devices_found)(void *context, struct device_list *devices, bool is_partial);
 
     /* discovery_report may have another answer now. */
     void (*report_changed)(void *context);
     void *context;
 };
 
-struct discovery *discovery_new(struct event_base *loop, const struct discovery_settings *settings,
+struct discovery *discovery_new(const struct discovery_tools *tools,
                                 const struct discovery_listener *listener);
 void discovery_free(struct discovery *discovery);
 
@@ -30,12 +30,16 @@ struct discovery_block {
     const char *cause;
 };
 
-/* Restarts the handler only if the edit concerns it. */
+/* Restarts the handler only if the change concerns it. properties is NULL while they are being
+ * read. */
 void discovery_configure(struct discovery *discovery, const struct configuration *configuration,
-                         struct discovery_block block);
+                         const struct properties *properties, struct discovery_block block);
+
+/* External handlers of this name have come or gone. */
+void discovery_handlers_changed(struct discovery *discovery, const char *name);
 
 /* Borrowed. NULL until the handler has succeeded or failed once. */
 const struct discovery_report *discovery_report(const struct discovery *discovery);
 
-/* Whether devices_found has been called. */
+/* Whether devices_found has been given a whole list. */
 bool discovery_has_result(const struct discovery *discovery);

@@ -4,23 +4,36 @@
 #include <stdint.h>
 
 #include "agent/discovery/device.h"
-#include "common/base/error.h"
-#include "common/json/json.h"
-
-struct event_base;
+#include "agent/discovery/properties.h"
+#include "common/net/dialer.h"
 
 struct discovery_settings {
-    int64_t interval_ms; /* for handlers that must poll, and between restarts of one that fails */
+    int64_t interval_ms; /* for handlers that must poll, and between the tries of one that fails */
     int64_t patience_ms; /* how long the last result stands without a new one */
+    const char *handlers_directory;
     bool debug_echo_enabled;
     bool debug_echo_shared;
     const char *debug_echo_file;
 };
 
+/* What all discoveries of a process share. */
+struct discovery_tools {
+    struct event_base *loop;
+    const struct discovery_settings *settings;
+    struct dialer *dialer;
+    struct http_transport *http;
+    struct registry *registry;
+};
+
+void discovery_tools_init(struct discovery_tools *tools, struct event_base *loop,
+                          const struct discovery_settings *settings);
+void discovery_tools_done(struct discovery_tools *tools);
+
 struct finding {
     struct device_list devices; /* all of them, every time */
-    bool shared;                /* other nodes may see the same devices */
+    bool is_partial;            /* more may come: a device that is missing is not yet lost */
     struct strlist notes;       /* for the user, in the Started message */
+    const char *failure; /* borrowed; only a poller's `collect` sets it, in place of devices */
 };
 
 #define cleanup_finding CLEANUP(finding_done)
@@ -29,12 +42,14 @@ void finding_done(struct finding *finding);
 
 /* It outlives the run. Neither function stops the run before it returns. */
 struct handler_host {
-    struct event_base *loop;
-    const struct discovery_settings *settings;
+    const struct discovery_tools *tools;
+    const struct properties *properties;
 
     /* May take the devices out of the finding. */
     void (*found)(const struct handler_host *host, struct finding *finding);
-    void (*failed)(const struct handler_host *host, const char *cause);
+
+    /* The handler goes on trying. reason is one of Started's. */
+    void (*failed)(const struct handler_host *host, const char *reason, const char *cause);
 };
 
 struct handler {
@@ -50,7 +65,9 @@ struct handler {
     void (*stop)(void *run);
 };
 
-/* NULL, with the reason, if there is no such handler or it is switched off. */
-const struct handler *handler_find(const char *name, const struct discovery_settings *settings,
+/* A built-in one. NULL, with the reason, if there is none or it is switched off. */
+const struct handler *handler_find(const char *name, const struct discovery_tools *tools,
                                    struct error *err);
-void handler_names(const struct discovery_settings *settings, struct strlist *ret);
+
+/* The built-in and external handlers that can be used, sorted. */
+void handler_names(const struct discovery_tools *tools, struct strlist *ret);

@@ -76,7 +76,7 @@ static const struct claim *awaited_claim(const struct allocation *allocation,
                 shelf_find_claim(shelf, allocation->containers[i].items[k], &stock);
 
             if (claim && !awaited && !ledger_is_recorded(stock->ledger, stock->instance, claim) &&
-                (stock->sighting->shared || !is_impatient))
+                (stock->sighting->device.shared || !is_impatient))
                 awaited = claim;
         }
     }

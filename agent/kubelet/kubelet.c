@@ -23,9 +23,15 @@ static const struct instance *instance_of(const struct kubelet *kubelet, const c
     return cache_get(informer_cache(kubelet->agent->instances), key);
 }
 
-static void add_stock(const struct kubelet *kubelet, struct shelf *shelf, struct ledger *ledger)
+static void add_stock(const struct kubelet *kubelet, const struct source *source,
+                      struct shelf *shelf, struct ledger *ledger)
 {
     const struct instance *instance = instance_of(kubelet, ledger->key);
+    const struct sighting *sighting = table_get(&kubelet->agent->sightings.by_key, ledger->key);
+
+    /* We could say neither what a container gets nor that the device is gone. */
+    if (!sighting && !source->has_result)
+        return;
 
     /* An Instance that is left from an earlier Configuration of this name is not ours to give. */
     if (instance && !instance_belongs_to(instance, shelf->configuration))
@@ -34,7 +40,7 @@ static void add_stock(const struct kubelet *kubelet, struct shelf *shelf, struct
     *ARRAY_APPEND(shelf->stocks, shelf->count) = (struct stock){
         .ledger = ledger,
         .instance = instance,
-        .sighting = table_get(&kubelet->agent->sightings.by_key, ledger->key),
+        .sighting = sighting,
         .capacity = shelf->configuration->capacity,
     };
 }
@@ -53,8 +59,7 @@ struct shelf kubelet_shelf(const struct kubelet *kubelet, const char *configurat
     const struct source *source = table_get(&kubelet->agent->sightings.sources, configuration_key);
     struct shelf shelf = { 0 };
 
-    /* Until the first result we could not say what a container gets. */
-    if (source && source->has_result && !source->has_name_conflict)
+    if (source && !source->has_name_conflict)
         shelf.configuration = agent_configuration_of(kubelet->agent, source);
     if (!shelf.configuration)
         return shelf;
@@ -62,14 +67,14 @@ struct shelf kubelet_shelf(const struct kubelet *kubelet, const char *configurat
     if (instance_key) {
         struct ledger *ledger = table_get(&kubelet->ledgers, instance_key);
         if (ledger)
-            add_stock(kubelet, &shelf, ledger);
+            add_stock(kubelet, source, &shelf, ledger);
         return shelf;
     }
 
     struct index_bucket ledgers = index_get(&kubelet->ledgers_by_configuration, configuration_key);
     shelf.pool_name = shelf.configuration->object.name;
     for (size_t i = 0; i < ledgers.count; i++)
-        add_stock(kubelet, &shelf, (struct ledger *)ledgers.items[i]);
+        add_stock(kubelet, source, &shelf, (struct ledger *)ledgers.items[i]);
     ARRAY_SORT(shelf.stocks, shelf.count, compare_stocks);
     return shelf;
 }

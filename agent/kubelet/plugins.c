@@ -147,7 +147,7 @@ static void start_registration(struct entry *entry)
 
     /* Already now, so that whatever undoes it during the call is not overlooked. */
     entry->is_registered = true;
-    entry->registration = grpc_client_start(plugins->kubelet->agent->dialer, &request);
+    entry->registration = grpc_client_start(plugins->kubelet->agent->tools.dialer, &request);
 }
 
 static void on_deserted(struct plugin *plugin)

@@ -197,7 +197,7 @@ static void ask(void *context)
         return;
     }
     usage->got_reply = false;
-    usage->call = grpc_client_start(usage->kubelet->agent->dialer, &request);
+    usage->call = grpc_client_start(usage->kubelet->agent->tools.dialer, &request);
 }
 
 static void on_socket_changed(void *context)

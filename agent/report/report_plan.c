@@ -21,7 +21,7 @@ static struct json *wanted_spec(const struct report_snapshot *snapshot)
     json_set_string(spec, "configurationName", configuration->object.name);
     json_set_string(spec, "cdiName", cdi_name);
     json_set_int(spec, "capacity", configuration->capacity);
-    json_set_boolean(spec, "shared", sighting->shared);
+    json_set_boolean(spec, "shared", sighting->device.shared);
     json_set(spec, "brokerProperties", json_from_strmap(&properties));
     return spec;
 }
@@ -181,7 +181,8 @@ struct report_plan report_plan_compute(const struct report_snapshot *snapshot)
         return (struct report_plan){ .step = REPORT_WAIT_FOR_LEASE };
 
     /* The device that took the short name may be gone by now; this one keeps its long name. */
-    if (sighting->shared && !sighting->long_name_is_free && !sighting_has_long_name(sighting))
+    if (sighting->device.shared && !sighting->long_name_is_free &&
+        !sighting_has_long_name(sighting))
         return (struct report_plan){ .step = REPORT_LOOK_FOR_LONG_NAME };
     return (struct report_plan){ .step = REPORT_CREATE, .body = new_instance(snapshot) };
 }

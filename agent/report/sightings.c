@@ -108,7 +108,8 @@ static bool owns_instance(const struct sightings *sightings, const struct sighti
                           const char *name)
 {
     const struct instance *instance =
-        cache_find(sightings->instances, sighting->source->namespace, name);
+        sightings->instances ? cache_find(sightings->instances, sighting->source->namespace, name)
+                             : NULL;
 
     return instance && text_equal(instance->device_identity, sighting->identity);
 }
@@ -117,8 +118,8 @@ static void choose_name(struct sightings *sightings, struct sighting *sighting)
 {
     cleanup_free char *long_name = sighting_long_name(sighting);
 
-    set_hash(sighting,
-             device_short_hash(sighting->device.id, sighting->shared ? NULL : sightings->node));
+    set_hash(sighting, device_short_hash(sighting->device.id,
+                                         sighting->device.shared ? NULL : sightings->node));
     struct sighting *rival = table_get(&sightings->by_key, sighting->key);
 
     if (rival && owns_instance(sightings, sighting, sighting->name))
@@ -137,9 +138,10 @@ static void take_device(struct sighting *sighting, struct device *device)
 
 /* Moves the device's sighting from `before` to the source, or makes one. */
 static void keep_device(struct sightings *sightings, struct source *source, struct table *before,
-                        struct device *device, bool shared)
+                        struct device *device)
 {
-    cleanup_free char *identity = device_identity(device->id, shared ? NULL : sightings->node);
+    cleanup_free char *identity =
+        device_identity(device->id, device->shared ? NULL : sightings->node);
 
     /* Of several devices with one id, the first counts. */
     if (table_get(&source->by_identity, identity))
@@ -150,7 +152,6 @@ static void keep_device(struct sightings *sightings, struct source *source, stru
     if (!sighting) {
         sighting = NEW(struct sighting);
         sighting->source = source;
-        sighting->shared = shared;
         sighting->identity = xstrdup(identity);
         sighting->revision = STEAL(revision);
         take_device(sighting, device);
@@ -167,18 +168,22 @@ static void keep_device(struct sightings *sightings, struct source *source, stru
 }
 
 void sightings_update(struct sightings *sightings, struct source *source,
-                      struct device_list *devices, bool shared)
+                      struct device_list *devices, bool is_partial)
 {
     struct table before = source->by_identity;
 
     source->by_identity = (struct table){ 0 };
-    source->has_result = true;
+    source->has_result |= !is_partial;
     for (size_t i = 0; i < devices->count; i++)
-        keep_device(sightings, source, &before, &devices->items[i], shared);
+        keep_device(sightings, source, &before, &devices->items[i]);
 
     TABLE_FOREACH(entry, &before) {
-        const struct sighting *lost = table_value(entry);
+        struct sighting *lost = table_value(entry);
 
+        if (is_partial) {
+            table_put(&source->by_identity, lost->identity, table_remove(&before, lost->identity));
+            continue;
+        }
         log_info("device lost", "instance", lost->key, "id", lost->device.id);
         withdraw_name(sightings, lost);
     }

@@ -9,7 +9,6 @@
 struct sighting {
     struct source *source;
     struct device device;
-    bool shared;
     char *identity;
     char *revision;
     char *hash; /* the end of the Instance's name: short, or long after a collision */
@@ -37,7 +36,7 @@ struct source {
 
 struct sightings {
     const char *node;
-    const struct cache *instances; /* those that this node is a member of */
+    const struct cache *instances; /* those that this node is a member of; may be NULL */
     struct table sources;          /* by Configuration key */
     struct table by_key;
 
@@ -52,9 +51,10 @@ struct source *sightings_add_source(struct sightings *sightings,
                                     const struct object *configuration);
 void sightings_remove_source(struct sightings *sightings, struct source *source);
 
-/* Replaces all that the source sees. Takes the devices out of the list. */
+/* Replaces all that the source sees; a partial list only adds. Takes the devices out of the list.
+ */
 void sightings_update(struct sightings *sightings, struct source *source,
-                      struct device_list *devices, bool shared);
+                      struct device_list *devices, bool is_partial);
 
 /* The short name is another device's, or this one is already known by its long name. */
 void sightings_use_long_name(struct sightings *sightings, struct sighting *sighting);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <libgen.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -88,4 +89,12 @@ char *path_beside(const char *origin, const char *path)
 
     cleanup_free char *directory = path_parent(origin);
     return xasprintf("%s/%s", directory, path);
+}
+
+char *path_follow_link(const char *path)
+{
+    /* The kernel stores no longer link. */
+    cleanup_free char *target = xcalloc(PATH_MAX + 1, 1);
+
+    return readlink(path, target, PATH_MAX) > 0 ? path_beside(path, target) : NULL;
 }

@@ -23,3 +23,6 @@ char *path_parent(const char *path);
 /* A path that the file `origin` names, resolved against that file's directory.
  * The caller owns the result. */
 char *path_beside(const char *origin, const char *path);
+
+/* Where the link at path points, one step on; NULL if it is no link. The caller owns the result. */
+char *path_follow_link(const char *path);

@@ -52,6 +52,15 @@ char *text_trimmed(const char *text)
     return xstrndup(text, length);
 }
 
+char *text_lower_cased(const char *text)
+{
+    char *lower = xstrdup(text);
+
+    for (char *at = lower; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return lower;
+}
+
 bool text_to_int(const char *text, int64_t *ret)
 {
     if (text_is_empty(text) || isspace((unsigned char)text[0]))

@@ -20,6 +20,7 @@ void text_replace(char **slot, const char *text);
 
 const char *text_without_byte_order_mark(const char *text);
 char *text_trimmed(const char *text);
+char *text_lower_cased(const char *text);
 
 /* Accepts only a whole decimal number that fits. */
 bool text_to_int(const char *text, int64_t *ret);

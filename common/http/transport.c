@@ -280,3 +280,14 @@ void http_transfer_cancel(struct http_transfer *transfer)
     buffer_done(&transfer->received);
     free(transfer);
 }
+
+void header_add(struct curl_slist **headers, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    cleanup_free char *header = xvasprintf(format, arguments);
+    va_end(arguments);
+
+    *headers = must_exist(curl_slist_append(*headers, header));
+}

@@ -4,6 +4,9 @@
 
 #include <curl/curl.h>
 #include <stddef.h>
+#include <stdint.h>
+
+#include "common/base/memory.h"
 
 struct event_base;
 struct http_transport;
@@ -39,3 +42,5 @@ struct http_transfer *http_transfer_start(struct http_transport *transport, CURL
 
 /* No callback follows. NULL is fine. */
 void http_transfer_cancel(struct http_transfer *transfer);
+
+void header_add(struct curl_slist **headers, const char *format, ...) PRINTF_LIKE(2, 3);

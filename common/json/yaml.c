@@ -243,19 +243,17 @@ static struct json *load_value(struct loader *loader, const yaml_event_t *event,
 }
 
 /* Empty documents, as a stray `---` makes, do not count. */
-static struct json *load_only_document(struct loader *loader, struct error *err)
+static struct json *load_documents(struct loader *loader, struct error *err)
 {
-    cleanup_json struct json *document = json_new(JSON_NULL);
+    cleanup_json struct json *documents = json_new(JSON_ARRAY);
 
-    document->line = 1;
-    document->column = 1;
     for (;;) {
         cleanup_event yaml_event_t event = { 0 };
 
         if (next_event(loader, &event, err) < 0)
             return NULL;
         if (event.type == YAML_STREAM_END_EVENT)
-            return STEAL(document);
+            return STEAL(documents);
         if (event.type == YAML_STREAM_START_EVENT || event.type == YAML_DOCUMENT_START_EVENT ||
             event.type == YAML_DOCUMENT_END_EVENT)
             continue;
@@ -263,14 +261,8 @@ static struct json *load_only_document(struct loader *loader, struct error *err)
         cleanup_json struct json *value = load_value(loader, &event, 0, err);
         if (!value)
             return NULL;
-        if (json_is_absent(value))
-            continue;
-        if (!json_is_absent(document)) {
-            yaml_error(err, value, "a second document begins; only one is allowed");
-            return NULL;
-        }
-        json_free(document);
-        document = STEAL(value);
+        if (!json_is_absent(value))
+            json_append(documents, STEAL(value));
     }
 }
 
@@ -285,10 +277,16 @@ static struct json *parse_as_json(const char *bytes, size_t length)
     cleanup_free char *text = text_from_bytes(bytes, length);
     cleanup_error struct error not_json = { 0 };
 
-    return json_parse(text_without_byte_order_mark(text), &not_json);
+    struct json *document = json_parse(text_without_byte_order_mark(text), &not_json);
+    if (!document)
+        return NULL;
+
+    struct json *documents = json_new(JSON_ARRAY);
+    json_append(documents, document);
+    return documents;
 }
 
-struct json *yaml_parse(const char *bytes, size_t length, struct error *err)
+struct json *yaml_parse_all(const char *bytes, size_t length, struct error *err)
 {
     struct loader loader = { 0 };
 
@@ -296,13 +294,32 @@ struct json *yaml_parse(const char *bytes, size_t length, struct error *err)
         must_exist(NULL);
     yaml_parser_set_input_string(&loader.parser, (const unsigned char *)bytes, length);
 
-    struct json *document = load_only_document(&loader, err);
-    if (!document && loader.parser.error == YAML_SCANNER_ERROR)
-        document = parse_as_json(bytes, length);
-    if (document)
+    struct json *documents = load_documents(&loader, err);
+    if (!documents && loader.parser.error == YAML_SCANNER_ERROR)
+        documents = parse_as_json(bytes, length);
+    if (documents)
         error_done(err);
 
     table_done(&loader.anchors, free_anchored);
     yaml_parser_delete(&loader.parser);
-    return document;
+    return documents;
+}
+
+struct json *yaml_parse(const char *bytes, size_t length, struct error *err)
+{
+    cleanup_json struct json *documents = yaml_parse_all(bytes, length, err);
+
+    if (!documents)
+        return NULL;
+    if (documents->first && documents->first->next) {
+        yaml_error(err, documents->first->next, "a second document begins; only one is allowed");
+        return NULL;
+    }
+    if (documents->first)
+        return take_first(documents);
+
+    struct json *nothing = json_new(JSON_NULL);
+    nothing->line = 1;
+    nothing->column = 1;
+    return nothing;
 }

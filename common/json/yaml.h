@@ -8,6 +8,9 @@
  * NULL on failure, with an error that starts with the line and column. */
 struct json *yaml_parse(const char *bytes, size_t length, struct error *err);
 
+/* The same for any number of documents, as a list. */
+struct json *yaml_parse_all(const char *bytes, size_t length, struct error *err);
+
 /* Sets an error that starts with the value's line and column, and yields -1. */
 #define yaml_error(err, value, ...) error_failure(yaml_error_at((err), (value), __VA_ARGS__))
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "common/http/transport.h"
 
 #define CONNECT_TIMEOUT_MS 10000L
 
@@ -96,17 +97,6 @@ void endpoint_done(struct endpoint *endpoint)
     free(endpoint->proxy);
     free(endpoint->host_header);
     curl_slist_free_all(endpoint->connect_to);
-}
-
-void header_add(struct curl_slist **headers, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    cleanup_free char *header = xvasprintf(format, arguments);
-    va_end(arguments);
-
-    *headers = must_exist(curl_slist_append(*headers, header));
 }
 
 /* Blobs, not paths: libcurl would go on using a rotated file's old content. */

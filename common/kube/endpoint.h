@@ -21,5 +21,3 @@ void endpoint_done(struct endpoint *endpoint);
 /* A new handle for a request to path, which adds its own headers to *headers. */
 CURL *endpoint_open(const struct endpoint *endpoint, const struct identity *identity,
                     const char *path, struct curl_slist **headers);
-
-void header_add(struct curl_slist **headers, const char *format, ...) PRINTF_LIKE(2, 3);

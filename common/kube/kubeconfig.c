@@ -136,7 +136,7 @@ static int describe_cluster(const struct entry *cluster, const struct kube_confi
         if (!pem)
             return -1;
 
-        cleanup_free char *encoded = base64_encode(pem);
+        cleanup_free char *encoded = base64_encode(pem, strlen(pem));
         json_set_string(info, "certificate-authority-data", encoded);
     }
     return 0;

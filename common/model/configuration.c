@@ -32,6 +32,7 @@ static void read_spec(const struct json *spec, struct configuration *configurati
     configuration->handler_name = xstrdup(text_or(json_text_at(handler, "name"), ""));
     configuration->discovery_details =
         xstrdup(text_or(json_text_at(handler, "discoveryDetails"), ""));
+    configuration->discovery_properties = json_copy(json_get(handler, "discoveryProperties"));
     configuration->capacity = json_int(json_get(spec, "capacity"), 1);
     configuration->grace_ms = grace_seconds < 0 ? -1 : MIN(grace_seconds, INT32_MAX) * SECOND_MS;
     json_to_strmap(json_get(spec, "nodeSelector"), &configuration->node_selector);
@@ -76,6 +77,7 @@ static void configuration_free(struct object *object)
     free(configuration->spec_fingerprint);
     free(configuration->handler_name);
     free(configuration->discovery_details);
+    json_free(configuration->discovery_properties);
     strmap_done(&configuration->node_selector);
     strmap_done(&configuration->broker_properties);
     template_done(&configuration->pod);

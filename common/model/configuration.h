@@ -24,6 +24,7 @@ struct configuration {
     int64_t created_ms;
     char *handler_name;
     char *discovery_details;
+    struct json *discovery_properties; /* as written; may be NULL */
     int64_t capacity;
     int64_t grace_ms; /* -1: the controller's default */
     struct strmap node_selector;

@@ -1,6 +1,5 @@
 #include "common/serve/daemon.h"
 
-#include <ctype.h>
 #include <event2/event.h>
 #include <signal.h>
 #include <sodium.h>
@@ -46,10 +45,7 @@ char *host_name(void)
     struct utsname system = { 0 };
 
     uname(&system);
-    char *name = xstrdup(system.nodename);
-    for (char *at = name; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
-    return name;
+    return text_lower_cased(system.nodename);
 }
 
 static void add_common_flags(struct flag_set *set, struct common_settings *settings)
@@ -106,13 +102,19 @@ static void log_from_libevent(int severity, const char *message)
     log_debug("libevent", "says", message);
 }
 
+static bool runs_alternative(const struct daemon *daemon)
+{
+    return daemon->alternative && *daemon->alternative;
+}
+
 static int prepare(struct runtime *runtime, const struct common_settings *settings,
                    struct error *err)
 {
     const struct daemon *daemon = runtime->daemon;
     struct daemon_environment *environment = &runtime->environment;
 
-    if (log_set_level(settings->log_level, err) < 0)
+    if (log_set_level(text_or(settings->log_level, runs_alternative(daemon) ? "error" : "info"),
+                      err) < 0)
         return error_wrap(err, "--log-level");
     if (log_set_format(settings->log_format, err) < 0)
         return error_wrap(err, "--log-format");
@@ -127,6 +129,10 @@ static int prepare(struct runtime *runtime, const struct common_settings *settin
     environment->loop = event_base_new();
     if (!environment->loop)
         return error_set(err, "the event loop could not start");
+
+    signal(SIGPIPE, SIG_IGN);
+    if (runs_alternative(daemon))
+        return 0;
 
     if (settings->listen) {
         runtime->endpoints =
@@ -158,7 +164,6 @@ static void run(struct runtime *runtime)
     struct event *terminate = stop_on_signal(runtime, SIGTERM);
     struct event *interrupt = stop_on_signal(runtime, SIGINT);
 
-    signal(SIGPIPE, SIG_IGN);
     runtime->stop_deadline = timer_new(runtime->environment.loop, end_loop, runtime);
     log_info("starting", "program", daemon->name, "version", VIGLA_VERSION, "server",
              runtime->config.server, "namespace", runtime->environment.namespace);
@@ -192,7 +197,7 @@ static int refuse(const struct daemon *daemon, const struct error *err)
 
 int daemon_main(const struct daemon *daemon, int argc, char **argv)
 {
-    struct common_settings settings = { .log_level = "info", .log_format = "text" };
+    struct common_settings settings = { .log_format = "text" };
     CLEANUP(runtime_done) struct runtime runtime = { .daemon = daemon };
     cleanup_flag_set struct flag_set flags = { 0 };
     cleanup_error struct error err = { 0 };
@@ -209,6 +214,9 @@ int daemon_main(const struct daemon *daemon, int argc, char **argv)
         printf("%s %s\n", daemon->name, VIGLA_VERSION);
     } else if (prepare(&runtime, &settings, &err) < 0) {
         return refuse(daemon, &err);
+    } else if (runs_alternative(daemon)) {
+        int exit_code = daemon->run_alternative(runtime.environment.loop, daemon->settings, &err);
+        return exit_code < 0 ? refuse(daemon, &err) : exit_code;
     } else {
         run(&runtime);
     }

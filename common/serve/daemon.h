@@ -21,6 +21,11 @@ struct daemon {
     /* Checks the settings once the flags are parsed, before any credential is read. May be NULL. */
     int (*check)(void *settings, struct error *err);
 
+    /* If *alternative is set once the flags are parsed, run_alternative takes the daemon's place,
+     * with no cluster. It returns the exit code, or fails like a bad flag. Both may be NULL. */
+    const char *const *alternative;
+    int (*run_alternative)(struct event_base *loop, void *settings, struct error *err);
+
     /* Returns the state that the other functions get. */
     void *(*start)(const struct daemon_environment *environment, void *settings);
     readiness_check *why_not_ready;

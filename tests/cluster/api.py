@@ -35,7 +35,7 @@ def path_of(plural, namespace=None, name=None, **query):
 
 
 def condition(resource, kind):
-    conditions = resource.get("status", {}).get("conditions", [])
+    conditions = resource.get("status", {}).get("conditions") or []
     return next((item for item in conditions if item["type"] == kind), None)
 
 

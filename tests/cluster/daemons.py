@@ -22,7 +22,15 @@ class Agent(Process):
     """An agent whose debugEcho devices can be unplugged."""
 
     def __init__(
-        self, plane, directory, node, flags, environment=None, wrapper=(), kubelet_directory=None
+        self,
+        plane,
+        directory,
+        node,
+        flags,
+        environment=None,
+        wrapper=(),
+        kubelet_directory=None,
+        handlers_directory=None,
     ):
         self.node = node
         self.availability = directory / f"{node[:60]}.availability"
@@ -31,8 +39,9 @@ class Agent(Process):
             program("vigla-agent"),
             f"--kubeconfig={plane.kubeconfigs['vigla-agent']}",
             f"--node-name={node}",
-            # Never the kubelet of the machine that this runs on.
+            # Never those of the machine that this runs on.
             f"--kubelet-dir={kubelet_directory or '/nonexistent/kubelet'}",
+            f"--handlers-dir={handlers_directory or '/nonexistent/handlers'}",
             "--enable-debug-echo",
             f"--debug-echo-file={self.availability}",
             *flags,

@@ -215,6 +215,7 @@ def test_in_cluster(lab):
         "-",
         program("vigla-agent"),
         "--kubelet-dir=/nonexistent",
+        "--handlers-dir=/nonexistent/handlers",
     ]
     lab.run(Process("in-cluster", command, lab.directory, environment))
     wait_user(lab, "vigla-agent")

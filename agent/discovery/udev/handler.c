@@ -5,6 +5,7 @@
 
 #include "agent/discovery/details.h"
 #include "agent/discovery/udev/hotplug.h"
+#include "agent/discovery/udev/passthrough.h"
 #include "agent/discovery/udev/scan.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
@@ -64,12 +65,15 @@ static void scan(void *context)
     if (run->heard_event || result < 0)
         timer_start(run->scan, SECOND_LOOK_MS);
     else if (!hotplug_hears_kernel(run->hotplug))
-        timer_start(run->scan, run->host->settings->interval_ms);
+        timer_start(run->scan, run->host->tools->settings->interval_ms);
     run->heard_event = false;
 
+    for (size_t i = 0; i < finding.devices.count; i++)
+        passthrough_add(run->host->properties, run->query.group_recursive,
+                        &finding.devices.items[i]);
     add_notes(run, &finding.notes);
     if (result < 0)
-        run->host->failed(run->host, err.message);
+        run->host->failed(run->host, REASON_DISCOVERY_FAILED, err.message);
     else
         run->host->found(run->host, &finding);
 }
@@ -148,8 +152,8 @@ static void *start(const struct handler_host *host, const struct json *details,
     /* Listening begins before the first scan, so that nothing falls between the two. */
     run->host = host;
     run->udev = must_exist(udev_new());
-    run->hotplug = hotplug_new(host->loop, run->udev, on_event, run);
-    run->scan = timer_new(host->loop, scan, run);
+    run->hotplug = hotplug_new(host->tools->loop, run->udev, on_event, run);
+    run->scan = timer_new(host->tools->loop, scan, run);
     timer_start(run->scan, 0);
     return run;
 }

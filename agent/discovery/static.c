@@ -1,0 +1,261 @@
+#include "agent/discovery/static.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agent/discovery/details.h"
+#include "agent/discovery/poller.h"
+#include "common/base/clock.h"
+#include "common/base/file.h"
+#include "common/base/path_watch.h"
+#include "common/base/table.h"
+#include "common/base/text.h"
+
+#define CONNECT_TIMEOUT_MS (3 * SECOND_MS)
+
+struct target {
+    struct run *run;
+    char *id;
+    struct strmap properties;
+    bool is_seen;
+
+    char *host; /* NULL for a path */
+    uint16_t port;
+    struct dial *dial;
+
+    char *path;
+    char *container_path;
+    char *device_node; /* that the path resolves to */
+    struct path_watch *watch;
+    char *link_target;
+    struct path_watch *link_target_watch;
+};
+
+struct run {
+    const struct handler_host *host;
+    struct table targets; /* by id */
+    struct poller *poller;
+};
+
+static void target_free(void *value)
+{
+    struct target *target = value;
+
+    dial_cancel(target->dial);
+    path_watch_free(target->watch);
+    path_watch_free(target->link_target_watch);
+    strmap_done(&target->properties);
+    free(target->id);
+    free(target->host);
+    free(target->path);
+    free(target->container_path);
+    free(target->device_node);
+    free(target->link_target);
+    free(target);
+}
+
+static void on_path_changed(void *context)
+{
+    const struct target *target = context;
+
+    poller_add(target->run->poller, target->id);
+}
+
+/* A failure leaves NULL, and the path is then polled. */
+static struct path_watch *watch_path(struct target *target, const char *path)
+{
+    cleanup_error struct error err = { 0 };
+
+    return path_watch_new(target->run->host->tools->loop, path, on_path_changed, target, &err);
+}
+
+/* The link may be there before its device is. */
+static void watch_link_target(struct target *target)
+{
+    cleanup_free char *link_target = path_follow_link(target->path);
+
+    if (text_equal(link_target, target->link_target))
+        return;
+
+    path_watch_free(STEAL(target->link_target_watch));
+    text_replace(&target->link_target, link_target);
+    if (link_target)
+        target->link_target_watch = watch_path(target, link_target);
+}
+
+/* Returns whether the answer has changed. */
+static bool check_path(struct target *target)
+{
+    if (!target->watch)
+        target->watch = watch_path(target, target->path);
+    watch_link_target(target);
+
+    cleanup_free char *resolved = realpath(target->path, NULL);
+    struct stat status = { 0 };
+    target->is_seen = text_starts_with(resolved, "/dev/") && stat(resolved, &status) == 0 &&
+                      (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode));
+
+    const char *device_node = target->is_seen ? resolved : NULL;
+    bool has_changed = !text_equal(device_node, target->device_node);
+    text_replace(&target->device_node, device_node);
+    return has_changed;
+}
+
+static void on_dialed(void *context, int fd, const char *failure)
+{
+    struct target *target = context;
+    bool was_seen = target->is_seen;
+
+    if (fd >= 0)
+        close(fd);
+    target->dial = NULL;
+    target->is_seen = failure == NULL;
+    poller_checked(target->run->poller, target->id, target->is_seen != was_seen);
+}
+
+static void check(void *context, const char *id)
+{
+    struct run *run = context;
+    struct target *target = table_get(&run->targets, id);
+    struct dial_request request = {
+        .host = target->host,
+        .port = target->port,
+        .timeout_ms = CONNECT_TIMEOUT_MS,
+        .done = on_dialed,
+        .context = target,
+    };
+
+    if (target->host)
+        target->dial = dial_start(run->host->tools->dialer, &request);
+    else
+        poller_checked(run->poller, id, check_path(target));
+}
+
+static void begin_round(void *context)
+{
+    const struct run *run = context;
+
+    TABLE_FOREACH(entry, &run->targets) {
+        const struct target *target = table_value(entry);
+
+        if (!target->watch && !target->dial)
+            poller_add(run->poller, target->id);
+    }
+}
+
+static void collect(void *context, struct finding *finding)
+{
+    const struct run *run = context;
+
+    TABLE_FOREACH(entry, &run->targets) {
+        const struct target *target = table_value(entry);
+        if (!target->is_seen)
+            continue;
+
+        struct device *device = device_list_add(&finding->devices, target->id);
+        device->shared = target->host != NULL;
+        strmap_set_all(&device->properties, &target->properties);
+        if (target->device_node)
+            device_add_node(device, target->device_node, target->container_path, "rwm");
+    }
+}
+
+static int read_endpoint(const struct json *item, const char *address, struct target *target,
+                         struct error *err)
+{
+    if (address_split(address, &target->host, &target->port, err) < 0 ||
+        text_is_empty(target->host))
+        return yaml_error(err, json_get(item, "tcp"), "tcp is \"%s\"; expected HOST:PORT", address);
+    if (!json_is_absent(json_get(item, "containerPath")))
+        return yaml_error(err, json_get(item, "containerPath"),
+                          "containerPath goes with path, not with tcp");
+
+    strmap_set(&target->properties, "STATIC_ADDRESS", address);
+    return 0;
+}
+
+static int read_path(const struct json *item, const char *path, struct target *target,
+                     struct error *err)
+{
+    const char *container_path = path;
+
+    if (details_text(item, "containerPath", &container_path, err) < 0)
+        return -1;
+    if (path[0] != '/' || container_path[0] != '/')
+        return yaml_error(err, json_get(item, path[0] != '/' ? "path" : "containerPath"),
+                          "expected an absolute path");
+
+    target->path = xstrdup(path);
+    target->container_path = xstrdup(container_path);
+    strmap_set(&target->properties, "STATIC_PATH", container_path);
+    return 0;
+}
+
+static int read_target(const struct json *item, struct run *run, struct strlist *notes,
+                       struct error *err)
+{
+    static const char *const keys[] = { "id", "tcp", "path", "containerPath", "properties", NULL };
+    const char *id = NULL;
+    const char *address = NULL;
+    const char *path = NULL;
+
+    if (!json_is(item, JSON_OBJECT))
+        return yaml_error(err, item, "an item of devices is %s; expected a map",
+                          json_describe(item));
+    if (details_text(item, "id", &id, err) < 0 || details_text(item, "tcp", &address, err) < 0 ||
+        details_text(item, "path", &path, err) < 0)
+        return -1;
+    if (text_is_empty(id))
+        return yaml_error(err, item, "the key id is missing; expected a name for the device");
+    if (table_get(&run->targets, id))
+        return yaml_error(err, json_get(item, "id"), "the id \"%s\" is given twice", id);
+    if (!address == !path)
+        return yaml_error(err, item, "expected exactly one of tcp and path");
+
+    struct target *target = NEW(struct target);
+    target->run = run;
+    target->id = xstrdup(id);
+    table_put(&run->targets, id, target);
+    details_note_unknown_keys(item, keys, notes);
+
+    if (details_text_map(item, "properties", &target->properties, err) < 0)
+        return -1;
+    return address ? read_endpoint(item, address, target, err) : read_path(item, path, target, err);
+}
+
+static void stop(void *context)
+{
+    struct run *run = context;
+
+    table_done(&run->targets, target_free);
+    poller_free(run->poller);
+    free(run);
+}
+
+static void *start(const struct handler_host *host, const struct json *details,
+                   struct strlist *notes, struct error *err)
+{
+    const struct json *devices = NULL;
+
+    if (details_list(details, "devices", "maps", &devices, err) < 0)
+        return NULL;
+    details_note_unknown_keys(details, (const char *const[]){ "devices", NULL }, notes);
+
+    struct run *run = NEW(struct run);
+    run->host = host;
+    JSON_FOREACH(item, devices) {
+        if (read_target(item, run, notes, err) < 0) {
+            stop(run);
+            return NULL;
+        }
+    }
+    run->poller = poller_new(&(struct poller_options){ host, begin_round, check, collect, run });
+    return run;
+}
+
+const struct handler static_handler = {
+    .name = "static",
+    .start = start,
+    .stop = stop,
+};

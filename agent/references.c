@@ -1,0 +1,139 @@
+#include "agent/references.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "common/base/backoff.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
+
+#define REREAD_MS (30 * SECOND_MS)
+#define REREAD_INTERVALS 3
+
+struct copy {
+    struct references *references;
+    char *path;
+    struct timer *reread;
+    struct kube_call *call;
+
+    bool is_known;
+    struct json *object; /* NULL if it does not exist */
+    char *refusal;
+    bool is_used;
+};
+
+struct references {
+    struct agent *agent;
+    struct table copies; /* by path */
+    bool is_pending;
+    void (*changed)(void *context);
+    void *context;
+};
+
+static void copy_free(void *value)
+{
+    struct copy *copy = value;
+
+    kube_cancel(copy->call);
+    timer_free(copy->reread);
+    json_free(copy->object);
+    free(copy->refusal);
+    free(copy->path);
+    free(copy);
+}
+
+static void on_read(void *context, const struct kube_reply *reply)
+{
+    struct copy *copy = context;
+    struct references *references = copy->references;
+    int64_t interval_ms = references->agent->settings->discovery.interval_ms;
+    bool is_outage = reply->status == KUBE_NO_ANSWER || reply->status == KUBE_UNAUTHORIZED ||
+                     reply->status == KUBE_TOO_MANY_REQUESTS || reply->status >= KUBE_SERVER_ERROR;
+
+    copy->call = NULL;
+    if (is_outage) {
+        timer_start(copy->reread, jittered_ms(MIN(interval_ms, REREAD_MS)));
+        return;
+    }
+
+    json_free(copy->object);
+    copy->object = kube_succeeded(reply) ? json_copy(reply->body) : NULL;
+    text_replace(&copy->refusal, kube_object_is_gone(reply) ? NULL : reply->message);
+    copy->is_known = true;
+    timer_start(copy->reread, jittered_ms(MIN(REREAD_INTERVALS * interval_ms, REREAD_MS)));
+    references->changed(references->context);
+}
+
+static void read_copy(void *context)
+{
+    struct copy *copy = context;
+    struct kube_request request = { .path = copy->path, .done = on_read, .context = copy };
+
+    copy->call = kube_send(copy->references->agent->client, &request);
+}
+
+static int look_up(void *context, struct reference reference, const struct json **ret,
+                   struct error *err)
+{
+    struct references *references = context;
+    cleanup_free char *path =
+        resource_path(reference.resource, reference.namespace, reference.name);
+    struct copy *copy = table_get(&references->copies, path);
+
+    if (!copy) {
+        copy = NEW(struct copy);
+        copy->references = references;
+        copy->path = xstrdup(path);
+        copy->reread = timer_new(references->agent->loop, read_copy, copy);
+        table_put(&references->copies, path, copy);
+        read_copy(copy);
+    }
+
+    copy->is_used = true;
+    references->is_pending = !copy->is_known;
+    if (!copy->is_known || copy->refusal)
+        return error_set(err, "%s", text_or(copy->refusal, "no answer yet"));
+
+    *ret = copy->object;
+    return 0;
+}
+
+enum resolution references_resolve(struct references *references,
+                                   const struct configuration *configuration,
+                                   struct properties *ret, struct error *err)
+{
+    references->is_pending = false;
+    int result = properties_resolve(configuration, &references->agent->settings->secret_namespaces,
+                                    look_up, references, ret, err);
+
+    if (references->is_pending)
+        return RESOLUTION_PENDING;
+
+    TABLE_FOREACH(entry, &references->copies) {
+        struct copy *copy = table_value(entry);
+
+        if (copy->is_used)
+            copy->is_used = false;
+        else
+            copy_free(table_remove(&references->copies, copy->path));
+    }
+    return result < 0 ? RESOLUTION_FAILED : RESOLUTION_DONE;
+}
+
+struct references *references_new(struct agent *agent, void (*changed)(void *context),
+                                  void *context)
+{
+    struct references *references = NEW(struct references);
+
+    references->agent = agent;
+    references->changed = changed;
+    references->context = context;
+    return references;
+}
+
+void references_free(struct references *references)
+{
+    table_done(&references->copies, copy_free);
+    free(references);
+}

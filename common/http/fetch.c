@@ -1,0 +1,110 @@
+#include "common/http/fetch.h"
+
+#include <stdlib.h>
+
+#include "common/net/metadata.h"
+
+#define MAX_REPLY_BYTES ((size_t)1 << 20)
+
+struct fetch {
+    struct http_transfer *transfer;
+    void (*done)(void *context, int status, const struct buffer *body, const char *failure);
+    void *context;
+    int status;
+    struct buffer body;
+    bool met_metadata_address;
+};
+
+void fetch_cancel(struct fetch *fetch)
+{
+    if (!fetch)
+        return;
+
+    http_transfer_cancel(fetch->transfer);
+    buffer_done(&fetch->body);
+    free(fetch);
+}
+
+static void finish(struct fetch *fetch, const char *failure)
+{
+    struct fetch ended = *fetch;
+
+    fetch->body = (struct buffer){ 0 };
+    fetch_cancel(fetch);
+    ended.done(ended.context, ended.status, &ended.body, failure);
+    buffer_done(&ended.body);
+}
+
+static void on_received(void *context, int status, const char *bytes, size_t length)
+{
+    struct fetch *fetch = context;
+
+    fetch->status = status;
+    buffer_add_bytes(&fetch->body, bytes, length);
+    if (fetch->body.length > MAX_REPLY_BYTES)
+        finish(fetch, "its reply passes the limit of 1 MiB");
+}
+
+static void on_finished(void *context, const struct http_outcome *outcome)
+{
+    struct fetch *fetch = context;
+
+    /* Not libcurl's detailed message, which quotes times and so is never the same twice. */
+    fetch->transfer = NULL;
+    if (outcome->code == CURLE_OK)
+        finish(fetch, NULL);
+    else if (fetch->met_metadata_address)
+        finish(fetch, "it is a cloud metadata address, which is never contacted");
+    else
+        finish(fetch, curl_easy_strerror(outcome->code));
+}
+
+/* Here the address is final, however the URL spelt it and whatever DNS said. */
+static curl_socket_t open_socket(void *context, curlsocktype purpose, struct curl_sockaddr *address)
+{
+    struct fetch *fetch = context;
+
+    if (address_is_cloud_metadata(&address->addr)) {
+        fetch->met_metadata_address = true;
+        return CURL_SOCKET_BAD;
+    }
+    return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+}
+
+static void allow_only_http(CURL *easy)
+{
+#if CURL_AT_LEAST_VERSION(7, 85, 0)
+    curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
+#else
+    curl_easy_setopt(easy, CURLOPT_PROTOCOLS, (long)(CURLPROTO_HTTP | CURLPROTO_HTTPS));
+#endif
+}
+
+struct fetch *fetch_start(struct http_transport *transport, const struct fetch_request *request)
+{
+    static const struct http_callbacks callbacks = { on_received, on_finished };
+    struct fetch *fetch = NEW(struct fetch);
+    CURL *easy = must_exist(curl_easy_init());
+    struct curl_slist *headers = NULL;
+
+    allow_only_http(easy);
+    curl_easy_setopt(easy, CURLOPT_URL, request->url);
+    curl_easy_setopt(easy, CURLOPT_PROXY, "");
+    curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket);
+    curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, fetch);
+    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)request->timeout_ms);
+    curl_easy_setopt(easy, CURLOPT_COPYPOSTFIELDS, request->body);
+    header_add(&headers, "Content-Type: %s", request->content_type);
+    header_add(&headers, "Expect:");
+
+    /* Small devices have few connections to spare. */
+    curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, 1L);
+
+    /* With the bundle alone, libcurl parses the roots once and not for each connection. */
+    curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+
+    fetch->done = request->done;
+    fetch->context = request->context;
+    fetch->transfer = http_transfer_start(transport, easy, headers, &callbacks, fetch);
+    return fetch;
+}

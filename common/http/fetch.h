@@ -1,0 +1,25 @@
+/* One request to a URL that a device has supplied, and so cannot be trusted: only http and https,
+ * no redirects, no proxy, never a cloud's metadata service, and at most 1 MiB of reply. */
+#pragma once
+
+#include "common/base/buffer.h"
+#include "common/http/transport.h"
+
+struct fetch;
+
+/* The strings are copied. */
+struct fetch_request {
+    const char *url;
+    const char *content_type;
+    const char *body;
+    int64_t timeout_ms;
+
+    /* Called once; the fetch is freed by then. failure is NULL if a whole reply came. */
+    void (*done)(void *context, int status, const struct buffer *body, const char *failure);
+    void *context;
+};
+
+struct fetch *fetch_start(struct http_transport *transport, const struct fetch_request *request);
+
+/* No callback follows. NULL is fine. */
+void fetch_cancel(struct fetch *fetch);
