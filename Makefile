@@ -11,8 +11,8 @@ Q := $(if $(V),,@)
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
-.PHONY: all help deps install uninstall clean demo test test-unit test-e2e test-nodes \
-	bench lint format unit-programs
+.PHONY: all help deps install uninstall clean demo test test-unit test-e2e \
+	test-discovery test-nodes bench lint format unit-programs
 
 # ---- Sources
 
@@ -127,9 +127,10 @@ demo: ## Show the main job on a real API server; KEEP=1 leaves it running
 	@exec env VIGLA_BIN=$(BUILD)/bin python3 -m tests.cluster.demo $(if $(filter 1,$(KEEP)),--keep)
 
 test: ## Run the unit and end-to-end tests under ASan and UBSan
-	@tests/tools/install-packages build cluster test
+	@tests/tools/install-packages build cluster test peers
 	@$(MAKE) test-unit
 	@$(MAKE) test-e2e
+	@$(MAKE) test-discovery
 	@$(MAKE) test-nodes
 
 test-unit: ## Run only the unit tests
@@ -141,7 +142,14 @@ test-unit: ## Run only the unit tests
 test-e2e: ## Run only the end-to-end tests; ARGS="-k grace" goes to pytest
 	@tests/tools/install-packages build cluster test
 	@$(MAKE_SANITIZED) all
-	@VIGLA_BIN=$(SANITIZED)/bin $(PYTEST) tests/e2e $(ARGS)
+	@VIGLA_BIN=$(SANITIZED)/bin $(PYTEST) -n 2 tests/e2e $(ARGS)
+
+test-discovery: ## Run only the tests of handlers, against peers in a private network
+	@tests/tools/install-packages build cluster test peers
+	@$(MAKE_SANITIZED) all
+	@python3 -m tests.cluster.binaries
+	@python3 -m tests.discovery.peers.install
+	@VIGLA_BIN=$(SANITIZED)/bin tests/tools/in-private-network $(PYTEST) tests/discovery $(ARGS)
 
 test-nodes: ## Run only the tests on real kubelets; they need root
 	@tests/tools/install-packages build cluster test
@@ -151,14 +159,15 @@ test-nodes: ## Run only the tests on real kubelets; they need root
 bench: ## Measure speed and memory against their targets
 	@tests/tools/install-packages build cluster test
 	@$(MAKE) $(JOBS) all
-	@VIGLA_BIN=$(BUILD)/bin /usr/bin/python3 -m tests.bench $(ARGS)
+	@python3 -m tests.cluster.binaries
+	@VIGLA_BIN=$(BUILD)/bin tests/tools/in-private-network /usr/bin/python3 -m tests.bench $(ARGS)
 
 # ---- Linting
 
 # Other versions format and warn differently.
 CLANG_FORMAT ?= clang-format-14
 CLANG_TIDY ?= clang-tidy-14
-SCRIPTS := .ci/run tests/tools/install-packages tests/tools/ruff
+SCRIPTS := .ci/run $(wildcard tests/tools/*)
 TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES))
 
 lint: ## Check format, warnings and likely bugs in all code
@@ -186,4 +195,4 @@ format: ## Rewrite all code in the project's format
 	$(Q)tests/tools/ruff format tests
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' Makefile

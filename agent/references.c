@@ -52,7 +52,7 @@ static void on_read(void *context, const struct kube_reply *reply)
                      reply->status == KUBE_TOO_MANY_REQUESTS || reply->status >= KUBE_SERVER_ERROR;
 
     copy->call = NULL;
-    if (is_outage) {
+    if (is_outage && (copy->is_known || reply->status == KUBE_NO_ANSWER)) {
         timer_start(copy->reread, jittered_ms(MIN(interval_ms, REREAD_MS)));
         return;
     }
@@ -91,7 +91,7 @@ static int look_up(void *context, struct reference reference, const struct json 
     }
 
     copy->is_used = true;
-    references->is_pending = !copy->is_known;
+    references->is_pending |= !copy->is_known;
     if (!copy->is_known || copy->refusal)
         return error_set(err, "%s", text_or(copy->refusal, "no answer yet"));
 

@@ -3,6 +3,8 @@
 
 #include "common/base/strmap.h"
 
+#define MAX_DEVICES 5000
+
 struct device_node {
     char *host_path;
     char *container_path;

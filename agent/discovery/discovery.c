@@ -11,7 +11,6 @@
 #include "common/base/text.h"
 #include "common/base/timer.h"
 
-#define MAX_DEVICES 5000
 #define MAX_PROPERTY_BYTES ((size_t)64 << 10)
 #define MAX_ID_BYTES_SHOWN 100
 
@@ -35,6 +34,8 @@ struct discovery {
     struct timer *patience;
     bool is_answered; /* since the last restart that an edit caused */
     bool has_result;
+    bool is_handing_over; /* from a failed external handler to the built-in one */
+    struct device_list successors_devices;
 
     struct discovery_report report; /* without a reason until the first answer */
 };
@@ -70,10 +71,7 @@ static void fail(struct discovery *discovery, const char *reason, const char *ca
 
 static void on_failed(const struct handler_host *host, const char *reason, const char *cause)
 {
-    /* An external handler may quote what it was given. */
-    cleanup_free char *redacted = properties_redact(host->properties, cause);
-
-    fail((struct discovery *)host, reason, redacted);
+    fail((struct discovery *)host, reason, cause);
 }
 
 static size_t property_bytes(const struct device *device)
@@ -108,6 +106,15 @@ static void publish(struct discovery *discovery, struct device_list *devices, bo
     discovery->listener.devices_found(discovery->listener.context, devices, is_partial);
 }
 
+/* A failed handler's result stands for its full time, even if its successor sees less. */
+static void keep_for_hand_over(struct discovery *discovery, struct finding *finding)
+{
+    device_list_done(&discovery->successors_devices);
+    for (size_t i = 0; i < finding->devices.count; i++)
+        device_list_add_copy(&discovery->successors_devices, &finding->devices.items[i]);
+    finding->is_partial = true;
+}
+
 static void on_found(const struct handler_host *host, struct finding *finding)
 {
     struct discovery *discovery = (struct discovery *)host;
@@ -120,15 +127,15 @@ static void on_found(const struct handler_host *host, struct finding *finding)
         return;
     }
 
-    timer_stop(discovery->patience);
     leave_out_oversized(finding);
+    if (discovery->is_handing_over)
+        keep_for_hand_over(discovery, finding);
+    else
+        timer_stop(discovery->patience);
 
     strlist_done(&report->notes);
     strlist_add_all(&report->notes, &discovery->details_notes);
-    for (size_t i = 0; i < finding->notes.count; i++) {
-        cleanup_free char *redacted = properties_redact(host->properties, finding->notes.items[i]);
-        strlist_add(&report->notes, redacted);
-    }
+    strlist_add_all(&report->notes, &finding->notes);
     answer(discovery, REASON_HANDLER_STARTED, NULL);
     publish(discovery, &finding->devices, finding->is_partial);
 }
@@ -136,14 +143,16 @@ static void on_found(const struct handler_host *host, struct finding *finding)
 static void lose_patience(void *context)
 {
     struct discovery *discovery = context;
-    cleanup_device_list struct device_list nothing = { 0 };
+    cleanup_device_list struct device_list remaining = discovery->successors_devices;
 
+    discovery->successors_devices = (struct device_list){ 0 };
+    discovery->is_handing_over = false;
     if (!discovery->is_answered) {
         cleanup_free char *patience = duration_format(discovery->host.tools->settings->patience_ms);
         cleanup_free char *cause = xasprintf("the handler has given no result within %s", patience);
         answer(discovery, REASON_DISCOVERY_FAILED, cause);
     }
-    publish(discovery, &nothing, false);
+    publish(discovery, &remaining, false);
 }
 
 static void stop_handler(struct discovery *discovery)
@@ -151,6 +160,7 @@ static void stop_handler(struct discovery *discovery)
     if (discovery->run)
         discovery->stop_run(STEAL(discovery->run));
     strlist_done(&discovery->details_notes);
+    device_list_done(&discovery->successors_devices);
 }
 
 static void start_built_in(struct discovery *discovery)
@@ -202,8 +212,12 @@ static void restart_soon(struct discovery *discovery)
 
 void discovery_handlers_changed(struct discovery *discovery, const char *name)
 {
-    if (text_equal(name, discovery->handler_name))
-        restart_soon(discovery);
+    if (!text_equal(name, discovery->handler_name))
+        return;
+
+    discovery->is_handing_over = timer_is_running(discovery->patience) &&
+                                 registry_count(discovery->host.tools->registry, name) == 0;
+    restart_soon(discovery);
 }
 
 struct discovery *discovery_new(const struct discovery_tools *tools,

@@ -25,10 +25,11 @@ static void report(void *context)
     struct poller *poller = context;
     cleanup_finding struct finding finding = { 0 };
 
-    poller->has_finished_a_round |= !poller->is_held && workqueue_depth(poller->checks) == 0;
     finding.is_partial = !poller->has_finished_a_round;
     poller->options.collect(poller->options.run, &finding);
 
+    /* After a failure, what has not been found again is not yet lost. */
+    poller->has_finished_a_round &= !finding.failure;
     if (finding.failure)
         poller->options.host->failed(poller->options.host, REASON_DISCOVERY_FAILED,
                                      finding.failure);
@@ -41,19 +42,33 @@ void poller_changed(struct poller *poller)
     timer_start_by(poller->report, REPORT_DELAY_MS);
 }
 
+static bool is_busy(const struct poller *poller)
+{
+    return poller->is_held || workqueue_depth(poller->checks) > 0;
+}
+
+/* The end of the first round is news even if it found nothing. */
+static void note_progress(struct poller *poller)
+{
+    if (poller->has_finished_a_round || is_busy(poller))
+        return;
+
+    poller->has_finished_a_round = true;
+    poller_changed(poller);
+}
+
 static void begin_round(void *context)
 {
     struct poller *poller = context;
-    int64_t interval_ms = poller->options.host->tools->settings->interval_ms;
 
-    /* A round that is still under way is not overtaken, or none might ever end. */
-    timer_start(poller->round, interval_ms);
-    if (poller->is_held || (!poller->has_finished_a_round && workqueue_depth(poller->checks) > 0))
+    timer_start(poller->round, poller->options.host->tools->settings->interval_ms);
+
+    /* The first round is not overtaken, or it might never end. */
+    if (poller->is_held || (!poller->has_finished_a_round && is_busy(poller)))
         return;
 
     poller->options.begin_round(poller->options.run);
-    if (!poller->has_finished_a_round)
-        poller_changed(poller);
+    note_progress(poller);
 }
 
 struct poller *poller_new(const struct poller_options *options)
@@ -92,13 +107,13 @@ void poller_add(struct poller *poller, const char *key)
 void poller_checked(struct poller *poller, const char *key, bool has_changed)
 {
     workqueue_done(poller->checks, key);
-    if (has_changed || !poller->has_finished_a_round)
+    note_progress(poller);
+    if (has_changed)
         poller_changed(poller);
 }
 
 void poller_hold(struct poller *poller, bool is_held)
 {
     poller->is_held = is_held;
-    if (!is_held && !poller->has_finished_a_round)
-        poller_changed(poller);
+    note_progress(poller);
 }

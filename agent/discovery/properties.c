@@ -2,11 +2,14 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "common/base/digest.h"
 #include "common/base/text.h"
 
-/* A shorter value would match ordinary words, and its gaps would give it away. */
+/* Any stretch of a Secret this long is hidden, since a quote of it may be cut or reflowed. Shorter
+ * values would match ordinary words, and their gaps would give them away. */
+#define TELLING_BYTES 6
 #define SHORTEST_REDACTED_BYTES 4
 
 const struct resource secret_resource = { "v1", "Secret", "secrets" };
@@ -117,7 +120,10 @@ int properties_resolve(const struct configuration *configuration, const struct s
 {
     struct resolver resolver = { configuration->object.namespace, namespaces, lookup, context };
     cleanup_properties struct properties resolved = { 0 };
+    cleanup_error struct error problem = { 0 };
+    int result = 0;
 
+    /* It goes on after a failure, so that all references are looked up together. */
     JSON_FOREACH(item, configuration->discovery_properties) {
         const char *name = text_or(json_text_at(item, "name"), "");
         const struct json *source = json_get(item, "valueFrom");
@@ -126,9 +132,11 @@ int properties_resolve(const struct configuration *configuration, const struct s
         buffer_add(&value, text_or(json_text_at(item, "value"), ""));
         if (json_is_absent(source))
             set(&resolved, name, json_text_at(item, "value") ? &value : NULL, false);
-        else if (resolve_reference(&resolver, name, source, &resolved, err) < 0)
-            return error_wrap(err, "discovery property %s", name);
+        else if (resolve_reference(&resolver, name, source, &resolved, &problem) < 0 && result == 0)
+            result = error_set(err, "discovery property %s: %s", name, problem.message);
     }
+    if (result < 0)
+        return -1;
 
     properties_copy(&resolved, ret);
     return 0;
@@ -166,25 +174,34 @@ const char *properties_text(const struct properties *properties, const char *nam
     return property && property->has_value ? buffer_text(&property->value) : NULL;
 }
 
+static void mark_secret(const struct property *property, const char *text, bool *is_hidden)
+{
+    cleanup_free char *secret = text_trimmed(buffer_text(&property->value));
+    size_t length = strlen(secret);
+    size_t stretch = MIN(length, TELLING_BYTES);
+
+    if (!property->is_secret || length < SHORTEST_REDACTED_BYTES)
+        return;
+
+    for (size_t at = 0; at + stretch <= strlen(text); at++) {
+        if (memmem(secret, length, text + at, stretch))
+            memset(is_hidden + at, true, stretch);
+    }
+}
+
 char *properties_redact(const struct properties *properties, const char *text)
 {
-    char *redacted = xstrdup(text);
+    cleanup_free bool *is_hidden = xcalloc(strlen(text), sizeof(bool));
+    struct buffer redacted = { 0 };
 
-    for (size_t i = 0; i < properties->count; i++) {
-        cleanup_free char *secret = text_trimmed(buffer_text(&properties->items[i].value));
-        cleanup_buffer struct buffer kept = { 0 };
-        const char *rest = redacted;
+    for (size_t i = 0; i < properties->count; i++)
+        mark_secret(&properties->items[i], text, is_hidden);
 
-        if (!properties->items[i].is_secret || strlen(secret) < SHORTEST_REDACTED_BYTES)
-            continue;
-
-        for (const char *at = strstr(rest, secret); at; at = strstr(rest, secret)) {
-            buffer_add_bytes(&kept, rest, (size_t)(at - rest));
-            buffer_add(&kept, "[secret]");
-            rest = at + strlen(secret);
-        }
-        buffer_add(&kept, rest);
-        text_replace(&redacted, buffer_text(&kept));
+    for (size_t at = 0; text[at] != '\0'; at++) {
+        if (!is_hidden[at])
+            buffer_add_bytes(&redacted, text + at, 1);
+        else if (at == 0 || !is_hidden[at - 1])
+            buffer_add(&redacted, "[secret]");
     }
-    return redacted;
+    return buffer_take(&redacted);
 }

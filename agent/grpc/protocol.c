@@ -10,8 +10,29 @@
 
 #define PREFIX_BYTES 5
 #define MAX_MESSAGE_BYTES ((size_t)4 << 20)
+
+/* Two bytes on the wire can stand for a whole struct. */
+#define MAX_UNPACKED_BYTES ((size_t)32 << 20)
+
 #define MAX_TEXT_BYTES 1024
 #define MAX_TIMEOUT_DIGITS 8
+
+static void *allocate_within(void *remaining_bytes, size_t size)
+{
+    size_t *remaining = remaining_bytes;
+
+    if (size >= *remaining) {
+        *remaining = 0;
+        return NULL;
+    }
+    *remaining -= size;
+    return malloc(size);
+}
+
+static void release(void *remaining_bytes, void *block)
+{
+    free(block);
+}
 
 void grpc_message_free_indirect(ProtobufCMessage **message)
 {
@@ -66,12 +87,18 @@ enum grpc_code grpc_unframe(struct buffer *received, const ProtobufCMessageDescr
         return code;
 
     size_t length = announced_length(received);
-    *ret = protobuf_c_message_unpack(type, NULL, length,
+    size_t remaining = MAX_UNPACKED_BYTES;
+    ProtobufCAllocator allocator = { allocate_within, release, &remaining };
+    *ret = protobuf_c_message_unpack(type, &allocator, length,
                                      (const uint8_t *)received->data + PREFIX_BYTES);
     buffer_drop_front(received, PREFIX_BYTES + length);
     if (*ret)
         return GRPC_OK;
 
+    if (remaining == 0) {
+        error_set(err, "a message unpacks to more than the limit of 32 MiB");
+        return GRPC_RESOURCE_EXHAUSTED;
+    }
     error_set(err, "a message is not a valid %s", type->name);
     return GRPC_INTERNAL;
 }

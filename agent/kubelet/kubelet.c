@@ -29,8 +29,9 @@ static void add_stock(const struct kubelet *kubelet, const struct source *source
     const struct instance *instance = instance_of(kubelet, ledger->key);
     const struct sighting *sighting = table_get(&kubelet->agent->sightings.by_key, ledger->key);
 
-    /* We could say neither what a container gets nor that the device is gone. */
-    if (!sighting && !source->has_result)
+    /* We could say neither what a container gets nor that the device is gone. But a pool must know
+     * all its ids that are in use, or it would give one out twice. */
+    if (!sighting && !source->has_result && !(shelf->pool_name && ledger->claim_count > 0))
         return;
 
     /* An Instance that is left from an earlier Configuration of this name is not ours to give. */
@@ -167,6 +168,7 @@ static void work_on_ledger(void *context, const char *key)
 
     /* The controller may take us for dead, and would free again whatever we record. */
     if (ledger->claim_count > 0 && !lease_is_fresh(kubelet->agent->lease)) {
+        kubelet->agent->awaits_lease = true;
         workqueue_retry(kubelet->ledger_queue, key);
         return;
     }

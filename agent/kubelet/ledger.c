@@ -137,7 +137,7 @@ static void add_write(const struct ledger *ledger, const struct instance *instan
     if (!by_version)
         patch_test(patch, USAGE, claim->slot, seen ? json_new_string(seen) : json_new(JSON_NULL));
 
-    claim->is_being_freed = claim->is_spent;
+    claim->is_being_freed |= claim->is_spent;
     if (claim->is_spent)
         patch_remove(patch, USAGE, claim->slot);
     else

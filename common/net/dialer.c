@@ -86,6 +86,11 @@ static struct evdns_base *current_resolver(struct dialer *dialer)
         evdns_base_resolv_conf_parse(dialer->resolver, DNS_OPTIONS_ALL, "/etc/resolv.conf");
         /* Some routers answer in their own case, and would never be believed. */
         evdns_base_set_option(dialer->resolver, "randomize-case", "0");
+
+        /* Queries go to the name servers in turn, and a dead one must not use up our time. */
+        evdns_base_set_option(dialer->resolver, "timeout", "0.5");
+        evdns_base_set_option(dialer->resolver, "attempts", "6");
+        evdns_base_set_option(dialer->resolver, "max-timeouts", "1");
     }
     return dialer->resolver;
 }
@@ -235,6 +240,7 @@ static void on_resolved(int result, struct evutil_addrinfo *addresses, void *con
     }
 
     dial->lookup = NULL;
+    dial->deadline_ms = clock_steady_ms() + dial->request.timeout_ms;
     dial->addresses = addresses;
     dial->untried = addresses;
     if (result != 0)

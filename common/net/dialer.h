@@ -15,8 +15,8 @@ struct dial_request {
     const char *path;
     const char *host;
     uint16_t port;
-    int64_t timeout_ms;
-    bool resolve_only; /* succeeds with fd -1 if the host has an address */
+    int64_t timeout_ms; /* for the lookup, and again for connecting */
+    bool resolve_only;  /* succeeds with fd -1 if the host has an address */
 
     /* Called once, never from inside dial_start; the dial is freed by then. The callee owns fd.
      * failure is NULL on success. */

@@ -5,14 +5,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench import slots
+from tests.bench import cameras, slots
 from tests.cluster.control_plane import ControlPlane
 from tests.e2e.lab import Lab
 
-BENCHMARKS = {"slots": slots.measure}
+BENCHMARKS = {"slots": slots.measure, "cameras": cameras.measure}
 
 
 def main():
+    if not os.environ.get("VIGLA_PRIVATE_NETWORK"):
+        return "It needs a network namespace: root, or unprivileged user namespaces."
+
     missed = 0
     print(f"{os.cpu_count()} cores; the control plane and the clients share them.\n")
     for name in sys.argv[1:] or BENCHMARKS:

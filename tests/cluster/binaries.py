@@ -131,3 +131,7 @@ def locate(names=CONTROL_PLANE):
     with (cache_directory() / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         return install(names)
+
+
+if __name__ == "__main__":
+    locate()

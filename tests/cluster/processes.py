@@ -14,8 +14,10 @@ handed_out_ports = set()
 
 def free_port():
     """Below the ephemeral range, so that no outgoing connection takes it during a restart."""
+    # Each of pytest's workers has every other port to itself.
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
     while True:
-        port = random.SystemRandom().randrange(15000, 32000)
+        port = random.SystemRandom().randrange(15000 + worker % 2, 32000, 2)
         with socket.socket() as probe:
             try:
                 probe.bind(("127.0.0.1", port))
@@ -61,8 +63,9 @@ class Process:
 
     def stop(self, timeout=10):
         """Sends SIGTERM and returns the exit code."""
-        self.send(signal.SIGTERM)
+        # In this order: a late SIGCONT would undo LeakSanitizer's own stop, and hang the exit.
         self.send(signal.SIGCONT)
+        self.send(signal.SIGTERM)
         try:
             return self.popen.wait(timeout)
         finally:

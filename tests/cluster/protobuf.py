@@ -1,4 +1,4 @@
-"""Protocol buffers by field number. It owes nothing to Vigla's own .proto files, so it checks them."""
+"""Protocol buffers by field number. It owes nothing to our .proto files, so it checks them."""
 
 import collections
 

@@ -70,10 +70,12 @@ class Lab:
         return self
 
     def __exit__(self, *failure):
-        with self.cleanup:
+        # Last in, first out; and one that fails skips no other.
+        with contextlib.ExitStack() as steps:
+            steps.callback(self.remove_objects)
+            steps.callback(self.cleanup.close)
             for daemon in filter(Process.is_running, self.daemons):
-                daemon.stop()
-        self.remove_objects()
+                steps.callback(daemon.stop)
 
         for daemon in self.daemons:
             log = daemon.log()

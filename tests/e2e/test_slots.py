@@ -99,6 +99,8 @@ def test_twenty_agents_race_for_five_slots(lab):
     lab.wait_members(nodes)
     history = lab.record("instances")
 
+    refusals = []
+
     def grab(number):
         # Half go through each kind of resource.
         name, wanted = (INSTANCE, SLOTS[number % 5]) if number % 2 else ("cam", "cam-0")
@@ -106,7 +108,7 @@ def test_twenty_agents_race_for_five_slots(lab):
         try:
             return bool(plugin.allocate(wanted))
         except grpc.RpcError as error:
-            assert "held by node" in error.details()
+            refusals.append(error.details())
             return False
 
     with concurrent.futures.ThreadPoolExecutor(20) as threads:
@@ -114,6 +116,7 @@ def test_twenty_agents_race_for_five_slots(lab):
             node for node, won in zip(nodes, threads.map(grab, range(20)), strict=True) if won
         ]
 
+    assert all("held by node" in text for text in refusals), refusals
     final = lab.usage()
     assert sorted(final) == SLOTS
     assert sorted(holder.split(":")[-1] for holder in final.values()) == winners

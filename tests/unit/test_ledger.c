@@ -57,6 +57,8 @@ static void test_slot_that_is_being_freed_cannot_be_relied_on(void **state)
 
     /* No answer came, so the slot may be free although the cache says otherwise. */
     ledger_finish_write(fixture.ledger, false);
+    cleanup_json struct json *again = ledger_prepare_write(fixture.ledger, fixture.instance, false);
+    assert_non_null(again);
     assert_false(ledger_is_recorded(fixture.ledger, fixture.instance, revived));
 }
 

@@ -2,6 +2,7 @@
 
 #include <sodium.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "agent/discovery/onvif/messages.h"
 #include "common/base/clock.h"
@@ -70,6 +71,11 @@ static void finish(struct camera *camera, bool is_alive, const char *problem)
     camera->checked(camera->context, camera);
 }
 
+static bool is_refusal(int status, const struct buffer *body)
+{
+    return (status >= 400 && status < 500) || strstr(buffer_text(body), "NotAuthorized");
+}
+
 static void on_description(void *context, int status, const struct buffer *body,
                            const char *failure)
 {
@@ -79,7 +85,7 @@ static void on_description(void *context, int status, const struct buffer *body,
 
     /* A refusal is not tried again: cameras lock an account after a few wrong passwords. */
     camera->fetch = NULL;
-    camera->is_described = failure == NULL;
+    camera->is_described = reply || (!failure && is_refusal(status, body));
     camera->ip_address = soap_read_ip_address(reply);
     camera->mac_address = soap_read_mac_address(reply);
     camera->has_changed |= reply != NULL;

@@ -12,7 +12,7 @@
 #include "common/base/text.h"
 
 #define DEFAULT_URL "opc.tcp://localhost:4840/"
-#define RESOLVE_TIMEOUT_MS (2 * SECOND_MS)
+#define RESOLVE_TIMEOUT_MS (3 * SECOND_MS)
 #define MAX_SERVERS_PER_URL 1000
 #define MAX_NAME_BYTES 100
 
@@ -29,6 +29,7 @@ struct target {
     char *url;
     struct find_servers *call;
     struct table servers; /* by advertised URL */
+    bool is_answering;    /* its servers are remembered, and not reported, while it is not */
     size_t lookups;
     char *remark;
 };
@@ -143,14 +144,19 @@ static char *keep_servers(struct target *target, const struct conversation *answ
 static void on_answer(void *context, const struct conversation *answer, const char *failure)
 {
     struct target *target = context;
-    struct table before = target->servers;
+    struct table before = { 0 };
 
-    target->call = NULL;
-    target->servers = (struct table){ 0 };
+    if (answer) {
+        before = target->servers;
+        target->servers = (struct table){ 0 };
+    }
+
     cleanup_free char *remark = answer ? keep_servers(target, answer, &before)
                                        : xasprintf("cannot ask %s: %s", target->url, failure);
-
     bool has_changed = table_count(&before) > 0 || !text_equal(remark, target->remark);
+
+    target->call = NULL;
+    target->is_answering = answer != NULL;
     text_replace(&target->remark, remark);
     table_done(&before, server_free);
     if (target->lookups == 0)
@@ -189,7 +195,7 @@ static void collect(void *context, struct finding *finding)
 
         TABLE_FOREACH(listed, &target->servers) {
             const struct server *server = table_value(listed);
-            if (!server->id)
+            if (!server->id || !target->is_answering)
                 continue;
 
             struct device *device = device_list_add(&finding->devices, server->id);

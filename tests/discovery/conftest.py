@@ -1,0 +1,48 @@
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.cluster.processes import Process
+from tests.cluster.waiting import eventually
+from tests.discovery.cameras import Cameras
+from tests.discovery.peers import install
+from tests.e2e.conftest import lab, plane, programs  # noqa: F401
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_network():
+    if not os.environ.get("VIGLA_PRIVATE_NETWORK"):
+        pytest.skip("needs a network namespace: root, or unprivileged user namespaces")
+
+
+@pytest.fixture
+def cameras():
+    with Cameras() as cameras:
+        yield cameras
+
+
+@pytest.fixture
+def handlers_directory():
+    # Short, because a socket's path is limited.
+    with tempfile.TemporaryDirectory(prefix="vigla-") as directory:
+        yield Path(directory)
+
+
+@pytest.fixture
+def peer(tmp_path):
+    """Starts a script of peers/, and waits until it is ready."""
+    started = []
+
+    def start(script, *arguments):
+        command = [install.PYTHON, install.HERE / script, *arguments]
+        process = Process(f"peer-{len(started)}", command, tmp_path).start()
+        started.append(process)
+        eventually(lambda: "ready" in process.log() or not process.is_running(), timeout=60)
+        assert process.is_running(), process.log()
+        return process
+
+    yield start
+    for process in started:
+        process.kill()
