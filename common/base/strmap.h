@@ -24,4 +24,3 @@ const char *strmap_get(const struct strmap *map, const char *key);
 
 /* True if map has every key of wanted, with the same value. */
 bool strmap_includes(const struct strmap *map, const struct strmap *wanted);
-bool strmap_equal(const struct strmap *a, const struct strmap *b);

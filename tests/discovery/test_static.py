@@ -1,10 +1,12 @@
 import contextlib
 import socket
+import threading
 
 from tests.cluster.processes import free_port
 from tests.cluster.waiting import eventually
 from tests.discovery import dry
 from tests.e2e.lab import name_of, uid
+from tests.e2e.needs import PRIVATE_MOUNTS
 
 
 def static(*devices):
@@ -58,3 +60,30 @@ def test_path_follows_its_link_without_polling(lab):
 
     point_to("/etc/passwd")
     lab.wait_members([], in_grace=["a"])
+
+
+def answer_with_loopback(name_server):
+    with contextlib.suppress(OSError):
+        while (received := name_server.recvfrom(512))[0]:
+            query, client = received
+            wants_ipv4 = query[-4:-2] == b"\0\1"
+            record = b"\xc0\x0c\0\1\0\1\0\0\0\x3c\0\4\x7f\0\0\1" if wants_ipv4 else b""
+            header = query[:2] + b"\x81\x80\0\1\0" + bytes([wants_ipv4]) + bytes(4)
+            name_server.sendto(header + query[12:] + record, client)
+
+
+def test_one_dead_name_server_loses_no_device(tmp_path):
+    (tmp_path / "resolv.conf").write_text("nameserver 127.0.0.53\nnameserver 127.0.0.54\n")
+    script = f'mount --bind {tmp_path}/resolv.conf /etc/resolv.conf && exec "$@"'
+
+    with contextlib.ExitStack() as sockets:
+        working, dead = (sockets.enter_context(socket.socket(type=socket.SOCK_DGRAM)) for _ in "12")
+        working.bind(("127.0.0.53", 53))
+        dead.bind(("127.0.0.54", 53))
+        threading.Thread(target=answer_with_loopback, args=[working], daemon=True).start()
+        port = sockets.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
+
+        devices = [{"id": str(number), "tcp": f"plc{number}.test:{port}"} for number in range(6)]
+        configuration = dry.configuration("static", {"devices": devices})
+        result = dry.run([configuration], wrapper=[*PRIVATE_MOUNTS, "sh", "-c", script, "-"])
+    assert "finds 6 devices" in result.stdout

@@ -57,8 +57,8 @@ def test_long_outage_is_one_log_line(lab):
     agent = lab.agent("a", "--lease-duration=1s", kubeconfig)
     eventually(lambda: tunnel.refused >= 40)
 
-    assert agent.log().count("\n") == 2
-    assert "cannot reach the API server; retrying" in agent.log()
+    starting, handlers_directory, outage = agent.log().splitlines()
+    assert "cannot reach the API server; retrying" in outage
     tunnel.refusing = False
     lab.configure()
     eventually(lambda: lab.instance()["status"]["healthyNodes"])
