@@ -101,6 +101,7 @@ def test_etcd_restored_to_an_older_state(own_lab):
     lab.agent("a", FAST)
     lab.configure()
     lab.wait_ready()
+    (backed_up,) = lab.names("instances")
 
     plane.etcd.send(signal.SIGSTOP)
     shutil.copytree(plane.etcd_data, lab.directory / "backup")
@@ -118,7 +119,8 @@ def test_etcd_restored_to_an_older_state(own_lab):
     plane.start_apiserver()
 
     eventually(lambda: lab.edit(capacity=7))
-    eventually(lambda: [item["spec"]["capacity"] for item in lab.instances()].count(7) == 1)
+    # The agent may record "later" again before it catches up, so that Instance proves nothing.
+    eventually(lambda: lab.get("instances", backed_up)["spec"]["capacity"] == 7)
     lab.wait_started("1 device")
     assert "gone back in time" in lab.daemons[0].log()
 
