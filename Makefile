@@ -19,10 +19,11 @@ Q := $(if $(V),,@)
 COMMON_SOURCES := $(wildcard common/*/*.c)
 CONTROLLER_SOURCES := $(filter-out %/main.c,$(wildcard controller/*.c controller/*/*.c))
 AGENT_SOURCES := $(filter-out %/main.c,$(wildcard agent/*.c agent/*/*.c agent/*/*/*.c))
+CLI_SOURCES := $(filter-out %/main.c,$(wildcard cli/*.c))
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_SUPPORT_SOURCES := $(wildcard tests/unit/support/*.c)
-SOURCES := $(COMMON_SOURCES) $(CONTROLLER_SOURCES) $(AGENT_SOURCES) agent/main.c controller/main.c \
-	$(UNIT_SOURCES) $(UNIT_SUPPORT_SOURCES)
+SOURCES := $(COMMON_SOURCES) $(CONTROLLER_SOURCES) $(AGENT_SOURCES) $(CLI_SOURCES) \
+	$(wildcard */main.c) $(UNIT_SOURCES) $(UNIT_SUPPORT_SOURCES)
 HEADERS := $(wildcard $(addsuffix *.h,$(sort $(dir $(SOURCES)))))
 
 PROTOS := $(wildcard agent/proto/*.proto)
@@ -30,7 +31,9 @@ GENERATED := $(patsubst %.proto,$(BUILD)/gen/%.pb-c.c,$(PROTOS))
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
-PROGRAMS := $(BUILD)/bin/vigla-agent $(BUILD)/bin/vigla-controller
+PROGRAMS := $(addprefix $(BUILD)/bin/,vigla-agent vigla-controller kubectl-vigla)
+# kubectl looks for a plugin's completion under this name.
+COMPLETER := kubectl_complete-vigla
 UNIT_PROGRAMS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(UNIT_SOURCES))
 
 # ---- Libraries and flags
@@ -59,7 +62,7 @@ LINK = $(CC) $(CFLAGS) -Wl,--as-needed $(LDFLAGS) -o $@ $^
 
 # ---- Building
 
-all: $(PROGRAMS) ## Build the programs into build/bin
+all: $(PROGRAMS) $(BUILD)/bin/$(COMPLETER) ## Build the programs into build/bin
 
 $(BUILD)/gen/%.pb-c.c: %.proto
 	@mkdir -p $(@D)
@@ -79,21 +82,29 @@ $(BUILD)/obj/%.o: %.c Makefile
 $(BUILD)/lib/common.a: $(call objects,$(COMMON_SOURCES))
 $(BUILD)/lib/controller.a: $(call objects,$(CONTROLLER_SOURCES))
 $(BUILD)/lib/agent.a: $(call objects,$(AGENT_SOURCES)) $(GENERATED:.c=.o)
+$(BUILD)/lib/cli.a: $(call objects,$(CLI_SOURCES))
 $(BUILD)/lib/support.a: $(call objects,$(UNIT_SUPPORT_SOURCES))
 $(BUILD)/lib/%.a:
 	@mkdir -p $(@D)
 	$(Q)rm -f $@ && $(AR) qcs $@ $^
 
 $(BUILD)/bin/vigla-agent: LIBS = $(AGENT_LIBS)
-$(PROGRAMS): $(BUILD)/bin/vigla-%: $(BUILD)/obj/%/main.o $(BUILD)/lib/%.a $(BUILD)/lib/common.a
+parts = $(BUILD)/obj/$(1)/main.o $(BUILD)/lib/$(1).a $(BUILD)/lib/common.a
+$(BUILD)/bin/vigla-agent: $(call parts,agent)
+$(BUILD)/bin/vigla-controller: $(call parts,controller)
+$(BUILD)/bin/kubectl-vigla: $(call parts,cli)
+$(PROGRAMS):
 	@mkdir -p $(@D)
 	@echo "  LINK    $@"
 	$(Q)$(LINK) $(LIBS) $(COMMON_LIBS)
 
+$(BUILD)/bin/$(COMPLETER): | $(BUILD)/bin/kubectl-vigla
+	$(Q)ln -sf kubectl-vigla $@
+
 unit-programs: $(UNIT_PROGRAMS)
 
 $(UNIT_PROGRAMS): $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o \
-		$(patsubst %,$(BUILD)/lib/%.a,support agent controller common)
+		$(patsubst %,$(BUILD)/lib/%.a,support agent controller cli common)
 	@mkdir -p $(@D)
 	@echo "  LINK    $@"
 	$(Q)$(LINK) $(AGENT_LIBS) $(COMMON_LIBS) -lcmocka
@@ -105,10 +116,11 @@ deps: ## Install the packages that a build needs (Debian and Ubuntu)
 
 install: all ## Install the programs and CRDs under PREFIX
 	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/bin" $(PROGRAMS)
+	ln -sf kubectl-vigla "$(DESTDIR)$(PREFIX)/bin/$(COMPLETER)"
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/vigla/crds" crds/*.yaml
 
 uninstall: ## Remove what install put there
-	rm -f $(patsubst %,"$(DESTDIR)$(PREFIX)/bin/%",$(notdir $(PROGRAMS)))
+	rm -f $(patsubst %,"$(DESTDIR)$(PREFIX)/bin/%",$(notdir $(PROGRAMS)) $(COMPLETER))
 	rm -rf "$(DESTDIR)$(PREFIX)/share/vigla"
 
 clean: ## Remove the build directory

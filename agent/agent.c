@@ -7,6 +7,7 @@
 #include "agent/discoveries.h"
 #include "agent/discovery/external/registry.h"
 #include "agent/kubelet/kubelet.h"
+#include "agent/probe/prober.h"
 #include "agent/report/lease.h"
 #include "agent/report/reporter.h"
 #include "common/base/clock.h"
@@ -81,7 +82,12 @@ void agent_sync_soon(void *context)
 
 static void on_node(void *context, const struct object *old, const struct object *new)
 {
-    const struct agent *agent = context;
+    struct agent *agent = context;
+
+    if (old && new &&
+        ((const struct node *)old)->maintenance.state !=
+            ((const struct node *)new)->maintenance.state)
+        reporter_queue_all(agent, NULL);
 
     /* The controller is about to drop us everywhere, and we must not join again. */
     if (!new)
@@ -100,6 +106,7 @@ void agent_review(void *context, const char *key)
 {
     const struct agent *agent = context;
 
+    prober_review(agent->prober, key);
     workqueue_add(agent->queue, key);
     kubelet_review(agent->kubelet, key);
 }
@@ -167,6 +174,7 @@ void *agent_start(const struct daemon_environment *environment, void *settings)
     start_watches(agent);
 
     struct workqueue_options queue = {
+        .name = "reports",
         .concurrency = CONCURRENT_REPORTS,
         .max_backoff_ms = agent->settings->lease_ms / 4,
         .work = reporter_work,
@@ -192,6 +200,7 @@ void *agent_start(const struct daemon_environment *environment, void *settings)
         .context = agent,
     };
     agent->kubelet = kubelet_new(agent);
+    agent->prober = prober_new(agent);
     return agent;
 }
 
@@ -223,6 +232,7 @@ void agent_free(void *state)
 {
     struct agent *agent = state;
 
+    prober_free(agent->prober);
     kubelet_free(agent->kubelet);
     discoveries_stop(agent);
     sightings_done(&agent->sightings);

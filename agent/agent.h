@@ -12,6 +12,7 @@ struct agent_settings {
     const char *node_name;
     int64_t lease_ms;
     const char *kubelet_directory;
+    const char *probe_directory; /* NULL: no program may run */
     struct strlist secret_namespaces;
     struct discovery_settings discovery;
 };
@@ -37,6 +38,7 @@ struct agent {
     struct sightings sightings;
     struct workqueue *queue; /* of Instance keys */
     struct kubelet *kubelet;
+    struct prober *prober;
 };
 
 /* These four make the daemon. */

@@ -164,8 +164,7 @@ static void print_instance(const struct sighting *sighting,
     const struct device *device = &sighting->device;
     cleanup_strmap struct strmap properties = { 0 };
 
-    strmap_set_all(&properties, &device->properties);
-    strmap_set_all(&properties, &configuration->broker_properties);
+    device_all_properties(device, &configuration->broker_properties, &properties);
 
     print_line(stdout, "  %s (%s)", sighting->name, device->shared ? "shared" : "unshared");
     for (size_t i = 0; i < properties.count; i++)

@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "agent/agent.h"
+#include "agent/census.h"
 #include "agent/dry_run.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
@@ -79,6 +80,8 @@ int main(int argc, char **argv)
           "Where Configurations of other namespaces may read Secrets and ConfigMaps. Default: "
           "nowhere.",
           .text = &secret_namespaces },
+        { "probe-dir", "DIR", "The programs that exec probes may run. Default: none.",
+          .text = &settings.probe_directory },
         { "dry-run", "FILE",
           "Print what the Configurations in FILE, or in - for standard input, find here, and exit.",
           .text = &dry_run_file },
@@ -108,6 +111,7 @@ int main(int argc, char **argv)
         .run_alternative = run_dry,
         .start = agent_start,
         .why_not_ready = agent_why_not_ready,
+        .collect_metrics = agent_collect_metrics,
         .stop = agent_stop,
         .free = agent_free,
     };

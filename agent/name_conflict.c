@@ -31,8 +31,8 @@ static bool is_incumbent(const struct agent *agent, const struct configuration *
 static bool goes_before(const struct agent *agent, const struct configuration *a,
                         const struct configuration *b)
 {
-    if (a->created_ms != b->created_ms)
-        return a->created_ms < b->created_ms;
+    if (a->object.created_ms != b->object.created_ms)
+        return a->object.created_ms < b->object.created_ms;
     if (is_incumbent(agent, a) != is_incumbent(agent, b))
         return is_incumbent(agent, a);
     return resource_version_after(b->object.resource_version, a->object.resource_version);

@@ -9,6 +9,7 @@
 #include "common/model/configuration.h"
 #include "common/model/names.h"
 #include "controller/agents.h"
+#include "controller/annotations.h"
 #include "controller/reconcile.h"
 #include "controller/watches.h"
 
@@ -51,11 +52,16 @@ void controller_settle(struct controller *controller)
     controller->settled_at_ms = clock_steady_ms() + controller->settings->settle_ms;
 }
 
+bool controller_leads(const struct controller *controller)
+{
+    return !controller->leader || leader_is_leading(controller->leader);
+}
+
 void controller_review_activity(void *state)
 {
     struct controller *controller = state;
-    bool leads = !controller->leader || leader_is_leading(controller->leader);
-    bool is_active = leads && !controller->is_stopping && !controller_why_not_ready(controller);
+    bool is_active = controller_leads(controller) && !controller->is_stopping &&
+                     !controller_why_not_ready(controller);
 
     if (is_active == controller->is_active)
         return;
@@ -69,6 +75,7 @@ void controller_review_activity(void *state)
     /* Whatever kept us away may have kept the agents away too. */
     controller_settle(controller);
     agents_review_all(controller->agents);
+    annotations_review_all(controller);
     log_info("in sync with the API server; reconciling");
 }
 
@@ -86,7 +93,7 @@ bool controller_may_work(struct controller *controller, struct workqueue *queue,
 void controller_announce(struct controller *controller, struct event_subject subject,
                          const struct notices *notices)
 {
-    const char *field = subject.resource == &configuration_resource ? "configuration" : "instance";
+    cleanup_free char *field = text_lower_cased(subject.resource->kind);
 
     for (size_t i = 0; i < notices->count; i++) {
         const struct notice *notice = &notices->items[i];
@@ -107,10 +114,11 @@ void controller_log_write_failure(struct controller *controller, const char *key
     }
 }
 
-static struct workqueue *queue_new(struct controller *controller, size_t concurrency,
-                                   void (*work)(void *, const char *))
+static struct workqueue *queue_new(struct controller *controller, const char *name,
+                                   size_t concurrency, void (*work)(void *, const char *))
 {
     struct workqueue_options options = {
+        .name = name,
         .concurrency = concurrency,
         .max_backoff_ms = MAX_BACKOFF_MS,
         .work = work,
@@ -132,9 +140,10 @@ void *controller_start(const struct daemon_environment *environment, void *setti
     controller->client = environment->client;
     controller->events = event_recorder_new(controller->client, CONTROLLER_NAME, host);
     controller->agents = agents_new(controller, environment->namespace);
-    controller->instance_queue = queue_new(controller, CONCURRENT_INSTANCES, reconcile_instance);
+    controller->instance_queue =
+        queue_new(controller, "instances", CONCURRENT_INSTANCES, reconcile_instance);
     controller->configuration_queue =
-        queue_new(controller, CONCURRENT_CONFIGURATIONS, reconcile_configuration);
+        queue_new(controller, "configurations", CONCURRENT_CONFIGURATIONS, reconcile_configuration);
     watches_start(controller, environment->namespace);
     kube_client_on_outage_change(controller->client, controller_review_activity, controller);
 

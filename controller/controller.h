@@ -62,6 +62,7 @@ struct controller {
     struct index brokers_by_owner;
     struct index pods_by_node; /* broker Pods, and those that are being created */
     struct index terminating_pods_by_node;
+    struct strlist closed_nodes; /* by vigla/state; sorted */
     struct table instance_states;
     struct table configuration_states;
 
@@ -79,6 +80,7 @@ const char *controller_why_not_ready(void *state);
 void controller_stop(void *state, void (*stopped)(void *context), void *context);
 void controller_free(void *state);
 
+bool controller_leads(const struct controller *controller);
 /* For the settle time from now, no agent is lost and no deadline expires. */
 void controller_settle(struct controller *controller);
 

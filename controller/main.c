@@ -1,5 +1,6 @@
 #include "common/base/clock.h"
 #include "common/serve/daemon.h"
+#include "controller/census.h"
 #include "controller/controller.h"
 
 int main(int argc, char **argv)
@@ -32,6 +33,7 @@ int main(int argc, char **argv)
         .settings = &settings,
         .start = controller_start,
         .why_not_ready = controller_why_not_ready,
+        .collect_metrics = census_collect_metrics,
         .stop = controller_stop,
         .free = controller_free,
     };

@@ -85,6 +85,7 @@ static struct instance_plan make_plan(const struct controller *controller,
         .node_count = gathered.node_count,
         .brokers = gathered.brokers,
         .broker_count = gathered.broker_count,
+        .closed_nodes = controller->closed_nodes,
         .default_grace_ms = controller->settings->grace_ms,
         .settled_at_ms = controller->settled_at_ms,
         .most_agents_lost = agents_most_are_lost(controller->agents),
@@ -124,7 +125,7 @@ static void on_configuration_read(void *context, const struct kube_reply *reply)
 
 static void check_configuration(struct task *task, const struct instance *instance)
 {
-    const char *name = instance->configuration_key + strlen(instance->object.namespace) + 1;
+    const char *name = instance_configuration_name(instance);
 
     /* An empty name would read the whole list. No Configuration can be called "-". */
     cleanup_free char *path =

@@ -6,6 +6,7 @@
 #include "common/model/names.h"
 #include "common/model/slots.h"
 #include "controller/agents.h"
+#include "controller/annotations.h"
 
 #define CONFIGURATION_DELAY_MS 50
 #define INSTANCES_PER_DELAY_MS 20
@@ -141,6 +142,8 @@ static void on_instance(void *context, const struct object *before, const struct
     if (!old)
         table_put(&controller->instance_states, after->key, NEW(struct instance_state));
     struct instance_state *state = table_get(&controller->instance_states, after->key);
+    annotations_review(controller, (struct event_subject){ &instance_resource, after },
+                       old ? old->maintenance.problem : NULL, new->maintenance.problem);
     instance_memory_observe(&state->memory, old, new, controller_now());
     queue_instance(controller, after->key);
     queue_configuration(controller, new->configuration_key);
@@ -285,6 +288,29 @@ static void queue_owners_of_terminating_pods(struct controller *controller, cons
     }
 }
 
+static enum maintenance_state state_of(const struct node *node)
+{
+    return node ? node->maintenance.state : MAINTENANCE_AVAILABLE;
+}
+
+/* A Job's Pod may be on a node that is no member of its Instance. */
+static void on_node_state(struct controller *controller, const char *name,
+                          enum maintenance_state state)
+{
+    strlist_remove(&controller->closed_nodes, name);
+    if (state != MAINTENANCE_AVAILABLE)
+        strlist_add(&controller->closed_nodes, name);
+    strlist_sort(&controller->closed_nodes);
+
+    TABLE_FOREACH(entry, cache_objects(controller_cache(controller, WATCHED_JOBS))) {
+        const struct broker *job = table_value(entry);
+        cleanup_free char *key = object_key(job->object.namespace, job->owner_name);
+
+        if (!broker_is_finished(job))
+            queue_instance(controller, key);
+    }
+}
+
 static void on_node(void *context, const struct object *before, const struct object *after)
 {
     struct controller *controller = context;
@@ -294,6 +320,12 @@ static void on_node(void *context, const struct object *before, const struct obj
 
     if (old && new &&text_equal(old->fingerprint, new->fingerprint))
         return;
+
+    if (state_of(old) != state_of(new))
+        on_node_state(controller, name, state_of(new));
+    if (new)
+        annotations_review(controller, (struct event_subject){ &node_resource, after },
+                           old ? old->maintenance.problem : NULL, new->maintenance.problem);
 
     struct index_bucket instances = index_get(&controller->instances_by_node, name);
     for (size_t i = 0; i < instances.count; i++) {
@@ -375,6 +407,7 @@ void watches_stop(struct controller *controller)
     index_done(&controller->brokers_by_owner);
     index_done(&controller->pods_by_node);
     index_done(&controller->terminating_pods_by_node);
+    strlist_done(&controller->closed_nodes);
     table_done(&controller->instance_states, instance_state_free);
     table_done(&controller->configuration_states, configuration_state_free);
 }

@@ -137,6 +137,107 @@ spec:
                 type: object
                 additionalProperties:
                   type: string
+              probes:
+                description: >-
+                  Checks that each node runs on every device that it sees. $(KEY) in a host, port,
+                  URL or argument stands for that property of the device.
+                type: array
+                maxItems: 8
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys: [name]
+                items:
+                  type: object
+                  required: [name]
+                  x-kubernetes-validations:
+                  - rule: "[has(self.tcpSocket), has(self.httpGet), has(self.exec)].exists_one(x, x)"
+                    message: a probe needs exactly one of tcpSocket, httpGet and exec
+                  properties:
+                    name:
+                      description: What rows, messages and metrics call it.
+                      type: string
+                      maxLength: 63
+                      pattern: "^[A-Za-z0-9]([-._A-Za-z0-9]*[A-Za-z0-9])?$"
+                    tcpSocket:
+                      description: Passes if a TCP connection is accepted.
+                      type: object
+                      required: [host, port]
+                      properties:
+                        host:
+                          description: A name or an address.
+                          type: string
+                          minLength: 1
+                          maxLength: 1024
+                        port:
+                          description: A number, or a string with a $(KEY).
+                          x-kubernetes-int-or-string: true
+                          maxLength: 256
+                          x-kubernetes-validations:
+                          - rule: >-
+                              type(self) == int ? self >= 1 && self <= 65535 :
+                              self.matches('^[0-9]{1,5}$') ? int(self) >= 1 && int(self) <= 65535 :
+                              self.matches('[$][(].+[)]')
+                            message: a port is a number from 1 to 65535, or holds a $(KEY)
+                    httpGet:
+                      description: >-
+                        Passes on a status from 200 to 399. No redirect is followed, no certificate
+                        is checked and no body is read.
+                      type: object
+                      required: [url]
+                      properties:
+                        url:
+                          description: An http or https URL.
+                          type: string
+                          maxLength: 2048
+                          x-kubernetes-validations:
+                          - rule: self.matches('^(https?://[^/?#]|[$][(])[[:graph:]]*$')
+                            message: >-
+                              a URL begins with http://, https:// or a $(KEY), and has only ASCII
+                              and no spaces
+                    exec:
+                      description: >-
+                        Passes if the program exits with 0. It gets each property as DEVICE_<KEY>,
+                        and its first line of output is the message.
+                      type: object
+                      required: [command]
+                      properties:
+                        command:
+                          description: >-
+                            A program directly inside the agent's --probe-dir, and its arguments.
+                            There is no shell.
+                          type: array
+                          minItems: 1
+                          maxItems: 64
+                          items:
+                            type: string
+                            maxLength: 4096
+                          x-kubernetes-validations:
+                          - rule: size(self) == 0 || self[0] != ''
+                            message: the program's name is empty
+                    periodSeconds:
+                      description: The time from one run to the next.
+                      type: integer
+                      format: int32
+                      default: 10
+                      minimum: 1
+                    timeoutSeconds:
+                      description: A run that takes longer fails.
+                      type: integer
+                      format: int32
+                      default: 1
+                      minimum: 1
+                      maximum: 300
+                    successThreshold:
+                      description: How many runs in a row must pass for the state Succeeded.
+                      type: integer
+                      format: int32
+                      default: 1
+                      minimum: 1
+                    failureThreshold:
+                      description: How many runs in a row must fail for the state Failed.
+                      type: integer
+                      format: int32
+                      default: 3
+                      minimum: 1
               brokerSpec:
                 description: What to run for each device. Give one of the two specs.
                 type: object

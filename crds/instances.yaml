@@ -120,6 +120,42 @@ spec:
                 items:
                   type: string
                   maxLength: 253
+              probes:
+                description: How each probe fares on each healthy node. Each agent writes its own rows.
+                type: array
+                maxItems: 2000
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys: [node, name]
+                items:
+                  type: object
+                  required: [node, name, state]
+                  properties:
+                    node:
+                      description: The node that runs the probe.
+                      type: string
+                      maxLength: 253
+                    name:
+                      description: The probe, as in the Configuration.
+                      type: string
+                      maxLength: 63
+                    state:
+                      description: Succeeded, Failed, or Unknown if it cannot be run.
+                      type: string
+                      enum: [Succeeded, Failed, Unknown]
+                    message:
+                      description: Why, or what the program printed. It changes at most once a minute.
+                      type: string
+                      maxLength: 256
+                    lastProbeTime:
+                      description: >-
+                        When the run was that this row tells of, by the node's clock. Later runs
+                        with the same result do not move it.
+                      type: string
+                      format: date-time
+                    lastTransitionTime:
+                      description: When the state last changed, by the node's clock.
+                      type: string
+                      format: date-time
               gracePeriods:
                 description: One row for each member that is not in healthyNodes.
                 type: array
@@ -147,10 +183,56 @@ spec:
                         if this deadline is being held.
                       type: string
                       format: date-time
+              resources:
+                description: >-
+                  The live state of each broker Pod, Job and Service, and of up to 20 Pods of a Job.
+                type: array
+                x-kubernetes-list-type: atomic
+                items:
+                  type: object
+                  required: [kind, name, uid, health]
+                  properties:
+                    kind:
+                      description: Pod, Job or Service.
+                      type: string
+                    name:
+                      description: Its name, in the Instance's namespace.
+                      type: string
+                    uid:
+                      description: Its uid.
+                      type: string
+                    parents:
+                      description: The uid of what owns it, which is the Instance or a Job.
+                      type: array
+                      items:
+                        type: string
+                    node:
+                      description: The node that a Pod is on, or is meant for.
+                      type: string
+                    health:
+                      description: >-
+                        Healthy if it is ready or has completed; Unknown for a Pod whose Node is not
+                        Ready; otherwise Unhealthy.
+                      type: string
+                      enum: [Healthy, Unhealthy, Unknown]
+                    message:
+                      description: Its state in words, unless it is simply ready.
+                      type: string
+                    synced:
+                      description: False while it was made from an earlier spec or device.
+                      type: boolean
+                    createdAt:
+                      description: When it was created.
+                      type: string
+                      format: date-time
+                    updatedAt:
+                      description: When this row last changed.
+                      type: string
+                      format: date-time
               conditions:
                 description: >-
-                  Healthy, BrokerScheduled, BrokerReady and Ready. Conditions of other types are
-                  kept.
+                  Healthy, BrokerScheduled, BrokerReady, ProbesPassing and Ready. Conditions of
+                  other types are kept.
                 type: array
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys: [type]

@@ -66,6 +66,13 @@ char *device_revision(const struct device *device)
     return json_fingerprint(given);
 }
 
+void device_all_properties(const struct device *device, const struct strmap *broker_properties,
+                           struct strmap *ret)
+{
+    strmap_set_all(ret, &device->properties);
+    strmap_set_all(ret, broker_properties);
+}
+
 void device_list_done(struct device_list *list)
 {
     for (size_t i = 0; i < list->count; i++)

@@ -46,6 +46,10 @@ void device_add_mount(struct device *device, const char *host_path, const char *
  * It is stored in annotations, so the method must never change. The caller owns the result. */
 char *device_revision(const struct device *device);
 
+/* Its own properties, overlaid by those of its Configuration. */
+void device_all_properties(const struct device *device, const struct strmap *broker_properties,
+                           struct strmap *ret);
+
 void device_list_done(struct device_list *list);
 
 /* The result is valid until the next addition. */

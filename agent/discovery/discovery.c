@@ -1,5 +1,6 @@
 #include "agent/discovery/discovery.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,11 +9,26 @@
 #include "agent/discovery/external/streams.h"
 #include "common/base/duration.h"
 #include "common/base/log.h"
+#include "common/base/metrics.h"
 #include "common/base/text.h"
 #include "common/base/timer.h"
 
 #define MAX_PROPERTY_BYTES ((size_t)64 << 10)
 #define MAX_ID_BYTES_SHOWN 100
+
+static struct metric results_metric = {
+    "akri_discovery_response_result",
+    "Answers of discovery handlers: Success or Fail (a counter).",
+    METRIC_UNTYPED,
+    { "discovery_handler_name", "result" },
+};
+static struct metric response_time_metric = {
+    "akri_discovery_response_time",
+    "Seconds from the start or edit of a Configuration to its handler's first answer.",
+    METRIC_HISTOGRAM,
+    { "configuration" },
+    (const double[]){ 0.25, 0.5, 1, 1.5, 2, 3, 5, 10, 60, INFINITY },
+};
 
 struct discovery {
     struct handler_host host; /* first, so that callbacks can get from it to here */
@@ -32,6 +48,7 @@ struct discovery {
     struct strlist details_notes;
     struct timer *restart;
     struct timer *patience;
+    int64_t asked_ms;
     bool is_answered; /* since the last restart that an edit caused */
     bool has_result;
     bool is_handing_over; /* from a failed external handler to the built-in one */
@@ -49,6 +66,10 @@ static void answer(struct discovery *discovery, const char *reason, const char *
         log_warn("discovery fails", "configuration", key, "reason", reason, "cause", cause);
     else if (!cause && !text_equal(reason, report->reason))
         log_info("discovering", "configuration", key, "handler", discovery->handler_name);
+
+    metric_add(&results_metric, 1, discovery->handler_name, cause ? "Fail" : "Success");
+    if (!discovery->is_answered)
+        metric_observe_since(&response_time_metric, discovery->asked_ms, basename(key));
 
     discovery->is_answered = true;
     report->generation = discovery->generation;
@@ -206,6 +227,7 @@ static void restart(void *context)
 static void restart_soon(struct discovery *discovery)
 {
     discovery->is_answered = false;
+    discovery->asked_ms = clock_steady_ms();
     begin_waiting(discovery);
     timer_start(discovery->restart, 0);
 }

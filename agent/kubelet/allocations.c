@@ -6,6 +6,7 @@
 #include "agent/kubelet/grant.h"
 #include "agent/kubelet/pool_file.h"
 #include "common/base/log.h"
+#include "common/base/metrics.h"
 #include "common/base/text.h"
 #include "common/base/timer.h"
 
@@ -14,6 +15,13 @@
 
 /* The kubelet admits no other Pod meanwhile; but a refusal fails this one for good. */
 #define PATIENCE_MS (8 * SECOND_MS)
+
+static struct metric allocations_metric = {
+    "vigla_allocations_total",
+    "The kubelet's Allocate calls, granted or refused.",
+    METRIC_COUNTER,
+    { "result" },
+};
 
 struct allocation {
     struct allocations *allocations;
@@ -58,6 +66,7 @@ static void refuse(struct allocation *allocation, const struct shelf *shelf, enu
         }
     }
 
+    metric_add(&allocations_metric, 1, "refused");
     log_warn("Allocate refused", "configuration", allocation->configuration_key, "cause", cause);
     grpc_call_finish(allocation->call, code, cause);
     allocation_free(allocation);
@@ -127,6 +136,7 @@ static void advance(struct allocation *allocation)
     const struct claim *awaited =
         awaited_claim(allocation, &shelf, outage || waited_ms >= UNSHARED_PATIENCE_MS);
     if (!awaited) {
+        metric_add(&allocations_metric, 1, "granted");
         grant_reply(allocation->call, &shelf, allocation->containers, allocation->container_count);
         allocation_free(allocation);
     } else if (waited_ms >= PATIENCE_MS) {
@@ -188,6 +198,9 @@ void allocations_review(struct allocations *allocations)
 struct allocations *allocations_new(struct kubelet *kubelet)
 {
     struct allocations *allocations = NEW(struct allocations);
+
+    metric_add(&allocations_metric, 0, "granted");
+    metric_add(&allocations_metric, 0, "refused");
 
     allocations->kubelet = kubelet;
     allocations->review = timer_new(kubelet->agent->loop, advance_all, allocations);

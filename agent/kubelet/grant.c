@@ -49,8 +49,7 @@ static void add_variables(const struct shelf *shelf, const struct sighting *sigh
 
     for (char *at = hash; *at; at++)
         *at = (char)toupper((unsigned char)*at);
-    strmap_set_all(&properties, &sighting->device.properties);
-    strmap_set_all(&properties, &shelf->configuration->broker_properties);
+    device_all_properties(&sighting->device, &shelf->configuration->broker_properties, &properties);
 
     for (size_t i = 0; i < properties.count; i++) {
         const struct strmap_entry *property = &properties.entries[i];

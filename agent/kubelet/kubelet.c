@@ -7,6 +7,7 @@
 #include "agent/kubelet/plugins.h"
 #include "agent/kubelet/pool_file.h"
 #include "agent/kubelet/usage.h"
+#include "agent/probe/prober.h"
 #include "agent/report/lease.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
@@ -28,6 +29,7 @@ static void add_stock(const struct kubelet *kubelet, const struct source *source
 {
     const struct instance *instance = instance_of(kubelet, ledger->key);
     const struct sighting *sighting = table_get(&kubelet->agent->sightings.by_key, ledger->key);
+    const struct node *node = agent_node(kubelet->agent);
 
     /* We could say neither what a container gets nor that the device is gone. But a pool must know
      * all its ids that are in use, or it would give one out twice. */
@@ -43,6 +45,8 @@ static void add_stock(const struct kubelet *kubelet, const struct source *source
         .instance = instance,
         .sighting = sighting,
         .capacity = shelf->configuration->capacity,
+        .failing_probe = prober_failing(kubelet->agent->prober, ledger->key),
+        .node_state = node ? node->maintenance.state : MAINTENANCE_AVAILABLE,
     };
 }
 
@@ -208,6 +212,7 @@ struct kubelet *kubelet_new(struct agent *agent)
 {
     struct kubelet *kubelet = NEW(struct kubelet);
     struct workqueue_options queue = {
+        .name = "slots",
         .concurrency = CONCURRENT_WRITES,
         .max_backoff_ms = agent->settings->lease_ms / 4,
         .work = work_on_ledger,

@@ -28,6 +28,20 @@ bool offers_equal(const struct offers *a, const struct offers *b)
     return a->count == b->count;
 }
 
+/* NULL unless an operator has closed the device here. The caller owns the result. */
+static char *maintenance_obstacle(const struct stock *stock, bool is_held)
+{
+    enum maintenance_state closing = is_held ? MAINTENANCE_DRAINING : MAINTENANCE_CORDONED;
+
+    if (stock->instance && stock->instance->maintenance.state >= closing)
+        return xasprintf("Instance %s is %s", stock->ledger->key,
+                         maintenance_state_name(stock->instance->maintenance.state));
+    if (stock->node_state >= closing)
+        return xasprintf("node %s is %s", stock->ledger->node,
+                         maintenance_state_name(stock->node_state));
+    return NULL;
+}
+
 /* Why the slot cannot go to a container here, under this pool id or NULL; NULL if it can.
  * The caller owns the result. */
 static char *obstacle(const struct stock *stock, const char *slot, const char *pool_id)
@@ -48,7 +62,10 @@ static char *obstacle(const struct stock *stock, const char *slot, const char *p
     if (!stock->sighting)
         return xasprintf("node %s does not see the device of Instance %s", ledger->node,
                          ledger->key);
-    return NULL;
+    if (stock->failing_probe)
+        return xasprintf("probe %s of Instance %s fails on node %s", stock->failing_probe,
+                         ledger->key, ledger->node);
+    return maintenance_obstacle(stock, claim && !claim->is_spent);
 }
 
 static bool is_usable(const struct stock *stock, const char *slot, const char *pool_id)
@@ -239,7 +256,22 @@ static int explain_empty_pool(const struct shelf *shelf, struct error *err)
                      buffer_text(&holders));
 }
 
+static int score_of(const struct stock *stock)
+{
+    return stock->instance ? stock->instance->maintenance.score : DEFAULT_SCORE;
+}
+
 /* A container that asks for two wants two devices, if there are two to be had. */
+static bool is_better_spare(const struct stock *stock, const struct stock *best,
+                            const struct strlist *ids)
+{
+    if (stands_behind_any(stock, ids) != stands_behind_any(best, ids))
+        return stands_behind_any(best, ids);
+    if (score_of(stock) != score_of(best))
+        return score_of(stock) > score_of(best);
+    return stock->ledger->claim_count < best->ledger->claim_count;
+}
+
 static int bind_spare(const struct shelf *shelf, const char *id, const struct strlist *ids,
                       struct error *err)
 {
@@ -256,10 +288,7 @@ static int bind_spare(const struct shelf *shelf, const char *id, const struct st
         if (!slot)
             continue;
 
-        bool repeats = stands_behind_any(stock, ids);
-        bool best_repeats = best && stands_behind_any(best, ids);
-        if (!best || (best_repeats && !repeats) ||
-            (best_repeats == repeats && stock->ledger->claim_count < best->ledger->claim_count)) {
+        if (!best || is_better_spare(stock, best, ids)) {
             best = stock;
             text_replace(&best_slot, slot);
         }

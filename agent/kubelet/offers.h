@@ -15,6 +15,8 @@ struct stock {
     const struct instance *instance; /* NULL for a moment, as when it was deleted by hand */
     const struct sighting *sighting; /* NULL unless this node sees the device */
     int64_t capacity;
+    const char *failing_probe; /* its name, or NULL */
+    enum maintenance_state node_state;
 };
 
 /* The devices behind one resource: one, or all of a Configuration's, sorted by name. */

@@ -295,6 +295,7 @@ struct plugins *plugins_new(struct kubelet *kubelet)
     struct event_base *loop = kubelet->agent->loop;
     cleanup_error struct error err = { 0 };
     struct workqueue_options queue = {
+        .name = "plugins",
         .concurrency = CONCURRENT_REGISTRATIONS,
         .max_backoff_ms = MAX_BACKOFF_MS,
         .work = work_on_resource,

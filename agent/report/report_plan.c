@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "agent/report/probe_patch.h"
 #include "common/base/text.h"
 #include "common/kube/patch.h"
 #include "common/model/names.h"
@@ -15,8 +16,7 @@ static struct json *wanted_spec(const struct report_snapshot *snapshot)
     cleanup_strmap struct strmap properties = { 0 };
     struct json *spec = json_new(JSON_OBJECT);
 
-    strmap_set_all(&properties, &sighting->device.properties);
-    strmap_set_all(&properties, &configuration->broker_properties);
+    device_all_properties(&sighting->device, &configuration->broker_properties, &properties);
 
     json_set_string(spec, "configurationName", configuration->object.name);
     json_set_string(spec, "cdiName", cdi_name);
@@ -143,10 +143,12 @@ static struct report_plan plan_presence(const struct report_snapshot *snapshot)
     patch_description(snapshot, patch);
     patch_membership(snapshot, patch);
 
-    if (!patch_has_changes(patch) &&
-        !strlist_contains(&instance->status.healthy_nodes, snapshot->node)) {
+    if (!patch_has_changes(patch)) {
         step = REPORT_PATCH_STATUS;
-        patch_add(patch, "/status/healthyNodes/-", NULL, json_new_string(snapshot->node));
+        if (!strlist_contains(&instance->status.healthy_nodes, snapshot->node))
+            patch_add(patch, "/status/healthyNodes/-", NULL, json_new_string(snapshot->node));
+        probe_patch_report(patch, instance, snapshot->node, &snapshot->configuration->probes,
+                           snapshot->probe_rows);
     }
 
     if (!patch_has_changes(patch))
@@ -166,6 +168,7 @@ static struct report_plan plan_absence(const struct report_snapshot *snapshot)
 
     struct json *patch = patch_new(&instance->object);
     patch_remove_element(patch, "/status/healthyNodes", (size_t)index, snapshot->node);
+    probe_patch_withdraw(patch, instance, snapshot->node);
     return (struct report_plan){ .step = REPORT_PATCH_STATUS, .body = patch };
 }
 

@@ -13,6 +13,7 @@ struct report_snapshot {
     const struct configuration *configuration; /* the sighting's */
     bool discovery_is_pending;                 /* so that not seeing it means nothing yet */
     bool lease_is_fresh;
+    const struct probe_rows *probe_rows; /* ours, for the probes that have a result */
 };
 
 enum report_step {

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "agent/probe/prober.h"
 #include "agent/report/lease.h"
 #include "agent/report/report_plan.h"
 #include "common/base/log.h"
@@ -223,6 +224,10 @@ static void act(struct agent *agent, const char *key, const struct instance *ins
         workqueue_done(agent->queue, key);
         return;
     }
+
+    cleanup_probe_rows struct probe_rows probe_rows = { 0 };
+    prober_rows(agent->prober, key, &probe_rows);
+    snapshot.probe_rows = &probe_rows;
 
     struct report_plan plan = report_plan_compute(&snapshot);
     cleanup_json struct json *body = plan.body;

@@ -68,36 +68,58 @@ static int read_environment(const struct flag_set *set, const bool *given, struc
     return 0;
 }
 
+/* *ret_value is what the word holds beside the flag's name, or NULL. */
+static const struct flag *read_flag(const struct flag_set *set, const char *word,
+                                    const char **ret_value, struct error *err)
+{
+    const char *equals = strchrnul(word, '=');
+
+    if (text_starts_with(word, "--")) {
+        cleanup_free char *name = xstrndup(word + 2, (size_t)(equals - word) - 2);
+        const struct flag *flag = find(set, name);
+
+        if (!flag)
+            error_set(err, "unknown flag --%s; see --help", name);
+        *ret_value = *equals ? equals + 1 : NULL;
+        return flag;
+    }
+
+    for (size_t i = 0; word[0] == '-' && word[1] != '\0' && i < set->count; i++) {
+        if (set->flags[i].letter == word[1]) {
+            *ret_value = word[2] == '=' ? word + 3 : text_or(word + 2, NULL);
+            return &set->flags[i];
+        }
+    }
+
+    error_set(err, "%s \"%s\"; see --help", word[0] == '-' ? "unknown flag" : "unexpected argument",
+              word);
+    return NULL;
+}
+
 int flag_set_parse(const struct flag_set *set, int argc, char *const *argv, struct error *err)
 {
     cleanup_free bool *given = xcalloc(set->count, sizeof(bool));
 
     for (int i = 1; i < argc; i++) {
-        const char *word = strcmp(argv[i], "-h") == 0 ? "--help" : argv[i];
-        bool has_next = i + 1 < argc;
-
-        if (!text_starts_with(word, "--"))
-            return error_set(err, "unexpected argument \"%s\"; see --help", word);
-
-        const char *equals = strchrnul(word, '=');
-        cleanup_free char *name = xstrndup(word + 2, (size_t)(equals - word) - 2);
-        const struct flag *flag = find(set, name);
-        if (!flag)
-            return error_set(err, "unknown flag --%s; see --help", name);
-
         const char *value = NULL;
-        if (*equals) {
-            value = equals + 1;
-        } else if (has_next && !text_starts_with(argv[i + 1], "--")) {
-            value = argv[++i];
-        } else if (flag->boolean) {
-            value = "true";
-        } else {
-            return error_set(err, "--%s needs a value", name);
+
+        if (set->words && argv[i][0] != '-') {
+            strlist_add(set->words, argv[i]);
+            continue;
         }
 
-        if (store(flag, value, err) < 0)
-            return error_wrap(err, "--%s", name);
+        const struct flag *flag = read_flag(set, argv[i], &value, err);
+        if (!flag)
+            return -1;
+
+        bool has_next = i + 1 < argc && !text_starts_with(argv[i + 1], "--");
+        if (!value && has_next && !(flag->boolean && set->words))
+            value = argv[++i];
+        if (!value && !flag->boolean)
+            return error_set(err, "--%s needs a value", flag->name);
+
+        if (store(flag, value ? value : "true", err) < 0)
+            return error_wrap(err, "--%s", flag->name);
         given[flag - set->flags] = true;
     }
     return read_environment(set, given, err);
@@ -109,6 +131,8 @@ void flag_set_print(const struct flag_set *set, FILE *out)
         const struct flag *flag = &set->flags[i];
 
         fprintf(out, "  --%s", flag->name);
+        if (flag->letter)
+            fprintf(out, ", -%c", flag->letter);
         if (flag->value_name)
             fprintf(out, " %s", flag->value_name);
         fprintf(out, "\n        %s\n", flag->help);

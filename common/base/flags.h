@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "common/base/error.h"
+#include "common/base/strlist.h"
 
 /* Set one of text, duration_ms and boolean. What it points to holds the default. */
 struct flag {
@@ -17,11 +18,15 @@ struct flag {
     int64_t min_ms;
     bool *boolean;        /* the bare flag means true */
     const char *variable; /* in the environment: it stands in when the flag is not given */
+    char letter;          /* for -x, -x value, -xvalue and -x=value; 0 if none */
 };
 
 struct flag_set {
     struct flag *flags;
     size_t count;
+
+    /* If set, it gets the words that are not flags, and a switch takes a value only after `=`. */
+    struct strlist *words;
 };
 
 #define cleanup_flag_set CLEANUP(flag_set_done)

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <utlist.h>
 
 #include "common/base/buffer.h"
 #include "common/base/duration.h"
@@ -24,15 +25,21 @@ struct capture {
 };
 
 struct process {
-    pid_t pid; /* 0 once reaped */
+    pid_t pid; /* 0 once it is reaped or killed */
+    bool is_confined;
+    bool has_ended;
+    int wait_status;
     struct capture output;
     struct capture errors;
     struct event *child_exited;
     struct timer *deadline;
     int64_t timeout_ms;
-    void (*finished)(void *context, const char *output, const char *failure);
+    void (*finished)(void *context, const struct process_result *result);
     void *context;
+    struct process *prev, *next;
 };
+
+static struct process *all_processes;
 
 static void capture_close(struct capture *capture)
 {
@@ -82,19 +89,61 @@ static int capture_open(struct capture *capture, struct event_base *loop)
     return ends[1];
 }
 
-static void kill_and_reap(struct process *process)
+/* It does not wait: a program that hangs in a device's driver may outlast SIGKILL. */
+static void kill_group(struct process *process)
 {
-    if (process->pid == 0)
-        return;
-
-    kill(-process->pid, SIGKILL);
-    waitpid(process->pid, NULL, 0);
+    if (process->pid != 0)
+        kill(-process->pid, SIGKILL);
     process->pid = 0;
 }
 
-/* outcome is NULL for success. */
-static void finish(struct process *process, const char *outcome)
+/* Also those that were killed earlier and, where we are process 1, their orphans. */
+static void reap_children(void)
 {
+    int status = 0;
+
+    for (pid_t pid = waitpid(-1, &status, WNOHANG); pid > 0; pid = waitpid(-1, &status, WNOHANG)) {
+        struct process *process = NULL;
+
+        DL_SEARCH_SCALAR(all_processes, process, pid, pid);
+        if (!process)
+            continue;
+
+        if (process->is_confined)
+            kill_group(process);
+        process->pid = 0;
+        process->has_ended = true;
+        process->wait_status = status;
+        timer_start(process->deadline, 0);
+    }
+}
+
+static void on_child_exited(evutil_socket_t signal, short what, void *context)
+{
+    reap_children();
+}
+
+/* NULL for success. The caller owns the result. */
+static char *describe_failure(const struct process *process)
+{
+    cleanup_free char *timeout = duration_format(process->timeout_ms);
+    int status = process->wait_status;
+
+    if (process->output.overflowed)
+        return xstrdup("printed more than the limit of 1 MiB");
+    if (!process->has_ended)
+        return xasprintf("did not finish within %s", timeout);
+    if (WIFSIGNALED(status))
+        return xasprintf("was killed by signal %d", WTERMSIG(status));
+    return WEXITSTATUS(status) == 0 ? NULL : xasprintf("exited with code %d", WEXITSTATUS(status));
+}
+
+static void finish(void *context)
+{
+    struct process *process = context;
+
+    reap_children();
+    kill_group(process);
     event_del(process->child_exited);
     timer_stop(process->deadline);
     capture_drain(&process->output);
@@ -102,45 +151,23 @@ static void finish(struct process *process, const char *outcome)
 
     cleanup_free char *output = buffer_take(&process->output.text);
     cleanup_free char *errors = text_trimmed(buffer_text(&process->errors.text));
-    cleanup_free char *failure = NULL;
+    cleanup_free char *failure = describe_failure(process);
+    struct process_result result = {
+        .output = output,
+        .errors = errors,
+        .failure = failure,
+        .has_exit_code =
+            process->has_ended && WIFEXITED(process->wait_status) && !process->output.overflowed,
+    };
 
-    if (process->output.overflowed)
-        failure = xstrdup("printed more than the limit of 1 MiB");
-    else if (outcome)
-        failure = xasprintf("%s%s%s", outcome, errors[0] ? ": " : "", errors);
-    process->finished(process->context, output, failure);
+    process->finished(process->context, &result);
 }
 
-static void on_child_exited(evutil_socket_t signal, short what, void *context)
+static void build_environment(const struct process_request *request, struct strlist *ret)
 {
-    struct process *process = context;
-    cleanup_free char *outcome = NULL;
-    int status = 0;
+    const struct strmap *additions = request->environment;
 
-    if (waitpid(process->pid, &status, WNOHANG) != process->pid)
-        return;
-
-    process->pid = 0;
-    if (WIFSIGNALED(status))
-        outcome = xasprintf("was killed by signal %d", WTERMSIG(status));
-    else if (WEXITSTATUS(status) != 0)
-        outcome = xasprintf("exited with code %d", WEXITSTATUS(status));
-    finish(process, outcome);
-}
-
-static void on_deadline(void *context)
-{
-    struct process *process = context;
-    cleanup_free char *timeout = duration_format(process->timeout_ms);
-    cleanup_free char *outcome = xasprintf("did not finish within %s", timeout);
-
-    kill_and_reap(process);
-    finish(process, outcome);
-}
-
-static void build_environment(const struct strmap *additions, struct strlist *ret)
-{
-    for (char **variable = environ; *variable; variable++) {
+    for (char **variable = environ; *variable && !request->is_confined; variable++) {
         cleanup_free char *name = xstrndup(*variable, strcspn(*variable, "="));
 
         if (!strmap_get(additions, name))
@@ -164,7 +191,7 @@ static char **null_terminated(const struct strlist *list)
 static int spawn(const struct process_request *request, int output_fd, int errors_fd, pid_t *ret)
 {
     cleanup_strlist struct strlist environment = { 0 };
-    build_environment(request->environment, &environment);
+    build_environment(request, &environment);
     cleanup_free char **argv = null_terminated(request->arguments);
     cleanup_free char **envp = null_terminated(&environment);
 
@@ -173,6 +200,10 @@ static int spawn(const struct process_request *request, int output_fd, int error
     posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_adddup2(&files, output_fd, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&files, errors_fd, STDERR_FILENO);
+#if __GLIBC_PREREQ(2, 34)
+    /* Not every library marks its descriptors close-on-exec. */
+    posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
+#endif
 
     /* A group of its own lets us kill its children, and it must not inherit our ignored SIGPIPE. */
     sigset_t restored;
@@ -197,7 +228,9 @@ struct process *process_start(struct event_base *loop, const struct process_requ
     process->finished = request->finished;
     process->context = request->context;
     process->timeout_ms = request->timeout_ms;
-    process->deadline = timer_new(loop, on_deadline, process);
+    process->is_confined = request->is_confined;
+    process->deadline = timer_new(loop, finish, process);
+    DL_APPEND(all_processes, process);
     process->child_exited = must_exist(evsignal_new(loop, SIGCHLD, on_child_exited, process));
     event_add(process->child_exited, NULL);
 
@@ -227,7 +260,8 @@ void process_free(struct process *process)
     if (!process)
         return;
 
-    kill_and_reap(process);
+    kill_group(process);
+    DL_DELETE(all_processes, process);
     capture_close(&process->output);
     capture_close(&process->errors);
     buffer_done(&process->output.text);

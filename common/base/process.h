@@ -10,14 +10,22 @@
 struct event_base;
 struct process;
 
+/* Borrowed for the length of the callback, even if that frees the process. */
+struct process_result {
+    const char *output;
+    const char *errors;  /* without surrounding white space */
+    const char *failure; /* NULL after exit code 0; otherwise what happened */
+    bool has_exit_code;  /* it was not killed */
+};
+
 struct process_request {
     const struct strlist *arguments;  /* the first is the program, looked up in PATH */
     const struct strmap *environment; /* added to ours */
+    bool is_confined; /* it gets none of our environment, and its children end with it */
     int64_t timeout_ms;
 
-    /* Called once. failure is NULL after exit status 0; otherwise it says what happened and quotes
-     * standard error. It may free the process. */
-    void (*finished)(void *context, const char *output, const char *failure);
+    /* Called once. It may free the process. */
+    void (*finished)(void *context, const struct process_result *result);
     void *context;
 };
 

@@ -201,3 +201,19 @@ char *text_url_decoded(const char *text)
     }
     return buffer_take(&decoded);
 }
+
+void text_pack(const char **const *variables)
+{
+    size_t size = 0;
+
+    for (size_t i = 0; variables[i]; i++)
+        size += strlen(*variables[i]) + 1;
+
+    char *cursor = xcalloc(size, 1);
+    for (size_t i = 0; variables[i]; i++) {
+        const char *text = *variables[i];
+
+        *variables[i] = cursor;
+        cursor = stpcpy(cursor, text) + 1;
+    }
+}

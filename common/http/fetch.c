@@ -13,6 +13,7 @@ struct fetch {
     int status;
     struct buffer body;
     bool met_metadata_address;
+    bool status_only;
 };
 
 void fetch_cancel(struct fetch *fetch)
@@ -40,6 +41,12 @@ static void on_received(void *context, int status, const char *bytes, size_t len
     struct fetch *fetch = context;
 
     fetch->status = status;
+    if (fetch->status_only) {
+        if (status >= 200)
+            finish(fetch, NULL);
+        return;
+    }
+
     buffer_add_bytes(&fetch->body, bytes, length);
     if (fetch->body.length > MAX_REPLY_BYTES)
         finish(fetch, "its reply passes the limit of 1 MiB");
@@ -93,9 +100,17 @@ struct fetch *fetch_start(struct http_transport *transport, const struct fetch_r
     curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket);
     curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, fetch);
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)request->timeout_ms);
-    curl_easy_setopt(easy, CURLOPT_COPYPOSTFIELDS, request->body);
-    header_add(&headers, "Content-Type: %s", request->content_type);
-    header_add(&headers, "Expect:");
+
+    if (request->body) {
+        curl_easy_setopt(easy, CURLOPT_COPYPOSTFIELDS, request->body);
+        header_add(&headers, "Content-Type: %s", request->content_type);
+        header_add(&headers, "Expect:");
+    }
+    if (request->status_only) {
+        curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, 0L);
+        curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, 0L);
+        curl_easy_setopt(easy, CURLOPT_CAINFO, NULL);
+    }
 
     /* Small devices have few connections to spare. */
     curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, 1L);
@@ -103,6 +118,7 @@ struct fetch *fetch_start(struct http_transport *transport, const struct fetch_r
     /* With the bundle alone, libcurl parses the roots once and not for each connection. */
     curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
 
+    fetch->status_only = request->status_only;
     fetch->done = request->done;
     fetch->context = request->context;
     fetch->transfer = http_transfer_start(transport, easy, headers, &callbacks, fetch);

@@ -2,6 +2,8 @@
  * no redirects, no proxy, never a cloud's metadata service, and at most 1 MiB of reply. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "common/base/buffer.h"
 #include "common/http/transport.h"
 
@@ -11,12 +13,16 @@ struct fetch;
 struct fetch_request {
     const char *url;
     const char *content_type;
-    const char *body;
+    const char *body; /* NULL for a GET */
     int64_t timeout_ms;
 
     /* Called once; the fetch is freed by then. failure is NULL if a whole reply came. */
     void (*done)(void *context, int status, const struct buffer *body, const char *failure);
     void *context;
+
+    /* Ends with the reply's head, so an endless body is fine. As with the kubelet's probes, the
+     * certificate is not checked: devices rarely have a valid one. */
+    bool status_only;
 };
 
 struct fetch *fetch_start(struct http_transport *transport, const struct fetch_request *request);

@@ -4,6 +4,8 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
+#include <string.h>
+#include <strings.h>
 #include <sys/socket.h>
 #include <unistd.h>
 #include <utlist.h>
@@ -24,6 +26,7 @@ struct http_transfer {
     void *context;
     struct buffer received;
     bool has_news;
+    int64_t date_ms;
     char error[CURL_ERROR_SIZE];
     struct http_transfer *prev, *next;
 };
@@ -72,7 +75,7 @@ static void deliver_end(CURL *easy, CURLcode code)
     if (code != CURLE_OK)
         error = xstrdup(text_or(transfer->error, curl_easy_strerror(code)));
 
-    struct http_outcome outcome = { .code = code, .error = error };
+    struct http_outcome outcome = { .code = code, .error = error, .date_ms = transfer->date_ms };
     if (retry_after > 0 && retry_after <= HOUR_MS / SECOND_MS)
         outcome.retry_after_ms = retry_after * SECOND_MS;
 
@@ -216,6 +219,14 @@ static size_t on_header(const char *line, size_t size, size_t length, void *cont
 {
     struct http_transfer *transfer = context;
 
+    static const char date[] = "date:";
+
+    if (length > strlen(date) && strncasecmp(line, date, strlen(date)) == 0) {
+        cleanup_free char *value = xstrndup(line + strlen(date), length - strlen(date));
+        time_t seconds = curl_getdate(value, NULL);
+
+        transfer->date_ms = seconds > 0 ? seconds * SECOND_MS : 0;
+    }
     if (length > 0 && (line[0] == '\r' || line[0] == '\n'))
         transfer->has_news = true;
     return length;

@@ -16,6 +16,7 @@ struct http_outcome {
     CURLcode code;
     const char *error; /* NULL if code is CURLE_OK */
     int64_t retry_after_ms;
+    int64_t date_ms; /* the server's clock; 0 if it did not say */
 };
 
 struct http_callbacks {

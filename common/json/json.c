@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "common/base/clock.h"
 #include "common/base/text.h"
 
 struct json *json_new(enum json_type type)
@@ -229,6 +230,13 @@ void json_set_int(struct json *object, const char *key, int64_t number)
 void json_set_boolean(struct json *object, const char *key, bool truth)
 {
     json_set(object, key, json_new_boolean(truth));
+}
+
+void json_set_time(struct json *object, const char *key, int64_t wall_ms)
+{
+    cleanup_free char *text = timestamp_format(wall_ms);
+
+    json_set_string(object, key, text);
 }
 
 void json_remove(struct json *object, const char *key)

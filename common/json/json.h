@@ -89,6 +89,8 @@ struct json *json_set(struct json *object, const char *key, struct json *value);
 void json_set_string(struct json *object, const char *key, const char *text);
 void json_set_int(struct json *object, const char *key, int64_t number);
 void json_set_boolean(struct json *object, const char *key, bool truth);
+/* In RFC 3339, with whole seconds. */
+void json_set_time(struct json *object, const char *key, int64_t wall_ms);
 void json_remove(struct json *object, const char *key);
 
 /* The member `key`, made empty first if it is absent. NULL if object is not an object, or the

@@ -29,6 +29,7 @@ struct json_reader {
     size_t value_bytes;
     size_t pending_bytes;
     const char *excess;
+    bool keeps_managed_fields;
 };
 
 /* Whether a child of the container at this depth is an item to hand over alone. */
@@ -57,7 +58,8 @@ static bool wants_next(struct json_reader *reader, size_t length, bool is_contai
         return true;
 
     const struct json *parent = reader->open[reader->depth - 1];
-    if (text_equal(reader->key, "managedFields") && text_equal(parent->key, "metadata"))
+    if (!reader->keeps_managed_fields && text_equal(reader->key, "managedFields") &&
+        text_equal(parent->key, "metadata"))
         return false;
 
     reader->value_bytes += length + ELEMENT_BYTES;
@@ -190,6 +192,11 @@ struct json_reader *json_reader_new(json_receiver *on_value, json_receiver *on_i
     /* We mend bad UTF-8 ourselves, so that one string cannot end a whole stream. */
     yajl_config(reader->parser, yajl_dont_validate_strings, 1);
     return reader;
+}
+
+void json_reader_keep_managed_fields(struct json_reader *reader)
+{
+    reader->keeps_managed_fields = true;
 }
 
 void json_reader_free(struct json_reader *reader)

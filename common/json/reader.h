@@ -1,4 +1,4 @@
-/* Parses JSON as its bytes arrive. `metadata.managedFields` is skipped wherever it occurs. */
+/* Parses JSON as its bytes arrive. `metadata.managedFields` is skipped, unless it is asked for. */
 #pragma once
 
 #include "common/base/error.h"
@@ -14,6 +14,7 @@ struct json_reader;
  * `items` one by one, and they are left out of it, so a list is never in memory whole. */
 struct json_reader *json_reader_new(json_receiver *on_value, json_receiver *on_item, void *context);
 void json_reader_free(struct json_reader *reader);
+void json_reader_keep_managed_fields(struct json_reader *reader);
 
 int json_reader_feed(struct json_reader *reader, const char *bytes, size_t length,
                      struct error *err);

@@ -74,12 +74,13 @@ static void print_to_buffer(void *buffer, const char *bytes, size_t length)
     buffer_add_bytes(buffer, bytes, length);
 }
 
-static char *write_text(const struct json *value, bool sorted)
+static char *write_text(const struct json *value, bool sorted, bool indented)
 {
     struct buffer text = { 0 };
     yajl_gen out = must_exist(yajl_gen_alloc(NULL));
 
     yajl_gen_config(out, yajl_gen_print_callback, print_to_buffer, &text);
+    yajl_gen_config(out, yajl_gen_beautify, indented ? 1 : 0);
     write_value(out, value, sorted);
     yajl_gen_free(out);
     return buffer_take(&text);
@@ -87,12 +88,17 @@ static char *write_text(const struct json *value, bool sorted)
 
 char *json_write(const struct json *value)
 {
-    return write_text(value, false);
+    return write_text(value, false, false);
+}
+
+char *json_write_indented(const struct json *value)
+{
+    return write_text(value, false, true);
 }
 
 char *json_fingerprint(const struct json *value)
 {
-    cleanup_free char *text = write_text(value, true);
+    cleanup_free char *text = write_text(value, true, false);
 
     return digest_hex(text, strlen(text), FINGERPRINT_BYTES);
 }

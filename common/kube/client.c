@@ -7,6 +7,7 @@
 
 #include "common/base/buffer.h"
 #include "common/base/clock.h"
+#include "common/base/metrics.h"
 #include "common/base/text.h"
 #include "common/base/timer.h"
 #include "common/base/version.h"
@@ -25,17 +26,32 @@
 #define EXCERPT_BYTES 256
 
 static const struct {
+    const char *name;
     const char *method;
     const char *content_type;
 } verbs[] = {
-    [KUBE_GET] = { "GET", NULL },
-    [KUBE_LIST] = { "GET", NULL },
-    [KUBE_WATCH] = { "GET", NULL },
-    [KUBE_CREATE] = { "POST", "application/json" },
-    [KUBE_UPDATE] = { "PUT", "application/json" },
-    [KUBE_JSON_PATCH] = { "PATCH", "application/json-patch+json" },
-    [KUBE_MERGE_PATCH] = { "PATCH", "application/merge-patch+json" },
-    [KUBE_DELETE] = { "DELETE", "application/json" },
+    [KUBE_GET] = { "get", "GET", NULL },
+    [KUBE_LIST] = { "list", "GET", NULL },
+    [KUBE_WATCH] = { "watch", "GET", NULL },
+    [KUBE_CREATE] = { "create", "POST", "application/json" },
+    [KUBE_UPDATE] = { "update", "PUT", "application/json" },
+    [KUBE_JSON_PATCH] = { "patch", "PATCH", "application/json-patch+json" },
+    [KUBE_MERGE_PATCH] = { "patch", "PATCH", "application/merge-patch+json" },
+    [KUBE_DELETE] = { "delete", "DELETE", "application/json" },
+};
+
+static struct metric requests_metric = {
+    "vigla_api_requests_total",
+    "Requests to the API server that have ended, by HTTP status; 0 is no answer.",
+    METRIC_COUNTER,
+    { "verb", "code" },
+};
+static struct metric latency_metric = {
+    "vigla_api_request_duration_seconds",
+    "How long requests to the API server took, watches aside.",
+    METRIC_HISTOGRAM,
+    { "verb" },
+    metric_latency_bounds,
 };
 
 /* One try at a call. */
@@ -43,6 +59,7 @@ struct attempt {
     struct http_transfer *transfer; /* NULL while the call waits */
     int64_t started_ms;
     int status;
+    int64_t server_time_ms;
     struct json_reader *reader;
     struct json *body;
     struct buffer excerpt;
@@ -104,7 +121,12 @@ static void complete(struct kube_call *call, int status, const char *message)
 {
     cleanup_json struct json *body = STEAL(call->attempt.body);
     cleanup_free char *kept_message = xstrdup_or_null(message);
-    struct kube_reply reply = { .status = status, .body = body, .message = kept_message };
+    struct kube_reply reply = {
+        .status = status,
+        .body = body,
+        .message = kept_message,
+        .server_time_ms = call->attempt.server_time_ms,
+    };
     struct kube_request request = call->request;
 
     kube_cancel(call);
@@ -140,6 +162,8 @@ static void begin_reply(struct kube_call *call, int status)
     call->attempt.status = status;
     call->attempt.reader =
         json_reader_new(is_watch ? pass_on : keep_body, is_list ? pass_on : NULL, call);
+    if (call->request.keeps_managed_fields)
+        json_reader_keep_managed_fields(call->attempt.reader);
     if (is_watch && call->request.opened)
         call->request.opened(call->request.context);
 }
@@ -214,12 +238,24 @@ static bool prepare_retry(struct kube_call *call, int64_t retry_after_ms)
     return true;
 }
 
+static void count_attempt(const struct kube_call *call)
+{
+    const char *verb = verbs[call->request.verb].name;
+    cleanup_free char *code = xasprintf("%d", call->attempt.status);
+
+    metric_add(&requests_metric, 1, verb, code);
+    if (call->request.verb != KUBE_WATCH)
+        metric_observe_since(&latency_metric, call->attempt.started_ms, verb);
+}
+
 static void on_finished(void *context, const struct http_outcome *outcome)
 {
     struct kube_call *call = context;
     struct attempt *attempt = &call->attempt;
 
     attempt->transfer = NULL;
+    attempt->server_time_ms = outcome->date_ms;
+    count_attempt(call);
     if (outcome->code != CURLE_OK) {
         on_transport_failure(call, outcome);
     } else if (prepare_retry(call, outcome->retry_after_ms)) {

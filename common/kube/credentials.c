@@ -103,14 +103,18 @@ static void take_plugin_output(struct credentials *credentials, const char *outp
             clock_steady_ms() + MAX(expires_ms - clock_wall_ms(), PLUGIN_MIN_INTERVAL_MS);
 }
 
-static void on_plugin_finished(void *context, const char *output, const char *failure)
+static void on_plugin_finished(void *context, const struct process_result *result)
 {
     struct credentials *credentials = context;
 
-    if (failure)
+    if (result->failure) {
+        cleanup_free char *failure =
+            xasprintf("%s%s%s", result->failure, result->errors[0] ? ": " : "", result->errors);
+
         note_plugin_failure(credentials, failure);
-    else
-        take_plugin_output(credentials, output);
+    } else {
+        take_plugin_output(credentials, result->output);
+    }
 
     process_free(STEAL(credentials->plugin));
     credentials->plugin_finished_ms = clock_steady_ms();

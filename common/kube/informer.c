@@ -7,6 +7,7 @@
 #include "common/base/buffer.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
+#include "common/base/metrics.h"
 #include "common/base/text.h"
 #include "common/base/timer.h"
 
@@ -22,6 +23,13 @@
 
 /* One that lasts this long wipes the record of failures. */
 #define STEADY_WATCH_MS (10 * SECOND_MS)
+
+static struct metric relists_metric = {
+    "vigla_relists_total",
+    "Times that a watch could not be resumed, and everything was listed again.",
+    METRIC_COUNTER,
+    { "resource" },
+};
 
 enum step {
     STEP_LIST,
@@ -149,6 +157,8 @@ static void on_page(void *context, const struct kube_reply *reply)
         request_page(informer, continue_token);
     } else {
         log_debug("listed", "resource", informer->options.resource->plural, "version", version);
+        metric_add(&relists_metric, informer_has_synced(informer) ? 1 : 0,
+                   informer->options.resource->plural);
         cache_list_commit(informer->cache, version);
         proceed(informer, STEP_WATCH);
         informer->options.state_changed(informer->options.context);
@@ -344,4 +354,9 @@ bool informer_has_synced(const struct informer *informer)
 const char *informer_problem(const struct informer *informer)
 {
     return informer->problem;
+}
+
+bool informer_has_failed(const struct informer *informer)
+{
+    return informer->problem && informer->failures > 0 && !informer->list_expired;
 }

@@ -33,3 +33,5 @@ bool informer_has_synced(const struct informer *informer);
 /* Why the cache is not following the API server; NULL while it is. A watch that broke and was
  * opened again at the first try is no problem. */
 const char *informer_problem(const struct informer *informer);
+/* Whether that problem is a failure, and not just that it is starting. */
+bool informer_has_failed(const struct informer *informer);

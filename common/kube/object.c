@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/base/buffer.h"
+#include "common/base/clock.h"
 #include "common/base/text.h"
 
 static const char *metadata_text(const struct json *value, const char *key)
@@ -35,6 +36,7 @@ void object_init(struct object *object, const struct json *value)
     object->uid = pack(&cursor, uid);
     object->resource_version = pack(&cursor, version);
     object->generation = json_int(json_at(value, "metadata", "generation"), 0);
+    object->created_ms = timestamp_parse(json_text_at(value, "metadata", "creationTimestamp"));
     object->terminating = !json_is_absent(json_at(value, "metadata", "deletionTimestamp"));
 }
 

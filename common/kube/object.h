@@ -15,6 +15,7 @@ struct object {
     const char *resource_version;
     const char *excess; /* static: the limit that the object breaks, so that it is incomplete */
     int64_t generation;
+    int64_t created_ms;
     bool terminating;
 };
 

@@ -58,6 +58,11 @@ void patch_add(struct json *patch, const char *path, const char *key, struct jso
     add_operation(patch, "add", path, key, value);
 }
 
+void patch_replace(struct json *patch, const char *path, struct json *value)
+{
+    add_operation(patch, "replace", path, NULL, value);
+}
+
 void patch_test(struct json *patch, const char *path, const char *key, struct json *value)
 {
     add_operation(patch, "test", path, key, value);

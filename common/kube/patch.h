@@ -15,6 +15,7 @@ bool patch_has_changes(const struct json *patch);
 /* The target is `path`, or its member `key` if that is not NULL; key is escaped here.
  * These take ownership of value. */
 void patch_add(struct json *patch, const char *path, const char *key, struct json *value);
+void patch_replace(struct json *patch, const char *path, struct json *value);
 void patch_test(struct json *patch, const char *path, const char *key, struct json *value);
 void patch_remove(struct json *patch, const char *path, const char *key);
 

@@ -8,6 +8,7 @@
 enum {
     KUBE_NO_ANSWER = 0, /* none, or half of one: a write may have landed all the same */
     KUBE_UNAUTHORIZED = 401,
+    KUBE_FORBIDDEN = 403,
     KUBE_NOT_FOUND = 404,
     KUBE_CONFLICT = 409,
     KUBE_GONE = 410,
@@ -21,6 +22,7 @@ struct kube_reply {
     int status;
     const struct json *body; /* NULL unless it was JSON */
     const char *message;     /* why it failed, fit to show; NULL on success */
+    int64_t server_time_ms;  /* from its Date header; 0 if there was none */
 };
 
 /* Stands for a patch that succeeded and changed nothing. Going on would repeat it for ever. */

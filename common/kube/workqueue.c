@@ -6,7 +6,9 @@
 
 #include "common/base/backoff.h"
 #include "common/base/clock.h"
+#include "common/base/duration.h"
 #include "common/base/memory.h"
+#include "common/base/metrics.h"
 #include "common/base/table.h"
 #include "common/base/timer.h"
 
@@ -19,12 +21,36 @@
 /* Then the loop gets a turn, so that a long queue cannot starve heartbeats. */
 #define KEYS_PER_TURN 64
 
+/* Far beyond what the timeouts of a request and all its retries add up to. */
+#define STUCK_MS (15 * MINUTE_MS)
+
+static struct metric depth_metric = {
+    "vigla_workqueue_depth",
+    "Keys that wait or are being worked on.",
+    METRIC_GAUGE,
+    { "queue" },
+};
+static struct metric retries_metric = {
+    "vigla_workqueue_retries_total",
+    "Steps that failed and were put off.",
+    METRIC_COUNTER,
+    { "queue" },
+};
+static struct metric duration_metric = {
+    "vigla_reconcile_duration_seconds",
+    "How long one step of work on a key took, with its request.",
+    METRIC_HISTOGRAM,
+    { "queue" },
+    metric_latency_bounds,
+};
+
 struct item {
     struct workqueue *queue;
     char *key;
     bool wanted; /* waits in the queue, or will once its run has ended */
     bool running;
     unsigned failures;
+    int64_t started_ms;
     struct timer *delay; /* NULL until needed */
     struct item *prev, *next;
 };
@@ -39,7 +65,10 @@ struct workqueue {
     bool paused;
     int64_t retries_booked_until_ms;
     struct timer *turn;
+    struct workqueue *next;
 };
+
+static struct workqueue *named_queues;
 
 static void item_free(void *value)
 {
@@ -99,6 +128,7 @@ static void take_turn(void *context)
         queue->running_count++;
         item->wanted = false;
         item->running = true;
+        item->started_ms = clock_steady_ms();
         timer_free(STEAL(item->delay));
         queue->options.work(queue->options.context, item->key);
     }
@@ -114,6 +144,11 @@ struct workqueue *workqueue_new(struct event_base *loop, const struct workqueue_
     queue->options = *options;
     queue->paused = true;
     queue->turn = timer_new(loop, take_turn, queue);
+
+    if (options->name) {
+        LL_PREPEND(named_queues, queue);
+        metric_add(&retries_metric, 0, options->name);
+    }
     return queue;
 }
 
@@ -122,6 +157,8 @@ void workqueue_free(struct workqueue *queue)
     if (!queue)
         return;
 
+    if (queue->options.name)
+        LL_DELETE(named_queues, queue);
     table_done(&queue->items, item_free);
     timer_free(queue->turn);
     free(queue);
@@ -151,6 +188,9 @@ void workqueue_add_after(struct workqueue *queue, const char *key, int64_t delay
 
 static void end_run(struct workqueue *queue, struct item *item)
 {
+    if (queue->options.name)
+        metric_observe_since(&duration_metric, item->started_ms, queue->options.name);
+
     item->running = false;
     queue->running_count--;
     timer_start_by(queue->turn, 0);
@@ -195,6 +235,8 @@ void workqueue_retry(struct workqueue *queue, const char *key)
     struct item *item = table_get(&queue->items, key);
 
     item->failures++;
+    if (queue->options.name)
+        metric_add(&retries_metric, 1, queue->options.name);
     int64_t own_ms = backoff_ms(FIRST_BACKOFF_MS, queue->options.max_backoff_ms, item->failures);
     int64_t shared_ms = book_retry(queue);
     workqueue_add_after(queue, key, jittered_ms(MAX(own_ms, shared_ms)));
@@ -211,4 +253,28 @@ unsigned workqueue_failures(const struct workqueue *queue, const char *key)
 size_t workqueue_depth(const struct workqueue *queue)
 {
     return queue->waiting_count + queue->running_count;
+}
+
+void workqueues_collect_metrics(void)
+{
+    metric_reset(&depth_metric);
+
+    for (const struct workqueue *queue = named_queues; queue; queue = queue->next)
+        metric_add(&depth_metric, (double)workqueue_depth(queue), queue->options.name);
+}
+
+char *workqueues_find_stuck(int64_t now_steady_ms)
+{
+    cleanup_free char *limit = duration_format(STUCK_MS);
+
+    for (const struct workqueue *queue = named_queues; queue; queue = queue->next) {
+        TABLE_FOREACH(entry, &queue->items) {
+            const struct item *item = table_value(entry);
+
+            if (item->running && now_steady_ms - item->started_ms > STUCK_MS)
+                return xasprintf("work on %s in the queue of %s has not ended within %s", item->key,
+                                 queue->options.name, limit);
+        }
+    }
+    return NULL;
 }

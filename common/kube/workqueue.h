@@ -10,6 +10,7 @@ struct event_base;
 struct workqueue;
 
 struct workqueue_options {
+    const char *name; /* static; without one it has no metrics */
     size_t concurrency;
     int64_t max_backoff_ms;
 
@@ -45,3 +46,8 @@ unsigned workqueue_failures(const struct workqueue *queue, const char *key);
 
 /* Keys that wait or run, delayed ones aside. */
 size_t workqueue_depth(const struct workqueue *queue);
+
+/* These two cover all named queues of the process. */
+void workqueues_collect_metrics(void);
+/* Names work that should have ended long ago; NULL if there is none. The caller owns the result. */
+char *workqueues_find_stuck(int64_t now_steady_ms);

@@ -34,6 +34,7 @@ static struct broker *broker_new(const struct json *value, enum broker_kind kind
     broker->spec_hash = xstrdup_or_null(json_text_at(annotations, ANNOTATION_SPEC_HASH));
     broker->device_revision =
         xstrdup_or_null(json_text_at(annotations, ANNOTATION_DEVICE_REVISION));
+    broker->avoided_nodes = xstrdup_or_null(json_text_at(annotations, ANNOTATION_AVOIDED_NODES));
     return broker;
 }
 
@@ -118,6 +119,7 @@ static void broker_free(struct object *object)
     free(broker->node);
     free(broker->spec_hash);
     free(broker->device_revision);
+    free(broker->avoided_nodes);
     free(broker->cause);
     free(broker);
 }
@@ -131,4 +133,29 @@ const struct resource broker_resources[BROKER_KIND_COUNT] = {
 bool broker_is_well(const struct broker *broker)
 {
     return broker->state == BROKER_READY || broker->state == BROKER_SUCCEEDED;
+}
+
+bool broker_has_ended(const struct broker *broker)
+{
+    return broker->state == BROKER_SUCCEEDED || broker->state == BROKER_FAILED;
+}
+
+bool broker_is_finished(const struct broker *broker)
+{
+    return broker->state == BROKER_SUCCEEDED ||
+           (broker->state == BROKER_FAILED && broker->kind == BROKER_JOB);
+}
+
+char *broker_describe(const struct broker *broker)
+{
+    if (broker->state == BROKER_READY)
+        return xstrdup("");
+
+    return xasprintf("The %s %s.", broker_resources[broker->kind].kind,
+                     text_or(broker->cause, "has completed"));
+}
+
+bool broker_note_differs(const char *noted, const char *current)
+{
+    return noted && current && !text_equal(noted, current);
 }

@@ -39,6 +39,7 @@ struct broker {
     /* What it was made from. NULL on one that Akri made. */
     char *spec_hash;
     char *device_revision;
+    char *avoided_nodes; /* of a Job, joined by commas; NULL if none */
 
     char *cause; /* unless it is ready: a phrase that follows its name. Holds no ticking value. */
     int64_t unschedulable_since_ms; /* wall clock; 0 unless the scheduler has refused it */
@@ -49,5 +50,14 @@ extern const struct resource broker_resources[BROKER_KIND_COUNT];
 
 /* Ready, or finished well. */
 bool broker_is_well(const struct broker *broker);
+/* It has succeeded or failed. */
+bool broker_has_ended(const struct broker *broker);
+/* It will not run again: a Pod that has succeeded, or a Job that has ended either way. */
+bool broker_is_finished(const struct broker *broker);
+/* Its state as a sentence; empty if it is ready. The caller owns the result. */
+char *broker_describe(const struct broker *broker);
 
 bool service_is_headless(const struct json *service);
+/* Compares what a broker was made from. A note that is missing on either side counts as the same.
+ */
+bool broker_note_differs(const char *noted, const char *current);

@@ -12,6 +12,26 @@ static const char *const status_names[] = {
     [CONDITION_TRUE] = "True",
 };
 
+const char *condition_status_name(enum condition_status status)
+{
+    return status_names[status];
+}
+
+bool condition_is_ours(const char *type)
+{
+    static const char *const types[] = {
+        CONDITION_HEALTHY,        CONDITION_BROKER_SCHEDULED, CONDITION_BROKER_READY,
+        CONDITION_PROBES_PASSING, CONDITION_STARTED,          CONDITION_INSTANCES_READY,
+        CONDITION_READY,
+    };
+
+    for (size_t i = 0; i < ARRAY_LEN(types); i++) {
+        if (text_equal(types[i], type))
+            return true;
+    }
+    return false;
+}
+
 void conditions_done(struct conditions *conditions)
 {
     for (size_t i = 0; i < conditions->count; i++)
@@ -23,14 +43,8 @@ void conditions_done(struct conditions *conditions)
 void conditions_add(struct conditions *conditions, const struct condition *condition)
 {
     struct condition copy = *condition;
-    char *type = xcalloc(strlen(copy.type) + strlen(copy.reason) + strlen(copy.message) + 3, 1);
-    char *reason = stpcpy(type, copy.type) + 1;
-    char *message = stpcpy(reason, copy.reason) + 1;
 
-    stpcpy(message, copy.message);
-    copy.type = type;
-    copy.reason = reason;
-    copy.message = message;
+    TEXT_PACK(&copy.type, &copy.reason, &copy.message);
     *ARRAY_APPEND(conditions->items, conditions->count) = copy;
 }
 
@@ -86,13 +100,12 @@ struct json *conditions_to_json(const struct conditions *conditions)
     for (size_t i = 0; i < conditions->count; i++) {
         const struct condition *condition = &conditions->items[i];
         struct json *item = json_append(list, json_new(JSON_OBJECT));
-        cleanup_free char *transition = timestamp_format(condition->transition_ms);
 
         json_set_string(item, "type", condition->type);
         json_set_string(item, "status", status_names[condition->status]);
         json_set_string(item, "reason", condition->reason);
         json_set_string(item, "message", condition->message);
-        json_set_string(item, "lastTransitionTime", transition);
+        json_set_time(item, "lastTransitionTime", condition->transition_ms);
         if (condition->observed_generation != 0)
             json_set_int(item, "observedGeneration", condition->observed_generation);
     }

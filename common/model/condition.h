@@ -6,6 +6,7 @@
 #define CONDITION_HEALTHY "Healthy"
 #define CONDITION_BROKER_SCHEDULED "BrokerScheduled"
 #define CONDITION_BROKER_READY "BrokerReady"
+#define CONDITION_PROBES_PASSING "ProbesPassing"
 #define CONDITION_STARTED "Started"
 #define CONDITION_INSTANCES_READY "InstancesReady"
 #define CONDITION_READY "Ready"
@@ -17,10 +18,14 @@
 #define REASON_RESOURCES_MISSING "ResourcesMissing"
 #define REASON_NO_ELIGIBLE_NODE "NoEligibleNode"
 #define REASON_CORDONED "Cordoned"
+#define REASON_DRAINING "Draining"
 #define REASON_CONFIGURATION_NOT_FOUND "ConfigurationNotFound"
 #define REASON_ALL_RESOURCES_READY "AllResourcesReady"
 #define REASON_BROKER_NOT_READY "BrokerNotReady"
 #define REASON_BROKER_FAILED "BrokerFailed"
+#define REASON_PROBES_SUCCEEDED "ProbesSucceeded"
+#define REASON_PROBE_FAILED "ProbeFailed"
+#define REASON_PROBE_PENDING "ProbePending"
 #define REASON_ALL_CONDITIONS_TRUE "AllConditionsTrue"
 
 #define REASON_HANDLER_STARTED "DiscoveryHandlerStarted"
@@ -56,6 +61,10 @@ struct conditions {
     struct condition *items;
     size_t count;
 };
+
+const char *condition_status_name(enum condition_status status);
+/* Whether Vigla sets this type, on either resource. */
+bool condition_is_ours(const char *type);
 
 void conditions_done(struct conditions *conditions);
 

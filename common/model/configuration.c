@@ -37,6 +37,10 @@ static void read_spec(const struct json *spec, struct configuration *configurati
     configuration->grace_ms = grace_seconds < 0 ? -1 : MIN(grace_seconds, INT32_MAX) * SECOND_MS;
     json_to_strmap(json_get(spec, "nodeSelector"), &configuration->node_selector);
     json_to_strmap(json_get(spec, "brokerProperties"), &configuration->broker_properties);
+    probes_from_json(json_get(spec, "probes"), &configuration->probes);
+
+    cleanup_json struct json *properties = json_from_strmap(&configuration->broker_properties);
+    configuration->broker_properties_fingerprint = json_fingerprint(properties);
 
     read_template(json_at(spec, "brokerSpec", "brokerPodSpec"), &configuration->pod);
     read_template(json_at(spec, "brokerSpec", "brokerJobSpec"), &configuration->job);
@@ -59,8 +63,6 @@ static struct object *parse(const struct json *value)
     const struct json *status = json_get(value, "status");
 
     object_init(&configuration->object, value);
-    configuration->created_ms =
-        timestamp_parse(json_text_at(value, "metadata", "creationTimestamp"));
     read_spec(json_get(value, "spec"), configuration);
     configuration->status.observed_generation = json_int(json_get(status, "observedGeneration"), 0);
     configuration->status.instances = json_int(json_get(status, "instances"), -1);
@@ -80,6 +82,8 @@ static void configuration_free(struct object *object)
     json_free(configuration->discovery_properties);
     strmap_done(&configuration->node_selector);
     strmap_done(&configuration->broker_properties);
+    free(configuration->broker_properties_fingerprint);
+    probes_done(&configuration->probes);
     template_done(&configuration->pod);
     template_done(&configuration->job);
     template_done(&configuration->instance_service);

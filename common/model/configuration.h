@@ -2,6 +2,7 @@
 
 #include "common/kube/object.h"
 #include "common/model/condition.h"
+#include "common/model/probe.h"
 
 #define MAX_CAPACITY 1000
 
@@ -21,7 +22,6 @@ struct configuration_status {
 struct configuration {
     struct object object;
     char *spec_fingerprint; /* after etcd was restored, a generation can recur with another spec */
-    int64_t created_ms;
     char *handler_name;
     char *discovery_details;
     struct json *discovery_properties; /* as written; may be NULL */
@@ -29,6 +29,8 @@ struct configuration {
     int64_t grace_ms; /* -1: the controller's default */
     struct strmap node_selector;
     struct strmap broker_properties;
+    char *broker_properties_fingerprint;
+    struct probes probes;
 
     struct template_spec pod;
     struct template_spec job;

@@ -1,6 +1,7 @@
 #include "common/model/instance.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
@@ -13,6 +14,16 @@ static const char *const grace_reason_names[] = {
     [GRACE_NOT_DISCOVERED] = "NotDiscovered",
     [GRACE_AGENT_LOST] = "AgentLost",
 };
+
+const char *grace_reason_name(enum grace_reason reason)
+{
+    return grace_reason_names[reason];
+}
+
+const char *instance_configuration_name(const struct instance *instance)
+{
+    return instance->configuration_key + strlen(instance->object.namespace) + 1;
+}
 
 char *instance_spec_fingerprint(const struct json *spec)
 {
@@ -32,6 +43,8 @@ static void read_status(const struct json *value, struct instance_status *status
 {
     status->observed_generation = json_int(json_get(value, "observedGeneration"), 0);
     json_to_strlist(json_get(value, "healthyNodes"), &status->healthy_nodes);
+    probe_rows_from_json(json_get(value, "probes"), &status->probes);
+    resource_rows_from_json(json_get(value, "resources"), &status->resources);
     conditions_from_json(json_get(value, "conditions"), &status->conditions);
 
     JSON_FOREACH(row, json_get(value, "gracePeriods")) {
@@ -87,6 +100,10 @@ static struct object *parse(const struct json *value)
     instance->configuration_generation =
         json_int(json_get(annotations, ANNOTATION_CONFIGURATION_GENERATION), 0);
 
+    instance->maintenance = maintenance_read(annotations);
+    instance->has_probe_list = json_is(json_at(value, "status", "probes"), JSON_ARRAY);
+
+    instance->capacity = json_int(json_get(spec, "capacity"), 0);
     instance->shared = json_is_true(json_get(spec, "shared"));
     instance->spec_fingerprint = instance_spec_fingerprint(spec);
     json_to_strlist(json_get(spec, "nodes"), &instance->nodes);
@@ -108,6 +125,7 @@ static void instance_free(struct object *object)
     free(instance->spec_fingerprint);
     free(instance->device_identity);
     free(instance->device_revision);
+    free(instance->maintenance.problem);
     instance_status_done(&instance->status);
     free(instance);
 }
@@ -162,6 +180,8 @@ void instance_status_done(struct instance_status *status)
         free(status->grace_periods[i].node);
     free(status->grace_periods);
     strlist_done(&status->healthy_nodes);
+    probe_rows_done(&status->probes);
+    resource_rows_done(&status->resources);
     conditions_done(&status->conditions);
     *status = (struct instance_status){ 0 };
 }
@@ -178,7 +198,7 @@ const struct grace_period *instance_status_grace(const struct instance_status *s
 
 bool instance_status_says_the_same(const struct instance_status *a, const struct instance_status *b)
 {
-    if (a->healthy_nodes.count != b->healthy_nodes.count ||
+    if (a->healthy_nodes.count != b->healthy_nodes.count || a->probes.count != b->probes.count ||
         a->grace_period_count != b->grace_period_count)
         return false;
 
@@ -194,7 +214,8 @@ bool instance_status_says_the_same(const struct instance_status *a, const struct
             left->expires_ms != right->expires_ms)
             return false;
     }
-    return conditions_say_the_same(&a->conditions, &b->conditions);
+    return resource_rows_say_the_same(&a->resources, &b->resources) &&
+           conditions_say_the_same(&a->conditions, &b->conditions);
 }
 
 struct json *instance_status_to_json(const struct instance_status *status)
@@ -205,18 +226,17 @@ struct json *instance_status_to_json(const struct instance_status *status)
     for (size_t i = 0; i < status->grace_period_count; i++) {
         const struct grace_period *grace = &status->grace_periods[i];
         struct json *row = json_append(rows, json_new(JSON_OBJECT));
-        cleanup_free char *since = timestamp_format(grace->since_ms);
-        cleanup_free char *expires = timestamp_format(grace->expires_ms);
 
         json_set_string(row, "node", grace->node);
         json_set_string(row, "reason", grace_reason_names[grace->reason]);
-        json_set_string(row, "since", since);
-        json_set_string(row, "expiresAt", expires);
+        json_set_time(row, "since", grace->since_ms);
+        json_set_time(row, "expiresAt", grace->expires_ms);
     }
 
     json_set_int(value, "observedGeneration", status->observed_generation);
     json_set(value, "healthyNodes", json_from_strlist(&status->healthy_nodes));
     json_set(value, "gracePeriods", rows);
+    json_set(value, "resources", resource_rows_to_json(&status->resources));
     json_set(value, "conditions", conditions_to_json(&status->conditions));
     return value;
 }

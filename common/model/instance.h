@@ -3,6 +3,8 @@
 
 #include "common/kube/object.h"
 #include "common/model/configuration.h"
+#include "common/model/maintenance.h"
+#include "common/model/resource_row.h"
 
 #define MAX_INSTANCE_NODES 250
 
@@ -22,8 +24,10 @@ struct grace_period {
 struct instance_status {
     int64_t observed_generation;
     struct strlist healthy_nodes;
+    struct probe_rows probes;
     struct grace_period *grace_periods;
     size_t grace_period_count;
+    struct resource_rows resources;
     struct conditions conditions;
 };
 
@@ -33,6 +37,7 @@ struct instance {
     char *owner_uid; /* NULL if nothing owns it */
     bool owner_is_configuration;
     bool shared;
+    int64_t capacity;
     struct strlist nodes;
     struct strmap device_usage;
     struct strlist member_labels;
@@ -45,15 +50,22 @@ struct instance {
     char *device_revision;
     int64_t configuration_generation;
 
+    struct maintenance maintenance;
+
     /* A JSON Patch must know whether to add a member or the whole container. */
     bool has_labels;
     bool has_annotations;
     bool has_owners;
+    bool has_probe_list;
 
     struct instance_status status;
 };
 
 extern const struct resource instance_resource;
+
+const char *grace_reason_name(enum grace_reason reason);
+/* Borrowed. Empty if it names none. */
+const char *instance_configuration_name(const struct instance *instance);
 
 /* Covers every field but `nodes` and `deviceUsage`. The caller owns the result. */
 char *instance_spec_fingerprint(const struct json *spec);
@@ -75,9 +87,9 @@ void instance_status_done(struct instance_status *status);
 const struct grace_period *instance_status_grace(const struct instance_status *status,
                                                  const char *node);
 
-/* Observed generations do not count. */
+/* Observed generations do not count, and probe rows only by their number. */
 bool instance_status_says_the_same(const struct instance_status *a,
                                    const struct instance_status *b);
 
-/* For a merge patch: an empty list is null, which removes it. */
+/* For a merge patch: an empty list is null, which removes it. Probe rows are left out. */
 struct json *instance_status_to_json(const struct instance_status *status);

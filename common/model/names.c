@@ -126,7 +126,7 @@ char *name_of_resource(const char *name)
 {
     cleanup_free char *fitted = name_as_label_value(name);
 
-    return xasprintf("akri.sh/%s", fitted);
+    return xasprintf(RESOURCE_PREFIX "%s", fitted);
 }
 
 char *name_of_agent_lease(const char *node)

@@ -22,7 +22,12 @@
 #define ANNOTATION_SPEC_HASH "vigla/spec-hash"
 #define ANNOTATION_NODE "vigla/node"
 #define ANNOTATION_AGENT_RECORD "vigla/agent"
+#define ANNOTATION_AVOIDED_NODES "vigla/avoided-nodes"
+#define ANNOTATION_STATE "vigla/state"
+#define ANNOTATION_SCORE "vigla/score"
 
+#define RESOURCE_PREFIX "akri.sh/"
+#define DEFAULT_NAMESPACE "vigla-system"
 #define AGENT_LEASE_PREFIX "vigla-agent-"
 #define CONTROLLER_LEASE "vigla-controller"
 

@@ -3,11 +3,14 @@
 #include <stdlib.h>
 
 #include "common/json/writer.h"
+#include "common/model/names.h"
 
 static char *scheduling_fingerprint(const struct json *value, bool ready)
 {
     const struct json *parts[] = {
         json_at(value, "metadata", "labels"),
+        json_at(value, "metadata", "annotations", ANNOTATION_STATE),
+        json_at(value, "metadata", "annotations", ANNOTATION_SCORE),
         json_get(value, "spec"),
         json_at(value, "status", "allocatable"),
     };
@@ -28,6 +31,7 @@ static struct object *parse(const struct json *value)
     json_to_strmap(json_at(value, "metadata", "labels"), &node->labels);
     node->ready = json_is_true(json_get(ready, "status"));
     node->cordoned = json_is_true(json_at(value, "spec", "unschedulable"));
+    node->maintenance = maintenance_read(json_at(value, "metadata", "annotations"));
     node->fingerprint = scheduling_fingerprint(value, node->ready);
     return &node->object;
 }
@@ -39,6 +43,7 @@ static void node_free(struct object *object)
     object_done(object);
     strmap_done(&node->labels);
     free(node->fingerprint);
+    free(node->maintenance.problem);
     free(node);
 }
 
@@ -49,3 +54,10 @@ const struct resource node_resource = {
     .parse = parse,
     .free = node_free,
 };
+
+enum maintenance_state node_broker_state(const struct node *node)
+{
+    if (node->cordoned && node->maintenance.state == MAINTENANCE_AVAILABLE)
+        return MAINTENANCE_CORDONED;
+    return node->maintenance.state;
+}

@@ -1,15 +1,20 @@
 #pragma once
 
 #include "common/kube/object.h"
+#include "common/model/maintenance.h"
 
 struct node {
     struct object object;
     struct strmap labels;
     bool ready;
-    bool cordoned;
+    bool cordoned; /* by kubectl cordon */
+    struct maintenance maintenance;
 
     /* Changes with whatever bears on scheduling, and not with a heartbeat. */
     char *fingerprint;
 };
 
 extern const struct resource node_resource;
+
+/* For brokers, kubectl cordon counts too. */
+enum maintenance_state node_broker_state(const struct node *node);

@@ -59,3 +59,12 @@ void slot_holder_nodes(const struct strmap *usage, struct strlist *nodes)
             strlist_add_once(nodes, node);
     }
 }
+
+size_t slots_held(const struct strmap *usage)
+{
+    size_t held = 0;
+
+    for (size_t i = 0; i < usage->count; i++)
+        held += usage->entries[i].value[0] != '\0' ? 1 : 0;
+    return held;
+}

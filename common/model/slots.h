@@ -25,3 +25,4 @@ char *slot_holder_pool_id(const char *holder);
 
 /* Adds each node that holds a slot, unless it is listed already. */
 void slot_holder_nodes(const struct strmap *usage, struct strlist *nodes);
+size_t slots_held(const struct strmap *usage);

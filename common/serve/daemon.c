@@ -2,23 +2,35 @@
 
 #include <event2/event.h>
 #include <signal.h>
-#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
 
 #include "common/base/log.h"
+#include "common/base/metrics.h"
 #include "common/base/text.h"
 #include "common/base/timer.h"
 #include "common/base/version.h"
 #include "common/kube/dns_name.h"
+#include "common/model/names.h"
+#include "common/serve/loop.h"
 
 #define EXIT_USAGE 2
-#define DEFAULT_NAMESPACE "vigla-system"
 #define MAX_ERROR_BYTES 2048
 
 /* We promise to exit within 2 s of SIGTERM. */
 #define STOP_DEADLINE_MS 1000
+
+static struct metric reachable_metric = {
+    "vigla_api_reachable",
+    "Whether the API server answers.",
+    METRIC_GAUGE,
+};
+static struct metric ready_metric = {
+    "vigla_ready",
+    "Whether /readyz passes.",
+    METRIC_GAUGE,
+};
 
 struct common_settings {
     const char *kubeconfig;
@@ -59,12 +71,12 @@ static void add_common_flags(struct flag_set *set, struct common_settings *setti
         { "namespace", "NAME",
           "Where Leases live. Default: the Pod's own, else " DEFAULT_NAMESPACE ".",
           .text = &settings->namespace },
-        { "listen", "HOST:PORT", "Serve /healthz and /readyz there. Default: off.",
+        { "listen", "HOST:PORT", "Serve /metrics, /healthz and /readyz there. Default: off.",
           .text = &settings->listen },
         { "log-level", "debug|info|warn|error", "Default: info.", .text = &settings->log_level },
         { "log-format", "text|json", "Default: text.", .text = &settings->log_format },
         { "version", NULL, "Print the version and exit.", .boolean = &settings->version },
-        { "help", NULL, "Print this and exit.", .boolean = &settings->help },
+        { "help", NULL, "Print this and exit.", .boolean = &settings->help, .letter = 'h' },
     };
 
     flag_set_add(set, flags, ARRAY_LEN(flags));
@@ -97,9 +109,13 @@ static const char *why_not_ready(void *context)
     return outage ? outage : runtime->daemon->why_not_ready(runtime->state);
 }
 
-static void log_from_libevent(int severity, const char *message)
+static void collect_metrics(void *context)
 {
-    log_debug("libevent", "says", message);
+    const struct runtime *runtime = context;
+
+    metric_set(&reachable_metric, kube_client_outage(runtime->environment.client) ? 0 : 1);
+    metric_set(&ready_metric, why_not_ready(context) ? 0 : 1);
+    runtime->daemon->collect_metrics(runtime->state);
 }
 
 static bool runs_alternative(const struct daemon *daemon)
@@ -122,21 +138,16 @@ static int prepare(struct runtime *runtime, const struct common_settings *settin
         return error_set(err, "--namespace: \"%s\" is not a namespace name", settings->namespace);
     if (daemon->check && daemon->check(daemon->settings, err) < 0)
         return -1;
-    if (sodium_init() < 0)
-        return error_set(err, "libsodium could not start");
 
-    event_set_log_callback(log_from_libevent);
-    environment->loop = event_base_new();
+    environment->loop = loop_new(err);
     if (!environment->loop)
-        return error_set(err, "the event loop could not start");
-
-    signal(SIGPIPE, SIG_IGN);
+        return -1;
     if (runs_alternative(daemon))
         return 0;
 
     if (settings->listen) {
-        runtime->endpoints =
-            endpoints_new(environment->loop, settings->listen, why_not_ready, runtime, err);
+        runtime->endpoints = endpoints_new(environment->loop, settings->listen, why_not_ready,
+                                           collect_metrics, runtime, err);
         if (!runtime->endpoints)
             return error_wrap(err, "--listen");
     }

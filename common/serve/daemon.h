@@ -29,6 +29,7 @@ struct daemon {
     /* Returns the state that the other functions get. */
     void *(*start)(const struct daemon_environment *environment, void *settings);
     readiness_check *why_not_ready;
+    metrics_collector *collect_metrics;
 
     /* Begins the last writes and calls `stopped` after them. It is not waited for long. */
     void (*stop)(void *state, void (*stopped)(void *context), void *context);

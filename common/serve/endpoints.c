@@ -6,8 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base/metrics.h"
 #include "common/base/text.h"
+#include "common/kube/workqueue.h"
 #include "common/net/dialer.h"
+#include "common/serve/process_metrics.h"
 
 #define MAX_REQUEST_BYTES 8192
 #define REQUEST_TIMEOUT_SECONDS 10
@@ -16,6 +19,7 @@
 struct endpoints {
     struct evhttp *http;
     readiness_check *check;
+    metrics_collector *collect;
     void *context;
 };
 
@@ -29,10 +33,28 @@ static void answer(struct evhttp_request *request, const char *problem)
     evhttp_send_reply(request, problem ? HTTP_SERVUNAVAIL : HTTP_OK, NULL, NULL);
 }
 
-/* Everything runs on the loop that answers this, so an answer is the proof of life. */
+/* Everything runs on the loop that answers this, so an answer proves that the loop turns. */
 static void on_healthz(struct evhttp_request *request, void *context)
 {
-    answer(request, NULL);
+    cleanup_free char *stuck = workqueues_find_stuck(clock_steady_ms());
+
+    answer(request, stuck);
+}
+
+static void on_metrics(struct evhttp_request *request, void *context)
+{
+    const struct endpoints *endpoints = context;
+    cleanup_buffer struct buffer text = { 0 };
+
+    process_metrics_collect();
+    workqueues_collect_metrics();
+    endpoints->collect(endpoints->context);
+    metrics_write(&text);
+
+    evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type",
+                      "text/plain; version=0.0.4; charset=utf-8");
+    evbuffer_add(evhttp_request_get_output_buffer(request), text.data, text.length);
+    evhttp_send_reply(request, HTTP_OK, NULL, NULL);
 }
 
 static void on_readyz(struct evhttp_request *request, void *context)
@@ -62,11 +84,13 @@ static int bind_address(struct evhttp *http, const char *address, struct error *
 }
 
 struct endpoints *endpoints_new(struct event_base *loop, const char *address,
-                                readiness_check *check, void *context, struct error *err)
+                                readiness_check *check, metrics_collector *collect, void *context,
+                                struct error *err)
 {
     struct endpoints *endpoints = NEW(struct endpoints);
 
     endpoints->check = check;
+    endpoints->collect = collect;
     endpoints->context = context;
     endpoints->http = must_exist(evhttp_new(loop));
     evhttp_set_allowed_methods(endpoints->http, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
@@ -75,6 +99,8 @@ struct endpoints *endpoints_new(struct event_base *loop, const char *address,
     evhttp_set_timeout(endpoints->http, REQUEST_TIMEOUT_SECONDS);
     evhttp_set_cb(endpoints->http, "/healthz", on_healthz, endpoints);
     evhttp_set_cb(endpoints->http, "/readyz", on_readyz, endpoints);
+    evhttp_set_cb(endpoints->http, "/metrics", on_metrics, endpoints);
+    process_metrics_start();
 
     if (bind_address(endpoints->http, address, err) < 0)
         endpoints_free(STEAL(endpoints));

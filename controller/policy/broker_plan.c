@@ -27,11 +27,6 @@ void broker_plan_done(struct broker_plan *plan)
     free(plan->roll_remark);
 }
 
-bool broker_note_differs(const char *noted, const char *current)
-{
-    return noted && current && !text_equal(noted, current);
-}
-
 static bool may_act_on(struct broker_plan *plan, const char *name)
 {
     return plan->action.verb == BROKER_DO_NOTHING &&
@@ -64,6 +59,14 @@ bool broker_plan_needs(struct broker_plan *plan, enum broker_kind kind, const ch
                      kind_name, name);
 
     return may_replace && may_act_on(plan, name);
+}
+
+void broker_plan_postpone(struct broker_plan *plan, enum broker_kind kind, const char *name,
+                          const char *awaited)
+{
+    strlist_addf(&plan->missing, "%s %s", broker_resources[kind].kind, name);
+    strlist_addf(&plan->waiting, "%s %s is waiting for %s", broker_resources[kind].kind, name,
+                 awaited);
 }
 
 void broker_plan_create(struct broker_plan *plan, enum broker_kind kind, struct json *manifest,

@@ -51,6 +51,9 @@ void broker_plan_done(struct broker_plan *plan);
 
 /* Notes the resource as missing. True if the caller should now call broker_plan_create. */
 bool broker_plan_needs(struct broker_plan *plan, enum broker_kind kind, const char *name);
+/* Notes the resource as missing, and what its creation waits for. */
+void broker_plan_postpone(struct broker_plan *plan, enum broker_kind kind, const char *name,
+                          const char *awaited);
 
 /* Takes ownership of manifest. node may be NULL. */
 void broker_plan_create(struct broker_plan *plan, enum broker_kind kind, struct json *manifest,
@@ -66,6 +69,3 @@ void broker_plan_adopt(struct broker_plan *plan, const struct broker *broker, co
 /* Makes `services` be exactly the one in manifest, or none if that is NULL. Takes ownership. */
 void broker_plan_service(struct broker_plan *plan, const struct broker *const *brokers,
                          size_t count, struct json *manifest);
-
-/* A note that is missing on either side counts as the same. */
-bool broker_note_differs(const char *noted, const char *current);

@@ -6,12 +6,16 @@
 #include "controller/policy/departures.h"
 #include "controller/policy/healthy.h"
 #include "controller/policy/jobs.h"
+#include "controller/policy/live_state.h"
 #include "controller/policy/manifests.h"
 #include "controller/policy/pods.h"
+#include "controller/policy/probes_passing.h"
 #include "controller/policy/wording.h"
 
 static const char *const our_condition_types[] = {
-    CONDITION_HEALTHY, CONDITION_BROKER_SCHEDULED, CONDITION_BROKER_READY, CONDITION_READY, NULL,
+    CONDITION_HEALTHY,      CONDITION_BROKER_SCHEDULED,
+    CONDITION_BROKER_READY, CONDITION_PROBES_PASSING,
+    CONDITION_READY,        NULL,
 };
 
 void instance_plan_done(struct instance_plan *plan)
@@ -77,6 +81,16 @@ static bool add_broker_conditions(const struct verdicts *verdicts,
     return true;
 }
 
+static const char *ready_message(bool has_brokers, const struct conditions *conditions)
+{
+    if (conditions_find(conditions, CONDITION_PROBES_PASSING))
+        return has_brokers ? "The device is discovered, its probes pass and its brokers are ready."
+                           : "The device is discovered and its probes pass.";
+
+    return has_brokers ? "The device is discovered and its brokers are ready."
+                       : "The device is discovered.";
+}
+
 static void compute_status(const struct instance_snapshot *snapshot,
                            const struct membership *membership, const struct broker_plan *brokers,
                            struct instance_status *status)
@@ -109,11 +123,19 @@ static void compute_status(const struct instance_snapshot *snapshot,
                                        member->expires_ms };
     }
 
+    for (size_t i = 0; i < instance->status.probes.count; i++) {
+        const struct probe_row *row = &instance->status.probes.items[i];
+
+        if (strlist_contains(&status->healthy_nodes, row->node))
+            probe_rows_add(&status->probes, row);
+    }
+
+    live_state_compute(snapshot, brokers->now.wall_ms, &status->resources);
+
     healthy_add_condition(&verdicts, snapshot, membership);
     bool has_brokers = add_broker_conditions(&verdicts, snapshot, brokers);
-    verdicts_finish(&verdicts, NULL,
-                    has_brokers ? "The device is discovered and its brokers are ready."
-                                : "The device is discovered.",
+    probes_passing_add_condition(&verdicts, snapshot, membership);
+    verdicts_finish(&verdicts, NULL, ready_message(has_brokers, &status->conditions),
                     our_condition_types);
 }
 
@@ -135,7 +157,11 @@ static bool plan_status(const struct instance_snapshot *snapshot,
 
     plan->step = INSTANCE_WRITE_STATUS;
     plan->body = merge_patch_new(&instance->object);
-    json_set(plan->body, "status", instance_status_to_json(&status));
+
+    struct json *written = json_set(plan->body, "status", instance_status_to_json(&status));
+    if (status.probes.count != instance->status.probes.count)
+        json_set(written, "probes", probe_rows_to_json(&status.probes));
+
     healthy_add_notices(&plan->notices, snapshot, membership);
     notices_add_transitions(&plan->notices, &instance->status.conditions, &status.conditions);
     return true;

@@ -1,5 +1,6 @@
 #include "controller/policy/jobs.h"
 
+#include "common/base/text.h"
 #include "common/model/names.h"
 #include "controller/policy/manifests.h"
 #include "controller/policy/placement.h"
@@ -14,16 +15,54 @@ static bool has_eligible_node(const struct instance_snapshot *snapshot,
     return false;
 }
 
+static bool is_live_pod_of(const struct broker *pod, const struct broker *job)
+{
+    return text_equal(pod->owner_uid, job->object.uid) && !broker_has_ended(pod);
+}
+
+/* NULL if the Job may stay. */
+static const char *why_drain(const struct instance_snapshot *snapshot, const struct broker *job)
+{
+    const char *why = placement_why_leave(snapshot, "");
+
+    for (size_t i = 0; !why && i < snapshot->broker_count; i++) {
+        const struct broker *pod = snapshot->brokers[i];
+
+        if (is_live_pod_of(pod, job))
+            why = placement_why_leave(snapshot, pod->node);
+    }
+    return broker_is_finished(job) ? NULL : why;
+}
+
+static bool is_unschedulable(const struct instance_snapshot *snapshot, const struct broker *job)
+{
+    bool any_waits = false;
+
+    for (size_t i = 0; i < snapshot->broker_count; i++) {
+        const struct broker *pod = snapshot->brokers[i];
+
+        if (!is_live_pod_of(pod, job))
+            continue;
+        if (pod->unschedulable_since_ms == 0)
+            return false;
+        any_waits = true;
+    }
+    return any_waits;
+}
+
 /* NULL if the Job may stay. */
 static const char *why_replace(const struct instance_snapshot *snapshot, const struct broker *job)
 {
-    bool is_finished = job->state == BROKER_SUCCEEDED || job->state == BROKER_FAILED;
+    cleanup_free char *closed = strlist_join(&snapshot->closed_nodes, ",");
 
     if (broker_note_differs(job->spec_hash, snapshot->configuration->job.hash))
         return "the broker spec was edited";
-    if (!is_finished &&
-        broker_note_differs(job->device_revision, snapshot->instance->device_revision))
+    if (broker_is_finished(job))
+        return NULL;
+    if (broker_note_differs(job->device_revision, snapshot->instance->device_revision))
         return "the device's properties have changed";
+    if (broker_note_differs(job->avoided_nodes, closed) && is_unschedulable(snapshot, job))
+        return "it is unschedulable, and other nodes are cordoned than when it was made";
     return NULL;
 }
 
@@ -41,10 +80,14 @@ void jobs_plan(const struct instance_snapshot *snapshot, const struct membership
             continue;
 
         exists = true;
-        if (!is_wanted)
-            broker_plan_delete(plan, job, "the Configuration wants no broker Job");
-        else if (can_place && why_replace(snapshot, job))
-            broker_plan_delete(plan, job, why_replace(snapshot, job));
+
+        const char *why =
+            is_wanted ? why_drain(snapshot, job) : "the Configuration wants no broker Job";
+        if (!why && can_place)
+            why = why_replace(snapshot, job);
+
+        if (why)
+            broker_plan_delete(plan, job, why);
         else
             broker_plan_adopt(plan, job, configuration->job.hash,
                               snapshot->instance->device_revision);
@@ -60,6 +103,7 @@ void jobs_plan(const struct instance_snapshot *snapshot, const struct membership
     cleanup_free char *name =
         name_of_broker_job(snapshot->instance->object.name, configuration->object.generation);
     if (broker_plan_needs(plan, BROKER_JOB, name))
-        broker_plan_create(plan, BROKER_JOB, manifest_of_job(configuration, snapshot->instance),
-                           NULL);
+        broker_plan_create(
+            plan, BROKER_JOB,
+            manifest_of_job(configuration, snapshot->instance, &snapshot->closed_nodes), NULL);
 }

@@ -1,5 +1,6 @@
 #include "controller/policy/manifests.h"
 
+#include "common/base/text.h"
 #include "common/model/broker.h"
 #include "common/model/names.h"
 
@@ -65,18 +66,18 @@ static void fill_placeholders(struct json *pod_spec, const struct instance *inst
     }
 }
 
-static struct json *node_requirement(const char *node)
+static struct json *node_requirement(const char *relation, const char *node)
 {
     struct json *requirement = json_new(JSON_OBJECT);
 
     json_set_string(requirement, "key", "metadata.name");
-    json_set_string(requirement, "operator", "In");
+    json_set_string(requirement, "operator", relation);
     json_append(json_ensure(requirement, "values", JSON_ARRAY), json_new_string(node));
     return requirement;
 }
 
-/* Terms are ORed and their parts are ANDed, so the pin goes into each term. */
-static void pin_to_node(struct json *pod_spec, const char *node)
+/* Terms are ORed and their parts are ANDed, so it goes into each term. */
+static void require_node(struct json *pod_spec, const char *relation, const char *node)
 {
     struct json *affinity = json_ensure(pod_spec, "affinity", JSON_OBJECT);
     struct json *node_affinity = json_ensure(affinity, "nodeAffinity", JSON_OBJECT);
@@ -90,7 +91,7 @@ static void pin_to_node(struct json *pod_spec, const char *node)
     JSON_FOREACH(term, terms) {
         struct json *fields = json_ensure(term, "matchFields", JSON_ARRAY);
         if (fields)
-            json_append(fields, node_requirement(node));
+            json_append(fields, node_requirement(relation, node));
     }
 }
 
@@ -106,12 +107,12 @@ struct json *manifest_of_pod(const struct configuration *configuration,
     manifest_set_annotation(pod, ANNOTATION_NODE, node);
     manifest_set_annotation(pod, ANNOTATION_DEVICE_REVISION, instance->device_revision);
     fill_placeholders(json_get(pod, "spec"), instance);
-    pin_to_node(json_get(pod, "spec"), node);
+    require_node(json_get(pod, "spec"), "In", node);
     return pod;
 }
 
 struct json *manifest_of_job(const struct configuration *configuration,
-                             const struct instance *instance)
+                             const struct instance *instance, const struct strlist *avoided_nodes)
 {
     cleanup_free char *name =
         name_of_broker_job(instance->object.name, configuration->object.generation);
@@ -124,6 +125,11 @@ struct json *manifest_of_job(const struct configuration *configuration,
     manifest_set_annotation(job, ANNOTATION_DEVICE_REVISION, instance->device_revision);
     label_as_broker(template, configuration, instance);
     fill_placeholders(json_get(template, "spec"), instance);
+
+    cleanup_free char *avoided = strlist_join(avoided_nodes, ",");
+    manifest_set_annotation(job, ANNOTATION_AVOIDED_NODES, text_or(avoided, NULL));
+    for (size_t i = 0; i < avoided_nodes->count; i++)
+        require_node(json_get(template, "spec"), "NotIn", avoided_nodes->items[i]);
 
     /* The finished Job is our only record that it ran. Without it, it would run again and again. */
     json_remove(spec, "ttlSecondsAfterFinished");

@@ -99,6 +99,9 @@ static struct member assess(const struct assessment *assessment, const char *nam
     if (strlist_contains(&status->healthy_nodes, name) && !is_gone) {
         member.standing = STANDING_HEALTHY;
         member.has_returned = stored != NULL;
+        member.probes = snapshot->configuration ? probes_verdict(&snapshot->configuration->probes,
+                                                                 &status->probes, name)
+                                                : PROBES_PASSING;
     } else if (!stored && !member.view->deleted && is_newcomer(assessment, memory)) {
         member.standing = STANDING_JOINING;
     } else {

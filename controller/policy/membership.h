@@ -23,7 +23,8 @@ struct member {
     const char *name;
     const struct node_view *view;
     enum standing standing;
-    bool has_returned; /* healthy, with its grace period still stored */
+    bool has_returned;         /* healthy, with its grace period still stored */
+    enum probe_verdict probes; /* of a healthy one */
 
     /* The rest is for a member in grace. */
     enum grace_reason reason;

@@ -2,9 +2,12 @@
 
 #include <string.h>
 
+#include "common/base/clock.h"
 #include "common/base/text.h"
 #include "controller/policy/manifests.h"
 #include "controller/policy/wording.h"
+
+#define MAX_PERIODS_AWAITED 5
 
 static bool is_selected(const struct json *pod_spec, const struct node *node)
 {
@@ -26,13 +29,28 @@ enum obstacle placement_obstacle(const struct instance_snapshot *snapshot,
     if (!pod_spec)
         pod_spec = json_at(configuration->job.spec, "template", "spec");
 
+    if (snapshot->instance->maintenance.state == MAINTENANCE_DRAINING)
+        return OBSTACLE_INSTANCE_DRAINING;
+    if (snapshot->instance->maintenance.state == MAINTENANCE_CORDONED)
+        return OBSTACLE_INSTANCE_CORDONED;
     if (member->standing != STANDING_HEALTHY)
         return OBSTACLE_DEVICE_UNSEEN;
     if (!node || !node->ready)
         return OBSTACLE_NODE_NOT_READY;
     if (!is_selected(pod_spec, node))
         return OBSTACLE_NODE_NOT_SELECTED;
-    return node->cordoned ? OBSTACLE_CORDONED : OBSTACLE_NONE;
+    if (node_broker_state(node) == MAINTENANCE_DRAINING)
+        return OBSTACLE_DRAINING;
+    return node_broker_state(node) == MAINTENANCE_CORDONED ? OBSTACLE_CORDONED : OBSTACLE_NONE;
+}
+
+const char *placement_why_leave(const struct instance_snapshot *snapshot, const char *node_name)
+{
+    const struct node *node = snapshot_node(snapshot, node_name)->node;
+
+    if (snapshot->instance->maintenance.state == MAINTENANCE_DRAINING)
+        return "the Instance is draining";
+    return node && node->maintenance.state == MAINTENANCE_DRAINING ? "its node is draining" : NULL;
 }
 
 static bool pod_name_is_taken(const struct instance_snapshot *snapshot, const char *node)
@@ -53,11 +71,17 @@ static int compare_candidates(const void *a, const void *b)
 {
     const struct candidate *left = a;
     const struct candidate *right = b;
+    int left_score = left->member->view->node->maintenance.score;
+    int right_score = right->member->view->node->maintenance.score;
     size_t left_brokers = left->member->view->broker_count;
     size_t right_brokers = right->member->view->broker_count;
 
     if (left->has_failed_before != right->has_failed_before)
         return left->has_failed_before ? 1 : -1;
+    if (left->member->probes != right->member->probes)
+        return left->member->probes > right->member->probes ? -1 : 1;
+    if (left_score != right_score)
+        return left_score > right_score ? -1 : 1;
     if (left_brokers != right_brokers)
         return left_brokers < right_brokers ? -1 : 1;
     return strcmp(left->member->name, right->member->name);
@@ -91,6 +115,34 @@ struct candidates placement_free_nodes(const struct instance_snapshot *snapshot,
     return free_nodes;
 }
 
+/* The longest that a working device needs to pass them all. */
+static int64_t time_to_pass_ms(const struct probes *probes)
+{
+    int64_t longest_ms = 0;
+
+    for (size_t i = 0; i < probes->count; i++) {
+        const struct probe *probe = &probes->items[i];
+        int64_t periods = MIN(probe->success_threshold - 1, MAX_PERIODS_AWAITED);
+
+        longest_ms = MAX(longest_ms, periods * probe->period_ms + probe->timeout_ms);
+    }
+    return longest_ms;
+}
+
+bool placement_awaits_probes(const struct instance_snapshot *snapshot,
+                             const struct candidate *candidate, struct broker_plan *plan)
+{
+    const struct member *member = candidate->member;
+
+    /* An unshared device has no other node. */
+    if (!snapshot->instance->shared || member->probes != PROBES_AWAITED)
+        return false;
+
+    int64_t joined_ms = instance_memory_member(snapshot->memory, member->name)->first_seen_ms;
+    int64_t patience_ms = JOINING_MS + time_to_pass_ms(&snapshot->configuration->probes);
+    return !moment_reached(plan->now, joined_ms + patience_ms, &plan->recheck_ms);
+}
+
 const char *obstacle_phrase(enum obstacle obstacle)
 {
     static const char *const phrases[] = {
@@ -99,6 +151,9 @@ const char *obstacle_phrase(enum obstacle obstacle)
         [OBSTACLE_NODE_NOT_READY] = "is not Ready",
         [OBSTACLE_NODE_NOT_SELECTED] = "does not match the broker's nodeSelector",
         [OBSTACLE_CORDONED] = "is cordoned",
+        [OBSTACLE_DRAINING] = "is draining",
+        [OBSTACLE_INSTANCE_CORDONED] = "takes none while the Instance is cordoned",
+        [OBSTACLE_INSTANCE_DRAINING] = "takes none while the Instance is draining",
     };
 
     return phrases[obstacle];
@@ -107,17 +162,30 @@ const char *obstacle_phrase(enum obstacle obstacle)
 void placement_explain(const struct instance_snapshot *snapshot,
                        const struct membership *membership, struct broker_plan *plan)
 {
+    static const char *const reasons[] = {
+        [MAINTENANCE_AVAILABLE] = REASON_NO_ELIGIBLE_NODE,
+        [MAINTENANCE_CORDONED] = REASON_CORDONED,
+        [MAINTENANCE_DRAINING] = REASON_DRAINING,
+    };
     cleanup_strlist struct strlist clauses = { 0 };
+    enum maintenance_state state = snapshot->instance->maintenance.state;
 
-    plan->unplaceable_reason = REASON_NO_ELIGIBLE_NODE;
-    for (size_t i = 0; i < membership->count; i++) {
-        enum obstacle obstacle = placement_obstacle(snapshot, &membership->members[i]);
+    if (state != MAINTENANCE_AVAILABLE)
+        strlist_addf(&clauses, "the Instance is %s",
+                     state == MAINTENANCE_DRAINING ? "draining" : "cordoned");
 
-        strlist_addf(&clauses, "%s %s", membership->members[i].name, obstacle_phrase(obstacle));
-        if (obstacle == OBSTACLE_CORDONED)
-            plan->unplaceable_reason = REASON_CORDONED;
+    for (size_t i = 0;
+         snapshot->instance->maintenance.state == MAINTENANCE_AVAILABLE && i < membership->count;
+         i++) {
+        const struct member *member = &membership->members[i];
+        enum obstacle obstacle = placement_obstacle(snapshot, member);
+
+        strlist_addf(&clauses, "%s %s", member->name, obstacle_phrase(obstacle));
+        if (obstacle == OBSTACLE_CORDONED || obstacle == OBSTACLE_DRAINING)
+            state = MAX(state, node_broker_state(member->view->node));
     }
 
+    plan->unplaceable_reason = reasons[state];
     if (clauses.count == 0)
         strlist_add(&clauses, "the Instance has no members");
     plan->unplaceable_cause = list_clauses(&clauses, MAX_LISTED);

@@ -11,6 +11,9 @@ enum obstacle {
     OBSTACLE_NODE_NOT_READY,
     OBSTACLE_NODE_NOT_SELECTED,
     OBSTACLE_CORDONED,
+    OBSTACLE_DRAINING,
+    OBSTACLE_INSTANCE_CORDONED,
+    OBSTACLE_INSTANCE_DRAINING,
 };
 
 struct candidate {
@@ -26,6 +29,8 @@ struct candidates {
 enum obstacle placement_obstacle(const struct instance_snapshot *snapshot,
                                  const struct member *member);
 
+/* Why a broker must leave the node: follows "because". NULL if it may stay. */
+const char *placement_why_leave(const struct instance_snapshot *snapshot, const char *node_name);
 /* Follows the name of the node. */
 const char *obstacle_phrase(enum obstacle obstacle);
 
@@ -33,6 +38,9 @@ const char *obstacle_phrase(enum obstacle obstacle);
 struct candidates placement_free_nodes(const struct instance_snapshot *snapshot,
                                        const struct membership *membership);
 
+/* Whether to wait with a new Pod: a probe result that is due could show a better node. */
+bool placement_awaits_probes(const struct instance_snapshot *snapshot,
+                             const struct candidate *candidate, struct broker_plan *plan);
 /* Says in the plan why no member can take a broker. */
 void placement_explain(const struct instance_snapshot *snapshot,
                        const struct membership *membership, struct broker_plan *plan);

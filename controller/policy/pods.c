@@ -113,7 +113,7 @@ static void review(const struct pod_planner *planner, const struct broker *pod)
         int64_t replace_at_ms = attempts_get(plan->attempts, pod->object.name)->replace_at_ms;
         if (moment_reached(plan->now, replace_at_ms, &plan->recheck_ms))
             broker_plan_delete(plan, pod, "it has failed");
-    } else if (is_replaceable && pod->state != BROKER_SUCCEEDED &&
+    } else if (is_replaceable && !broker_is_finished(pod) &&
                broker_note_differs(pod->device_revision, revision)) {
         broker_plan_delete(plan, pod, "the device's properties have changed");
     } else if (is_replaceable && pod->crash_looping && member->has_returned) {
@@ -134,7 +134,9 @@ static size_t fill(struct pod_planner *planner, size_t vacancies, size_t termina
         const char *node = free_nodes.items[i].member->name;
         cleanup_free char *name = broker_pod_name(snapshot->instance, node);
 
-        if (broker_plan_needs(planner->plan, BROKER_POD, name))
+        if (placement_awaits_probes(snapshot, &free_nodes.items[i], planner->plan))
+            broker_plan_postpone(planner->plan, BROKER_POD, name, "its node's first probe results");
+        else if (broker_plan_needs(planner->plan, BROKER_POD, name))
             broker_plan_create(planner->plan, BROKER_POD,
                                manifest_of_pod(snapshot->configuration, snapshot->instance, node),
                                node);
@@ -147,6 +149,23 @@ static size_t fill(struct pod_planner *planner, size_t vacancies, size_t termina
     }
     free(free_nodes.items);
     return missing;
+}
+
+/* NULL if it stays. */
+static const char *why_pod_leaves(const struct pod_planner *planner, const struct broker *pod,
+                                  size_t capacity)
+{
+    const struct member *member = membership_find(planner->membership, pod->node);
+
+    if (pod->object.terminating)
+        return "it is terminating";
+    if (capacity == 0)
+        return "the Configuration wants no broker Pods";
+    if (!member)
+        return "its node was dropped from the Instance";
+
+    /* It uses nothing, and would only run again elsewhere. */
+    return broker_is_finished(pod) ? NULL : placement_why_leave(planner->snapshot, pod->node);
 }
 
 void pods_plan(const struct instance_snapshot *snapshot, const struct membership *membership,
@@ -163,14 +182,14 @@ void pods_plan(const struct instance_snapshot *snapshot, const struct membership
         if (!is_broker_pod(pod) || pod_is_stranded(snapshot, pod))
             continue;
 
-        if (capacity > 0 && !pod->object.terminating && membership_find(membership, pod->node)) {
+        const char *why_leave = why_pod_leaves(&planner, pod, capacity);
+
+        if (why_leave) {
+            leaving_count++;
+            broker_plan_delete(plan, pod, why_leave);
+        } else {
             *ARRAY_APPEND(staying, staying_count) = pod;
-            continue;
         }
-        leaving_count++;
-        broker_plan_delete(plan, pod,
-                           capacity == 0 ? "the Configuration wants no broker Pods"
-                                         : "its node was dropped from the Instance");
     }
 
     if (capacity == 0)

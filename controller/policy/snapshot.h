@@ -33,6 +33,9 @@ struct instance_snapshot {
     const struct broker *const *brokers;
     size_t broker_count;
 
+    /* All Nodes whose vigla/state closes them, sorted. A Job could be scheduled to any. */
+    struct strlist closed_nodes;
+
     int64_t default_grace_ms;
     int64_t settled_at_ms; /* steady clock: no deadline expires before it */
     bool most_agents_lost;

@@ -131,6 +131,16 @@ static bool is_told_elsewhere(const struct condition *condition)
            text_equal(condition->reason, REASON_ALL_INSTANCES_READY);
 }
 
+/* Every broker starts out not ready, and every probe without a result. */
+static bool is_ordinary_start(const struct condition *before, const struct condition *after)
+{
+    if (text_equal(after->reason, REASON_PROBE_PENDING))
+        return true;
+
+    return !before && (text_equal(after->reason, REASON_BROKER_NOT_READY) ||
+                       text_equal(after->reason, REASON_RESOURCES_MISSING));
+}
+
 static bool has_notice(const struct notices *notices, const char *reason)
 {
     for (size_t i = 0; i < notices->count; i++) {
@@ -152,9 +162,7 @@ void notices_add_transitions(struct notices *notices, const struct conditions *s
         if (is_told_elsewhere(after) || has_notice(notices, after->reason))
             continue;
 
-        /* Every broker starts out not ready. */
-        bool is_start = !before && text_equal(after->reason, REASON_BROKER_NOT_READY);
-        notices_add(notices, after->status != CONDITION_TRUE && !is_start, after->reason, "%s",
-                    after->message);
+        notices_add(notices, after->status != CONDITION_TRUE && !is_ordinary_start(before, after),
+                    after->reason, "%s", after->message);
     }
 }

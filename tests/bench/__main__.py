@@ -5,11 +5,16 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench import cameras, slots
+from tests.bench import cameras, probes, slots, tree
 from tests.cluster.control_plane import ControlPlane
 from tests.e2e.lab import Lab
 
-BENCHMARKS = {"slots": slots.measure, "cameras": cameras.measure}
+BENCHMARKS = {
+    "slots": slots.measure,
+    "cameras": cameras.measure,
+    "probes": probes.measure,
+    "tree": tree.measure,
+}
 
 
 def main():

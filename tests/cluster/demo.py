@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import shlex
 import signal
+import subprocess
 import sys
 import tempfile
 import time
@@ -12,7 +13,7 @@ from pathlib import Path
 from tests.cluster import binaries, stand_in
 from tests.cluster.api import condition
 from tests.cluster.control_plane import REPOSITORY, ControlPlane
-from tests.cluster.daemons import Agent, Controller
+from tests.cluster.daemons import Agent, Controller, program
 from tests.cluster.waiting import eventually
 
 NODES = ("node-a", "node-b", "node-c")
@@ -60,6 +61,11 @@ class Demo:
         print(f"\n$ kubectl {command}", *(["..."] if first else []), *lines[first:last], sep="\n")
         sys.stdout.flush()
 
+    def vigla(self, command):
+        print(f"\n$ kubectl vigla {command}", flush=True)
+        kubeconfig = f"--kubeconfig={self.plane.kubeconfigs['admin']}"
+        subprocess.run([program("kubectl-vigla"), kubeconfig, *command.split()], check=True)
+
     def apply(self, example):
         print(f"\n$ kubectl apply -f deploy/examples/{example}")
         print(self.plane.kubectl("apply", "-f", EXAMPLES / example), end="")
@@ -77,7 +83,11 @@ class Demo:
             matches = ready.get("reason") == reason and counts == (healthy_nodes, in_grace)
             return matches and instance["metadata"]["name"]
 
-        return eventually(reached)
+        def summed_up():
+            ready = condition(self.api.get("configurations", "default", configuration), "Ready")
+            return ready and (ready["status"] == "True") == (reason == "AllConditionsTrue")
+
+        return eventually(lambda: summed_up() and reached())
 
     def wait_for_event(self, reason):
         eventually(lambda: self.api.list("events", "default", fieldSelector=f"reason={reason}"))
@@ -99,6 +109,7 @@ class Demo:
         name = self.wait_for("camera", "AllConditionsTrue", 3)
         self.kubectl("get instances -o wide")
         self.kubectl("get pods,services -l controller=akri.sh")
+        self.vigla("tree")
         return name
 
     def show_broker_failure(self, name):
@@ -110,6 +121,7 @@ class Demo:
             )(pod)
         )
         self.wait_for("camera", "BrokerNotReady", 3)
+        self.vigla("tree --unready")
         self.describe_status(name)
 
         self.say("It recovers.")
@@ -117,11 +129,20 @@ class Demo:
         self.wait_for("camera", "AllConditionsTrue", 3)
         self.kubectl("get instances")
 
+    def show_drain(self):
+        node = self.api.list("pods", "default")[0]["spec"]["nodeName"]
+        self.say(f"{node} is due for maintenance. Its broker moves to the node that has none.")
+        self.vigla(f"drain node/{node}")
+        eventually(lambda: len(self.api.list("pods", "default")) == 2)
+        self.wait_for("camera", "AllConditionsTrue", 3)
+        self.vigla("nodes")
+        self.vigla(f"uncordon node/{node}")
+
     def show_loss_and_return(self, name):
         self.say("node-a loses the device. Nothing is torn down.")
         self.agents[0].unplug()
         self.wait_for("camera", "AllConditionsTrue", 2, in_grace=1)
-        self.kubectl("get instances -o wide")
+        self.vigla("tree camera")
 
         self.say("Every node loses it. The Instance and its brokers wait out the grace period.")
         for agent in self.agents:
@@ -154,7 +175,8 @@ class Demo:
             agent.plug()
         self.say("The cluster keeps running until you press Ctrl-C. In another terminal:")
         print(f"\nexport KUBECONFIG={self.plane.kubeconfigs['admin']}")
-        print(f"export PATH={Path(self.plane.programs['kubectl']).parent}:$PATH")
+        folders = Path(self.plane.programs["kubectl"]).parent, program("kubectl-vigla").parent
+        print(f"export PATH={':'.join(map(str, folders))}:$PATH")
         print(f"echo OFFLINE > {self.agents[0].availability}   # node-a loses the camera")
         print(f"\nLogs are in {self.plane.directory}.", flush=True)
         while True:
@@ -183,6 +205,7 @@ def main():
             demo.show_local_device()
             name = demo.show_shared_device()
             demo.show_broker_failure(name)
+            demo.show_drain()
             demo.show_loss_and_return(name)
             demo.show_expiry()
             if keep:

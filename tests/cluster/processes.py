@@ -28,6 +28,15 @@ def free_port():
             return port
 
 
+def is_running(pid):
+    """For a process that is not our child. One that only waits to be reaped is not."""
+    try:
+        with open(f"/proc/{pid}/stat") as stat:
+            return stat.read().rsplit(")")[-1].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
 def die_with_parent():
     LIBC.prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
 

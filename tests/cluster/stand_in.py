@@ -60,10 +60,11 @@ def unscheduled(pod):
     return None
 
 
-def pinned_node(pod):
+def named_nodes(pod, operator):
     affinity = pod["spec"].get("affinity", {}).get("nodeAffinity", {})
     required = affinity.get("requiredDuringSchedulingIgnoredDuringExecution")
-    return required["nodeSelectorTerms"][0]["matchFields"][-1]["values"][0] if required else None
+    fields = required["nodeSelectorTerms"][0]["matchFields"] if required else []
+    return [field["values"][0] for field in fields if field["operator"] == operator]
 
 
 class StandIn:
@@ -99,7 +100,10 @@ class StandIn:
 
     def _bind(self, pod):
         name = pod["metadata"]["name"]
-        node = pinned_node(pod) or self.api.list("nodes")[0]["metadata"]["name"]
+        nodes = named_nodes(pod, "In") or [n["metadata"]["name"] for n in self.api.list("nodes")]
+        node = next((node for node in nodes if node not in named_nodes(pod, "NotIn")), None)
+        if not node:
+            return
         binding = {"metadata": {"name": name}, "target": {"name": node}}
         self.api.request("POST", path_of("pods", self.namespace, f"{name}/binding"), binding)
 

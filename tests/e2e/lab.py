@@ -5,10 +5,11 @@ import contextlib
 import datetime
 import itertools
 import json
+import subprocess
 
 from tests.cluster import stand_in
 from tests.cluster.api import ApiError, Watch, condition
-from tests.cluster.daemons import Agent, Controller
+from tests.cluster.daemons import Agent, Controller, program
 from tests.cluster.plugin_host import PluginHost
 from tests.cluster.processes import Process
 from tests.cluster.waiting import eventually
@@ -28,6 +29,10 @@ def job_broker(image="broker:1", **spec):
 
 def echo(*descriptions):
     return {"name": "debugEcho", "discoveryDetails": json.dumps({"descriptions": descriptions})}
+
+
+def static(*devices):
+    return {"name": "static", "discoveryDetails": json.dumps({"devices": devices})}
 
 
 def udev(*rules, **details):
@@ -161,6 +166,26 @@ class Lab:
     def kubectl(self, *arguments, **options):
         return self.plane.kubectl("-n", self.namespace, *arguments, **options)
 
+    def plugin_command(self, *arguments):
+        kubeconfig = f"--kubeconfig={self.plane.kubeconfigs['admin']}"
+        return [program("kubectl-vigla"), kubeconfig, "-n", self.namespace, *arguments]
+
+    def vigla(self, *arguments, code=0):
+        """Runs the kubectl plugin, and returns what it printed."""
+        result = subprocess.run(
+            self.plugin_command(*arguments), capture_output=True, text=True, timeout=60
+        )
+        assert result.returncode == code, result.stderr
+        return result.stdout + result.stderr
+
+    def annotate(self, plural, name, **values):
+        annotations = {f"vigla/{key}": value for key, value in values.items()}
+        namespace = None if plural == "nodes" else self.namespace
+        self.api.patch(plural, namespace, name, {"metadata": {"annotations": annotations}})
+
+    def broker_nodes(self):
+        return sorted(pod["spec"].get("nodeName", "") for pod in self.list("pods"))
+
     def instances(self, configuration="cam"):
         everything = self.list("instances")
         return [item for item in everything if item["spec"]["configurationName"] == configuration]
@@ -226,6 +251,16 @@ class Lab:
                 if event["reason"] == reason and part in event["message"]
             ]
         )
+
+    def wait_probes(self, states, of="cam"):
+        """`states` has each row's, by (node, probe). Returns the rows' messages."""
+
+        def reached():
+            rows = self.instance(of)["status"].get("probes", [])
+            assert {(row["node"], row["name"]): row["state"] for row in rows} == states
+            return [{(row["node"], row["name"]): row["message"] for row in rows}]
+
+        return eventually(reached)[0]
 
     def wait_heartbeats(self, node, count):
         """Lets time pass by a running agent's own clock, to show that something does not happen."""

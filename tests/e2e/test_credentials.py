@@ -2,7 +2,6 @@
 
 import base64
 import json
-import os
 import shutil
 import subprocess
 import time
@@ -12,7 +11,7 @@ import yaml
 
 from tests.cluster.daemons import program
 from tests.cluster.pki import Authority
-from tests.cluster.processes import Process
+from tests.cluster.processes import Process, is_running
 from tests.cluster.waiting import eventually
 from tests.e2e.needs import PRIVATE_MOUNTS, needs_namespaces
 from tests.e2e.proxies import Tunnel
@@ -120,7 +119,7 @@ def test_hanging_plugin_delays_no_exit(lab):
     began = time.monotonic()
     assert agent.stop() == 0
     assert time.monotonic() - began < 2
-    assert not os.path.exists(f"/proc/{plugin}")
+    eventually(lambda: not is_running(plugin))
 
 
 @needs_namespaces

@@ -270,3 +270,22 @@ def test_missing_pod_resources_socket_is_named(lab):
     lab.wait_started("pod-resources/kubelet.sock cannot be read", "no slot is freed")
     hidden.rename(socket)
     eventually(lambda: "pod-resources" not in str(lab.wait_started()["status"]))
+
+
+def test_cordoned_device_refuses_new_pods_while_old_ones_run(lab):
+    lab.agent_on("node-a")
+    lab.configure(capacity=2)
+    lab.deploy(pod_spec(RESOURCE))
+    old = lab.wait_pod()
+
+    lab.vigla("cordon", f"instance/{INSTANCE}")
+    eventually(
+        lambda: lab.api.get("nodes", None, "node-a")["status"]["allocatable"][RESOURCE] == "1"
+    )
+    lab.api.create("pods", lab.namespace, {"metadata": {"name": "new"}, "spec": pod_spec(RESOURCE)})
+    eventually(lambda: "Insufficient" in str(condition(lab.get("pods", "new"), "PodScheduled")))
+    assert is_ready(lab.get("pods", name_of(old)))
+
+    lab.vigla("uncordon", f"instance/{INSTANCE}")
+    eventually(lambda: is_ready(lab.get("pods", "new")), timeout=60)
+    assert uid(lab.get("pods", name_of(old))) == uid(old)

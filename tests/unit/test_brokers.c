@@ -145,7 +145,7 @@ static void test_replacement_backs_off_from_the_second_time(void **state)
 
     world_pass_time(&world, HOUR_MS);
     world_edit_broker(&world, world_pod_on(&world, 'a'), NULL);
-    world_expect_writes(&world, "create a-cam-pod");
+    world_expect_writes(&world, "create a-cam-pod, status");
 }
 
 static void test_unschedulable_pod_tries_each_node_once(void **state)

@@ -17,7 +17,7 @@ static void work(void *started, const char *key)
 
 static void fixture_init(struct fixture *fixture, size_t concurrency)
 {
-    struct workqueue_options options = { concurrency, SECOND_MS, work, &fixture->started };
+    struct workqueue_options options = { "tests", concurrency, SECOND_MS, work, &fixture->started };
 
     *fixture = (struct fixture){ .loop = event_base_new() };
     fixture->queue = workqueue_new(fixture->loop, &options);
@@ -101,9 +101,23 @@ static void test_paused_queue_keeps_its_keys(void **state)
     expect_started(&fixture, "a");
 }
 
+static void test_work_that_never_ends_is_named(void **state)
+{
+    CLEANUP(fixture_done) struct fixture fixture;
+    fixture_init(&fixture, 1);
+    workqueue_add(fixture.queue, "a");
+    expect_started(&fixture, "a");
+
+    cleanup_free char *soon = workqueues_find_stuck(clock_steady_ms() + 10 * MINUTE_MS);
+    cleanup_free char *later = workqueues_find_stuck(clock_steady_ms() + 16 * MINUTE_MS);
+    expect_text("soon", soon, NULL);
+    expect_text("later", later, "work on a in the queue of tests has not ended within 15m");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_work_that_never_ends_is_named),
         cmocka_unit_test(test_keys_wait_once_and_never_run_twice_at_a_time),
         cmocka_unit_test(test_failing_key_backs_off_alone),
         cmocka_unit_test(test_paused_queue_keeps_its_keys),

@@ -81,7 +81,9 @@ void world_init(struct world *world, const char *spec, const char *seen_by)
     for (size_t i = 0; i < WORLD_NODES; i++)
         world->nodes[i] = (struct world_node){
             .name = node_names[i],
-            .node = { .object.name = node_names[i], .ready = true },
+            .node = { .object.name = node_names[i],
+                      .ready = true,
+                      .maintenance.score = DEFAULT_SCORE },
             .has_lease = true,
             .agent = AGENT_LIVE,
         };
@@ -237,6 +239,7 @@ static int compare_names(const void *a, const void *b)
 struct instance_plan world_plan(const struct world *world)
 {
     struct node_view views[WORLD_NODES];
+    cleanup_strlist struct strlist closed_nodes = { 0 };
     cleanup_free const struct broker **brokers = NULL;
     size_t broker_count = 0;
 
@@ -251,6 +254,8 @@ struct instance_plan world_plan(const struct world *world)
             .agent = node->agent,
             .broker_count = node->other_brokers,
         };
+        if (node->node.maintenance.state != MAINTENANCE_AVAILABLE)
+            strlist_add(&closed_nodes, node->name);
     }
     for (size_t i = 0; i < world->broker_count; i++)
         *ARRAY_APPEND(brokers, broker_count) = world_broker(world, i);
@@ -264,6 +269,7 @@ struct instance_plan world_plan(const struct world *world)
         .node_count = WORLD_NODES,
         .brokers = brokers,
         .broker_count = broker_count,
+        .closed_nodes = closed_nodes,
         .default_grace_ms = MINUTE_MS,
         .settled_at_ms = world->settled_at_ms,
         .most_agents_lost = world->most_agents_lost,

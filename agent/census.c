@@ -1,0 +1,54 @@
+#include "agent/census.h"
+
+#include "agent/kubelet/kubelet.h"
+#include "agent/probe/prober.h"
+#include "common/base/metrics.h"
+
+static struct metric devices_metric = {
+    "akri_instance_count",
+    "Devices that this node sees (a gauge).",
+    METRIC_UNTYPED,
+    { "configuration", "is_shared" },
+};
+static struct metric slots_metric = {
+    "vigla_slots_held",
+    "Slots that this node holds.",
+    METRIC_GAUGE,
+    { "namespace", "configuration" },
+};
+
+static void count_source(const struct agent *agent, const struct source *source)
+{
+    struct index_bucket ledgers =
+        index_get(&agent->kubelet->ledgers_by_configuration, source->configuration_key);
+    size_t shared = 0;
+    size_t held = 0;
+
+    TABLE_FOREACH(entry, &source->by_identity) {
+        const struct sighting *sighting = table_value(entry);
+
+        shared += sighting->device.shared ? 1 : 0;
+    }
+    for (size_t i = 0; i < ledgers.count; i++) {
+        const struct ledger *ledger = ledgers.items[i];
+
+        held += ledger->claim_count;
+    }
+
+    size_t unshared = table_count(&source->by_identity) - shared;
+    metric_add(&devices_metric, (double)shared, source->name, "true");
+    metric_add(&devices_metric, (double)unshared, source->name, "false");
+    metric_add(&slots_metric, (double)held, source->namespace, source->name);
+}
+
+void agent_collect_metrics(void *state)
+{
+    const struct agent *agent = state;
+
+    metric_reset(&devices_metric);
+    metric_reset(&slots_metric);
+    TABLE_FOREACH(entry, &agent->sightings.sources)
+        count_source(agent, table_value(entry));
+
+    prober_collect_metrics(agent->prober);
+}

@@ -1,0 +1,214 @@
+#include "agent/probe/expand.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "common/base/buffer.h"
+#include "common/base/text.h"
+
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define HOST_CHARACTERS LETTERS "0123456789.-_:[]"
+#define URL_CHARACTERS HOST_CHARACTERS "~/?#@!$&'()*+,;=%"
+#define MAX_VALUE_BYTES_SHOWN 60
+
+struct reference {
+    const char *key;
+    const char *value;
+    const char *rest; /* what follows it in the probe */
+};
+
+/* Adds the value to what has been expanded so far, or says why it does not belong there. */
+typedef int inserter(struct buffer *text, const struct reference *reference, struct error *err);
+
+static bool has_only(const char *text, const char *characters)
+{
+    return text[strspn(text, characters)] == '\0';
+}
+
+static bool is_ipv6_address(const char *text)
+{
+    return strchr(text, ':') != strrchr(text, ':') && has_only(text, "0123456789abcdefABCDEF:.");
+}
+
+static int refuse(const struct reference *reference, const char *why, struct error *err)
+{
+    cleanup_free char *shown = text_printable(reference->value, MAX_VALUE_BYTES_SHOWN);
+
+    return error_set(err, "$(%s) is \"%s\", which %s", reference->key, shown, why);
+}
+
+static int insert_as_it_is(struct buffer *text, const struct reference *reference,
+                           struct error *err)
+{
+    buffer_add(text, reference->value);
+    return 0;
+}
+
+static int insert_into_argument(struct buffer *text, const struct reference *reference,
+                                struct error *err)
+{
+    if (text->length == 0 && reference->value[0] == '-')
+        return refuse(reference, "the program would take for an option", err);
+
+    return insert_as_it_is(text, reference, err);
+}
+
+/* A property that a URL begins with is its scheme, or else a whole URL. */
+static int insert_url_start(struct buffer *url, const struct reference *reference,
+                            struct error *err)
+{
+    const char *value = reference->value;
+
+    if (text_starts_with(reference->rest, "://") && !has_only(value, LETTERS))
+        return refuse(reference, "is not a URL's scheme", err);
+    if (!has_only(value, URL_CHARACTERS))
+        return refuse(reference, "is not a URL", err);
+    if (reference->rest[0] != '\0' && strpbrk(value, "?#"))
+        return refuse(reference, "would cut off the rest of the URL", err);
+
+    return insert_as_it_is(url, reference, err);
+}
+
+static int insert_into_authority(struct buffer *url, const struct reference *reference,
+                                 struct error *err)
+{
+    if (!has_only(reference->value, HOST_CHARACTERS))
+        return refuse(reference, "is not a host or a port", err);
+
+    if (is_ipv6_address(reference->value) && url->data[url->length - 1] != '[')
+        buffer_printf(url, "[%s]", reference->value);
+    else
+        buffer_add(url, reference->value);
+    return 0;
+}
+
+static int insert_into_url(struct buffer *url, const struct reference *reference, struct error *err)
+{
+    const char *authority = strstr(buffer_text(url), "://");
+
+    if (url->length == 0)
+        return insert_url_start(url, reference, err);
+    if (!authority)
+        return refuse(reference, "must come after the URL's scheme", err);
+    if (!strpbrk(authority + strlen("://"), "/?#"))
+        return insert_into_authority(url, reference, err);
+
+    /* Servers read these as steps up the path, however they are encoded. */
+    if (reference->value[0] != '\0' && has_only(reference->value, "."))
+        return refuse(reference, "would change the URL's path", err);
+
+    cleanup_free char *encoded = text_url_encoded(reference->value);
+    buffer_add(url, encoded);
+    return 0;
+}
+
+/* The caller owns the result; NULL on failure. Values are not expanded again. */
+static char *expand(const char *written, const struct strmap *properties, inserter *insert,
+                    struct error *err)
+{
+    cleanup_buffer struct buffer text = { 0 };
+
+    while (*written) {
+        const char *end = text_starts_with(written, "$(") ? strchr(written, ')') : NULL;
+
+        if (text_starts_with(written, "$$(")) {
+            buffer_add(&text, "$(");
+            written += strlen("$$(");
+            continue;
+        }
+        if (!end) {
+            buffer_add_bytes(&text, written++, 1);
+            continue;
+        }
+
+        cleanup_free char *key = xstrndup(written + 2, (size_t)(end - written) - 2);
+        struct reference reference = { key, strmap_get(properties, key), end + 1 };
+
+        if (!reference.value) {
+            error_set(err, "$(%s) is not a property of this device", key);
+            return NULL;
+        }
+        if (insert(&text, &reference, err) < 0)
+            return NULL;
+        written = reference.rest;
+    }
+    return buffer_take(&text);
+}
+
+static int refuse_result(const char *text, const char *wanted, struct error *err)
+{
+    cleanup_free char *shown = text_printable(text, MAX_VALUE_BYTES_SHOWN);
+
+    return error_set(err, "\"%s\" is not %s", shown, wanted);
+}
+
+static int expand_tcp(const struct probe_target *written, const struct strmap *properties,
+                      struct probe_target *target, struct error *err)
+{
+    cleanup_free char *host = expand(written->host, properties, insert_as_it_is, err);
+    int64_t port = 0;
+
+    if (!host)
+        return -1;
+
+    size_t length = strlen(host);
+    bool is_bracketed = length > 2 && host[0] == '[' && host[length - 1] == ']';
+    target->host = is_bracketed ? xstrndup(host + 1, length - 2) : xstrdup(host);
+
+    bool is_name = length > 0 && has_only(target->host, LETTERS "0123456789.-_");
+    if (!is_name && !is_ipv6_address(target->host))
+        return refuse_result(host, "a host name or an address without a port", err);
+
+    target->port = expand(written->port, properties, insert_as_it_is, err);
+    if (!target->port)
+        return -1;
+    if (!text_to_int(target->port, &port) || port < 1 || port > UINT16_MAX)
+        return refuse_result(target->port, "a port from 1 to 65535", err);
+    return 0;
+}
+
+static int expand_http(const struct probe_target *written, const struct strmap *properties,
+                       struct probe_target *target, struct error *err)
+{
+    target->url = expand(written->url, properties, insert_into_url, err);
+    if (!target->url)
+        return -1;
+
+    if (strncasecmp(target->url, "http://", strlen("http://")) != 0 &&
+        strncasecmp(target->url, "https://", strlen("https://")) != 0)
+        return error_set(err, "the URL begins with neither http:// nor https://");
+    return 0;
+}
+
+static int expand_exec(const struct probe_target *written, const struct strmap *properties,
+                       struct probe_target *target, struct error *err)
+{
+    if (written->command.count == 0)
+        return error_set(err, "the probe names no program");
+
+    /* A device never chooses the program. */
+    strlist_add(&target->command, written->command.items[0]);
+
+    for (size_t i = 1; i < written->command.count; i++) {
+        cleanup_free char *argument =
+            expand(written->command.items[i], properties, insert_into_argument, err);
+
+        if (!argument)
+            return -1;
+        strlist_add(&target->command, argument);
+    }
+    return 0;
+}
+
+int probe_target_expand(const struct probe_target *written, const struct strmap *properties,
+                        struct probe_target *ret, struct error *err)
+{
+    ret->kind = written->kind;
+
+    if (written->kind == PROBE_TCP)
+        return expand_tcp(written, properties, ret, err);
+    if (written->kind == PROBE_HTTP)
+        return expand_http(written, properties, ret, err);
+    return expand_exec(written, properties, ret, err);
+}

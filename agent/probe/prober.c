@@ -1,0 +1,342 @@
+#include "agent/probe/prober.h"
+
+#include <stdlib.h>
+
+#include "agent/probe/check.h"
+#include "agent/probe/tally.h"
+#include "common/base/backoff.h"
+#include "common/base/clock.h"
+#include "common/base/index.h"
+#include "common/base/log.h"
+#include "common/base/metrics.h"
+#include "common/base/text.h"
+#include "common/model/instance.h"
+
+#define CONCURRENT_CONNECTIONS 128
+#define CONCURRENT_PROGRAMS 32
+
+static struct metric results_metric = {
+    "vigla_probe_results_total",
+    "Runs of probes, by their result.",
+    METRIC_COUNTER,
+    { "kind", "result" },
+};
+static struct metric states_metric = {
+    "vigla_probes",
+    "Probes of this node's devices, by the state of their row.",
+    METRIC_GAUGE,
+    { "namespace", "configuration", "probe", "state" },
+};
+
+/* One probe of one device. */
+struct runner {
+    struct prober *prober;
+    char *key; /* in the work queue */
+    char *instance_key;
+    char *name;
+    char *inputs; /* stands for the probe's spec and the properties */
+    enum probe_kind kind;
+
+    struct tally tally;
+    struct check *check;
+    int64_t started_ms;
+    bool has_run;
+};
+
+struct prober {
+    struct agent *agent;
+    struct table runners;
+    struct index runners_by_instance;
+
+    /* Apart, so that slow programs hold up no connection. */
+    struct workqueue *connections;
+    struct workqueue *programs;
+};
+
+/* Both are borrowed from caches. Both are NULL if the device is not to be probed. */
+struct subject {
+    const struct sighting *sighting;
+    const struct configuration *configuration;
+};
+
+static struct subject subject_of(const struct prober *prober, const char *instance_key)
+{
+    const struct sighting *sighting = table_get(&prober->agent->sightings.by_key, instance_key);
+    const struct configuration *configuration =
+        sighting ? agent_configuration_of(prober->agent, sighting->source) : NULL;
+
+    return (struct subject){ configuration ? sighting : NULL, configuration };
+}
+
+static const struct probe *probe_of(const struct runner *runner, struct subject subject)
+{
+    return subject.configuration ? probes_find(&subject.configuration->probes, runner->name) : NULL;
+}
+
+static struct workqueue *queue_of(const struct runner *runner)
+{
+    return runner->kind == PROBE_EXEC ? runner->prober->programs : runner->prober->connections;
+}
+
+static void stop_check(struct runner *runner)
+{
+    if (!runner->check)
+        return;
+
+    check_cancel(STEAL(runner->check));
+    workqueue_done(queue_of(runner), runner->key);
+}
+
+static void runner_free(void *value)
+{
+    struct runner *runner = value;
+
+    stop_check(runner);
+    tally_done(&runner->tally);
+    free(runner->key);
+    free(runner->instance_key);
+    free(runner->name);
+    free(runner->inputs);
+    free(runner);
+}
+
+/* Devices that were found together are first probed together, and then fall out of step. */
+static int64_t next_period_ms(const struct runner *runner, const struct probe *probe)
+{
+    if (!runner->has_run)
+        return jittered_ms(probe->period_ms);
+
+    /* Within a tenth of the period, either way. */
+    return probe->period_ms * 7 / 10 + jittered_ms(probe->period_ms * 4 / 10);
+}
+
+static void on_result(void *context, enum probe_state state, const char *message)
+{
+    struct runner *runner = context;
+    struct agent *agent = runner->prober->agent;
+    const struct probe *probe = probe_of(runner, subject_of(runner->prober, runner->instance_key));
+    struct probe_result result = { state, message, clock_wall_ms(), clock_steady_ms() };
+    bool was_passing = !runner->tally.has_row || runner->tally.state == PROBE_SUCCEEDED;
+
+    runner->check = NULL;
+    metric_add(&results_metric, 1, probe_kind_name(runner->kind), probe_state_name(state));
+
+    if (probe)
+        workqueue_add_after(queue_of(runner), runner->key,
+                            runner->started_ms + next_period_ms(runner, probe) - result.steady_ms);
+    workqueue_done(queue_of(runner), runner->key);
+    runner->has_run = true;
+
+    if (!probe || !tally_add(&runner->tally, probe, &result))
+        return;
+
+    if (!was_passing || runner->tally.state != PROBE_SUCCEEDED)
+        log_info("probe", "instance", runner->instance_key, "probe", runner->name, "state",
+                 probe_state_name(runner->tally.state), "message", runner->tally.message);
+
+    /* A copy, since the review may end this runner. */
+    cleanup_free char *instance_key = xstrdup(runner->instance_key);
+    agent_review(agent, instance_key);
+}
+
+static void run(struct prober *prober, struct workqueue *queue, const char *key)
+{
+    struct runner *runner = table_get(&prober->runners, key);
+    struct subject subject = { 0 };
+
+    if (runner && queue_of(runner) == queue)
+        subject = subject_of(prober, runner->instance_key);
+
+    const struct probe *probe = subject.sighting ? probe_of(runner, subject) : NULL;
+    if (!probe) {
+        workqueue_done(queue, key);
+        return;
+    }
+
+    cleanup_strmap struct strmap properties = { 0 };
+    cleanup_error struct error err = { 0 };
+    struct check_request request = {
+        .probe = probe,
+        .properties = &properties,
+        .probe_directory = prober->agent->settings->probe_directory,
+        .done = on_result,
+        .context = runner,
+    };
+
+    device_all_properties(&subject.sighting->device, &subject.configuration->broker_properties,
+                          &properties);
+    runner->started_ms = clock_steady_ms();
+    runner->check = check_start(&prober->agent->tools, &request, &err);
+    if (!runner->check)
+        on_result(runner, PROBE_UNKNOWN, err.message);
+}
+
+static void run_connection(void *context, const char *key)
+{
+    struct prober *prober = context;
+
+    run(prober, prober->connections, key);
+}
+
+static void run_program(void *context, const char *key)
+{
+    struct prober *prober = context;
+
+    run(prober, prober->programs, key);
+}
+
+static struct runner *runner_new(struct prober *prober, const char *key, const char *instance_key,
+                                 const char *name)
+{
+    const struct agent *agent = prober->agent;
+    const struct instance *instance = cache_get(informer_cache(agent->instances), instance_key);
+    const struct probe_row *stored =
+        instance ? probe_rows_find(&instance->status.probes, agent->settings->node_name, name)
+                 : NULL;
+    struct runner *runner = NEW(struct runner);
+
+    runner->prober = prober;
+    runner->key = xstrdup(key);
+    runner->instance_key = xstrdup(instance_key);
+    runner->name = xstrdup(name);
+    if (stored)
+        tally_inherit(&runner->tally, stored, clock_wall_ms(), clock_steady_ms());
+
+    table_put(&prober->runners, key, runner);
+    index_add(&prober->runners_by_instance, instance_key, runner);
+    return runner;
+}
+
+static void review_probe(struct prober *prober, struct subject subject, const struct probe *probe)
+{
+    cleanup_free char *key = xasprintf("%s/%s", subject.sighting->key, probe->name);
+    cleanup_free char *inputs =
+        xasprintf("%s %s %s", probe->fingerprint, subject.sighting->revision,
+                  subject.configuration->broker_properties_fingerprint);
+    struct runner *runner = table_get(&prober->runners, key);
+
+    if (!runner)
+        runner = runner_new(prober, key, subject.sighting->key, probe->name);
+    if (text_equal(runner->inputs, inputs))
+        return;
+
+    if (runner->inputs)
+        tally_restart(&runner->tally);
+    stop_check(runner);
+    text_replace(&runner->inputs, inputs);
+    runner->kind = probe->target.kind;
+    runner->has_run = false;
+    workqueue_add(queue_of(runner), key);
+}
+
+static struct runner *first_unwanted(const struct prober *prober, const char *instance_key,
+                                     struct subject subject)
+{
+    struct index_bucket runners = index_get(&prober->runners_by_instance, instance_key);
+
+    for (size_t i = 0; i < runners.count; i++) {
+        if (!probe_of(runners.items[i], subject))
+            return (struct runner *)runners.items[i];
+    }
+    return NULL;
+}
+
+void prober_review(struct prober *prober, const char *instance_key)
+{
+    struct subject subject = subject_of(prober, instance_key);
+
+    for (struct runner *runner = first_unwanted(prober, instance_key, subject); runner;
+         runner = first_unwanted(prober, instance_key, subject)) {
+        index_remove(&prober->runners_by_instance, instance_key, runner);
+        runner_free(table_remove(&prober->runners, runner->key));
+    }
+
+    for (size_t i = 0; subject.configuration && i < subject.configuration->probes.count; i++)
+        review_probe(prober, subject, &subject.configuration->probes.items[i]);
+}
+
+void prober_rows(const struct prober *prober, const char *instance_key, struct probe_rows *ret)
+{
+    struct index_bucket runners = index_get(&prober->runners_by_instance, instance_key);
+
+    for (size_t i = 0; i < runners.count; i++) {
+        const struct runner *runner = runners.items[i];
+        struct probe_row row = {
+            .node = (char *)prober->agent->settings->node_name,
+            .name = runner->name,
+            .message = runner->tally.message,
+            .state = runner->tally.state,
+            .probed_ms = runner->tally.probed_ms,
+            .transition_ms = runner->tally.transition_ms,
+        };
+
+        if (runner->tally.has_row)
+            probe_rows_add(ret, &row);
+    }
+}
+
+const char *prober_failing(const struct prober *prober, const char *instance_key)
+{
+    struct index_bucket runners = index_get(&prober->runners_by_instance, instance_key);
+
+    for (size_t i = 0; i < runners.count; i++) {
+        const struct runner *runner = runners.items[i];
+
+        if (runner->tally.state == PROBE_FAILED)
+            return runner->name;
+    }
+    return NULL;
+}
+
+void prober_collect_metrics(const struct prober *prober)
+{
+    metric_reset(&states_metric);
+
+    TABLE_FOREACH(entry, &prober->runners) {
+        const struct runner *runner = table_value(entry);
+        const struct configuration *configuration =
+            subject_of(prober, runner->instance_key).configuration;
+
+        for (enum probe_state state = 0; configuration && state < PROBE_STATE_COUNT; state++)
+            metric_add(&states_metric, state == runner->tally.state ? 1 : 0,
+                       configuration->object.namespace, configuration->object.name, runner->name,
+                       probe_state_name(state));
+    }
+}
+
+static struct workqueue *queue_new(struct prober *prober, const char *name, size_t concurrency,
+                                   void (*work)(void *, const char *))
+{
+    struct workqueue_options options = {
+        .name = name,
+        .concurrency = concurrency,
+        .work = work,
+        .context = prober,
+    };
+    struct workqueue *queue = workqueue_new(prober->agent->loop, &options);
+
+    workqueue_set_paused(queue, false);
+    return queue;
+}
+
+struct prober *prober_new(struct agent *agent)
+{
+    struct prober *prober = NEW(struct prober);
+
+    prober->agent = agent;
+    prober->connections = queue_new(prober, "probes", CONCURRENT_CONNECTIONS, run_connection);
+    prober->programs = queue_new(prober, "exec_probes", CONCURRENT_PROGRAMS, run_program);
+    return prober;
+}
+
+void prober_free(struct prober *prober)
+{
+    if (!prober)
+        return;
+
+    table_done(&prober->runners, runner_free);
+    index_done(&prober->runners_by_instance);
+    workqueue_free(prober->connections);
+    workqueue_free(prober->programs);
+    free(prober);
+}

@@ -1,0 +1,158 @@
+#include "cli/commands.h"
+
+#include "cli/holders.h"
+#include "cli/target.h"
+#include "cli/terminal.h"
+#include "common/base/clock.h"
+#include "common/base/duration.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/model/broker.h"
+#include "common/model/names.h"
+#include <stdlib.h>
+
+struct drain {
+    struct session *session;
+    struct target target;
+    struct informer *pods;
+
+    struct strmap awaited; /* what was last said of each broker Pod, by key */
+    char *problem;
+};
+
+static void drain_done(struct drain *drain)
+{
+    strmap_done(&drain->awaited);
+    free(drain->problem);
+}
+
+static bool drains_node(const struct drain *drain)
+{
+    return drain->target.namespace == NULL;
+}
+
+static int watch_brokers(struct drain *drain, struct error *err)
+{
+    const struct target *target = &drain->target;
+    cleanup_free char *instance = name_as_label_value(target->name);
+    cleanup_buffer struct buffer labels = { 0 };
+
+    buffer_add(&labels, LABEL_CONTROLLER "=" LABEL_CONTROLLER_VALUE);
+    if (!drains_node(drain))
+        buffer_printf(&labels, "," LABEL_INSTANCE "=%s", instance);
+
+    struct informer_options pods = { &broker_resources[BROKER_POD], target->namespace,
+                                     labels.data };
+    drain->pods = session_watch(drain->session, pods);
+    return session_await_list(drain->session, drain->pods, err);
+}
+
+static bool must_leave(const struct drain *drain, const struct broker *pod)
+{
+    if (broker_has_ended(pod))
+        return false;
+    if (drains_node(drain) && !text_equal(pod->node, drain->target.name))
+        return false;
+
+    return pod->owner == OWNED_BY_INSTANCE || pod->owner == OWNED_BY_JOB;
+}
+
+/* Says what has changed since the last time. */
+static void report_progress(struct drain *drain)
+{
+    struct strmap awaited = { 0 };
+
+    TABLE_FOREACH(entry, cache_objects(informer_cache(drain->pods))) {
+        const struct broker *pod = table_value(entry);
+        const char *state = pod->object.terminating ? "is terminating" : "has yet to leave";
+
+        if (!must_leave(drain, pod))
+            continue;
+
+        strmap_set(&awaited, pod->object.key, state);
+        if (!text_equal(strmap_get(&drain->awaited, pod->object.key), state))
+            terminal_say(stdout, "broker %s %s", pod->object.key, state);
+    }
+
+    for (size_t i = 0; i < drain->awaited.count; i++) {
+        if (!strmap_get(&awaited, drain->awaited.entries[i].key))
+            terminal_say(stdout, "broker %s has left", drain->awaited.entries[i].key);
+    }
+
+    strmap_done(&drain->awaited);
+    drain->awaited = awaited;
+
+    const char *problem = informer_has_failed(drain->pods) ? informer_problem(drain->pods) : NULL;
+    if (log_is_news(&drain->problem, problem) && problem)
+        terminal_say(stderr, "warning: %s; retrying", problem);
+}
+
+static int await_brokers(struct drain *drain, struct error *err)
+{
+    int64_t timeout_ms = drain->session->options->timeout_ms;
+    int64_t deadline_ms = clock_steady_ms() + timeout_ms;
+
+    for (report_progress(drain); drain->awaited.count > 0; report_progress(drain)) {
+        int64_t left_ms = timeout_ms > 0 ? deadline_ms - clock_steady_ms() : NEVER_MS;
+
+        if (left_ms <= 0) {
+            cleanup_free char *timeout = duration_format(timeout_ms);
+
+            return error_set(err,
+                             "brokers are left after %s, such as %s; the drain goes on, if a "
+                             "controller runs",
+                             timeout, drain->awaited.entries[0].key);
+        }
+        session_await_news(drain->session, left_ms);
+    }
+    return 0;
+}
+
+static int find_holders(const struct drain *drain, const struct json *drained,
+                        struct strlist *lines, struct error *err)
+{
+    if (drains_node(drain))
+        return holders_find(drain->session, drain->target.name, NULL, lines, err);
+
+    struct instance *instance = (struct instance *)instance_resource.parse(drained);
+    cleanup_strlist struct strlist nodes = { 0 };
+    int result = 0;
+
+    instance_involved_nodes(instance, &nodes);
+    for (size_t i = 0; result == 0 && i < nodes.count; i++)
+        result = holders_find(drain->session, nodes.items[i], instance, lines, err);
+
+    instance_resource.free(&instance->object);
+    return result;
+}
+
+int command_drain(struct session *session, const struct strlist *arguments, struct error *err)
+{
+    CLEANUP(drain_done) struct drain drain = { .session = session };
+    cleanup_strlist struct strlist holders = { 0 };
+    const struct target *target = &drain.target;
+
+    /* Before the change, so that even a broker that leaves at once is named. */
+    if (target_parse(session, arguments->items[0], &drain.target, err) < 0 ||
+        watch_brokers(&drain, err) < 0)
+        return -1;
+
+    cleanup_json struct json *drained =
+        target_set_state(session, target, MAINTENANCE_DRAINING, err);
+    if (!drained)
+        return -1;
+
+    terminal_say(stdout, "%s/%s draining", target->kind, target->name);
+    if (await_brokers(&drain, err) < 0)
+        return -1;
+
+    terminal_say(stdout, "%s/%s drained", target->kind, target->name);
+    if (find_holders(&drain, drained, &holders, err) < 0)
+        return error_wrap(err, "cannot tell which other Pods hold a device");
+
+    if (holders.count > 0)
+        terminal_say(stdout, "Other Pods are not evicted:");
+    for (size_t i = 0; i < holders.count; i++)
+        terminal_say(stdout, "  %s", holders.items[i]);
+    return 0;
+}

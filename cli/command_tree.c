@@ -1,0 +1,146 @@
+#include "cli/commands.h"
+
+#include "cli/tree.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/model/broker.h"
+#include "common/model/instance.h"
+#include "common/model/names.h"
+#include "common/model/node.h"
+#include <stdlib.h>
+#include <string.h>
+
+/* One change is several writes, and they are shown together. */
+#define REDRAW_DELAY_MS 100
+#define CLEAR_SCREEN "\033[H\033[2J"
+
+struct view {
+    const struct options *options;
+    struct tree_snapshot snapshot;
+    struct informer *instances;
+    char *place; /* "namespace x", for messages */
+};
+
+static void view_done(struct view *view)
+{
+    free(view->place);
+}
+
+static const struct table *objects_of(const struct informer *informer)
+{
+    return cache_objects(informer_cache(informer));
+}
+
+static int view_init(struct view *view, struct session *session, const char *name,
+                     struct error *err)
+{
+    const struct options *options = session->options;
+    const char *namespace = options->all_namespaces ? NULL : session->namespace;
+    const char *labels = LABEL_CONTROLLER "=" LABEL_CONTROLLER_VALUE "," LABEL_CONFIGURATION;
+    cleanup_error struct error forbidden = { 0 };
+
+    struct informer *configurations =
+        session_watch(session, (struct informer_options){ &configuration_resource, namespace });
+    struct informer *services = session_watch(
+        session, (struct informer_options){ &broker_resources[BROKER_SERVICE], namespace, labels });
+    struct informer *nodes =
+        session_watch(session, (struct informer_options){ &node_resource, .metadata_only = true });
+    view->instances =
+        session_watch(session, (struct informer_options){ &instance_resource, namespace });
+
+    view->options = options;
+    view->place = namespace ? xasprintf("namespace %s", namespace) : xstrdup("any namespace");
+    view->snapshot = (struct tree_snapshot){
+        .configurations = objects_of(configurations),
+        .instances = objects_of(view->instances),
+        .services = objects_of(services),
+        .nodes = objects_of(nodes),
+        .name = name,
+        .only_unready = options->unready,
+        .shows_namespaces = options->all_namespaces,
+    };
+
+    if (session_await_list(session, configurations, err) < 0 ||
+        session_await_list(session, view->instances, err) < 0)
+        return -1;
+
+    /* Whoever may not read these still gets the rest. */
+    session_await_list(session, services, &forbidden);
+    session_await_list(session, nodes, &forbidden);
+    return 0;
+}
+
+/* The caller owns the result. It is empty if there is no tree to show as text. */
+static char *render(struct view *view, bool *ret_has_match)
+{
+    CLEANUP(branch_done) struct branch root = { 0 };
+
+    view->snapshot.now_wall_ms = clock_wall_ms();
+    *ret_has_match = tree_build(&view->snapshot, &root);
+
+    if (options_want_json(view->options))
+        return branches_to_json(&root);
+    return branches_to_text(&root, terminal_wants_colour());
+}
+
+static void explain_empty_tree(const struct view *view, bool has_match)
+{
+    if (has_match)
+        terminal_say(stderr, "Everything is Ready.");
+    else
+        terminal_say(stderr, "No Configurations found in %s.", view->place);
+}
+
+/* On a terminal it is redrawn each second, so that grace periods count down. */
+static int follow(struct session *session, struct view *view, struct error *err)
+{
+    bool redraws = terminal_is_interactive() && !options_want_json(view->options);
+    cleanup_free char *shown = NULL;
+    cleanup_free char *shown_problem = NULL;
+
+    for (;;) {
+        bool has_match = false;
+        cleanup_free char *text = render(view, &has_match);
+        const char *problem =
+            informer_has_failed(view->instances) ? informer_problem(view->instances) : NULL;
+
+        if (!text_equal(text, shown) || (redraws && !text_equal(problem, shown_problem))) {
+            printf("%s%s", redraws ? CLEAR_SCREEN : shown ? "\n" : "", text);
+            if (terminal_flush(err) < 0)
+                return -1;
+            if (text[0] == '\0')
+                explain_empty_tree(view, has_match);
+            if (redraws)
+                free(STEAL(shown_problem));
+            text_replace(&shown, text);
+        }
+        if (log_is_news(&shown_problem, problem) && problem)
+            terminal_say(stderr, "warning: this may be out of date: %s", problem);
+
+        if (session_await_news(session, redraws ? SECOND_MS : NEVER_MS))
+            session_pause(session, REDRAW_DELAY_MS);
+    }
+}
+
+int command_tree(struct session *session, const struct strlist *arguments, struct error *err)
+{
+    /* "instance/NAME", as kubectl prints it, means the same. */
+    const char *name = arguments->count > 0 ? basename(arguments->items[0]) : NULL;
+    CLEANUP(view_done) struct view view = { 0 };
+    bool has_match = false;
+
+    if (view_init(&view, session, name, err) < 0)
+        return -1;
+
+    cleanup_free char *text = render(&view, &has_match);
+    if (name && !has_match)
+        return error_set(err, "no Configuration or Instance \"%s\" in %s", name, view.place);
+    if (view.options->watch)
+        return follow(session, &view, err);
+
+    fputs(text, stdout);
+    if (text[0] == '\0')
+        explain_empty_tree(&view, has_match);
+    return 0;
+}

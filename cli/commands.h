@@ -1,0 +1,25 @@
+#pragma once
+
+#include "cli/session.h"
+
+struct command {
+    const char *name;
+    const char *arguments; /* for the help */
+    const char *summary;
+    size_t min_arguments;
+    size_t max_arguments;
+    int (*run)(struct session *session, const struct strlist *arguments, struct error *err);
+};
+
+/* Ends with one that has no name. */
+extern const struct command commands[];
+
+/* NULL if there is none. */
+const struct command *command_find(const char *name);
+
+int command_tree(struct session *session, const struct strlist *arguments, struct error *err);
+int command_nodes(struct session *session, const struct strlist *arguments, struct error *err);
+int command_cordon(struct session *session, const struct strlist *arguments, struct error *err);
+int command_uncordon(struct session *session, const struct strlist *arguments, struct error *err);
+int command_drain(struct session *session, const struct strlist *arguments, struct error *err);
+int command_deregister(struct session *session, const struct strlist *arguments, struct error *err);

@@ -1,0 +1,28 @@
+#pragma once
+
+/* What the command line has asked for. */
+
+#include "common/base/flags.h"
+#include "common/base/strlist.h"
+
+#define PROGRAM_NAME "kubectl-vigla"
+
+/* The texts borrow from argv. */
+struct options {
+    struct strlist words; /* the command, then its arguments */
+    const char *kubeconfig;
+    const char *context;
+    const char *namespace;
+    const char *output;
+    bool all_namespaces;
+    bool watch;
+    bool unready;
+    int64_t timeout_ms;
+    bool help;
+    bool version;
+};
+
+void options_done(struct options *options);
+/* The flags that fill in the options. With a command, only those that it takes. */
+void options_add_flags(struct options *options, const char *command, struct flag_set *set);
+bool options_want_json(const struct options *options);

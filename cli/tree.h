@@ -1,0 +1,22 @@
+#pragma once
+
+/* Builds the tree from what has been listed. Pure. */
+
+#include "cli/branch.h"
+#include "common/base/table.h"
+
+/* Everything in it is borrowed, and must outlive the tree. The tables are those of caches. */
+struct tree_snapshot {
+    const struct table *configurations;
+    const struct table *instances;
+    const struct table *services; /* those of Configurations */
+    const struct table *nodes;
+    int64_t now_wall_ms;
+
+    const char *name; /* only this Configuration or Instance; may be NULL */
+    bool only_unready;
+    bool shows_namespaces;
+};
+
+/* Returns whether anything has the name, be it shown or not. */
+bool tree_build(const struct tree_snapshot *snapshot, struct branch *root);

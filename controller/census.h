@@ -1,0 +1,5 @@
+#pragma once
+
+/* Counts the cluster for /metrics. Only the leader does, so that sums over replicas are right. */
+
+void census_collect_metrics(void *controller);

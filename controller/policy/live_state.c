@@ -1,0 +1,97 @@
+#include "controller/policy/live_state.h"
+
+#include "common/base/clock.h"
+#include "common/base/text.h"
+
+/* A Job can leave thousands of Pods behind. */
+#define MAX_JOB_PODS 20
+
+static const struct broker *job_of(const struct instance_snapshot *snapshot,
+                                   const struct broker *pod)
+{
+    for (size_t i = 0; i < snapshot->broker_count; i++) {
+        if (text_equal(snapshot->brokers[i]->object.uid, pod->owner_uid))
+            return snapshot->brokers[i];
+    }
+    return NULL;
+}
+
+static bool is_synced(const struct instance_snapshot *snapshot, const struct broker *broker)
+{
+    const struct configuration *configuration = snapshot->configuration;
+
+    if (broker->owner == OWNED_BY_JOB)
+        broker = job_of(snapshot, broker);
+    if (!configuration || !broker)
+        return true;
+
+    const struct template_spec *templates[] = {
+        [BROKER_POD] = &configuration->pod,
+        [BROKER_JOB] = &configuration->job,
+        [BROKER_SERVICE] = &configuration->instance_service,
+    };
+    const char *spec_hash = templates[broker->kind]->hash;
+
+    if (!spec_hash || broker_note_differs(broker->spec_hash, spec_hash))
+        return false;
+
+    /* What has run to its end does not run again for a changed device. */
+    return broker_is_finished(broker) ||
+           !broker_note_differs(broker->device_revision, snapshot->instance->device_revision);
+}
+
+static void add_row(const struct instance_snapshot *snapshot, const struct broker *broker,
+                    int64_t now_wall_ms, struct resource_rows *rows)
+{
+    cleanup_free char *message = broker_describe(broker);
+    struct resource_row row = {
+        .kind = broker_resources[broker->kind].kind,
+        .name = broker->object.name,
+        .uid = broker->object.uid,
+        .parent_uid = broker->owner_uid,
+        .node = text_or(broker->node, ""),
+        .message = message,
+        .health = broker_is_well(broker) ? HEALTH_HEALTHY : HEALTH_UNHEALTHY,
+        .synced = is_synced(snapshot, broker),
+        .created_ms = broker->object.created_ms,
+        .updated_ms = now_wall_ms / SECOND_MS * SECOND_MS,
+    };
+
+    /* Its kubelet is not there to say. */
+    const struct node *node = snapshot_node(snapshot, row.node)->node;
+    if (broker->state == BROKER_NOT_READY && node && !node->ready)
+        row.health = HEALTH_UNKNOWN;
+
+    const struct resource_row *stored =
+        resource_rows_find(&snapshot->instance->status.resources, row.uid);
+    if (stored && resource_row_says_the_same(stored, &row))
+        row.updated_ms = stored->updated_ms;
+
+    resource_rows_add(rows, &row);
+}
+
+void live_state_compute(const struct instance_snapshot *snapshot, int64_t now_wall_ms,
+                        struct resource_rows *ret)
+{
+    static const enum broker_state most_telling_first[] = {
+        BROKER_NOT_READY,
+        BROKER_READY,
+        BROKER_FAILED,
+        BROKER_SUCCEEDED,
+    };
+
+    for (size_t i = 0; i < snapshot->broker_count; i++) {
+        if (snapshot->brokers[i]->owner == OWNED_BY_INSTANCE)
+            add_row(snapshot, snapshot->brokers[i], now_wall_ms, ret);
+    }
+
+    size_t limit = ret->count + MAX_JOB_PODS;
+    for (size_t k = 0; k < ARRAY_LEN(most_telling_first); k++) {
+        for (size_t i = 0; i < snapshot->broker_count && ret->count < limit; i++) {
+            const struct broker *pod = snapshot->brokers[i];
+
+            if (pod->owner == OWNED_BY_JOB && pod->state == most_telling_first[k])
+                add_row(snapshot, pod, now_wall_ms, ret);
+        }
+    }
+}
