@@ -27,7 +27,7 @@ def main():
         with tempfile.TemporaryDirectory(prefix="vigla-bench-") as directory:
             plane = ControlPlane(Path(directory))
             try:
-                with Lab(plane.start(), Path(directory)) as lab:
+                with Lab(plane.start(), Path(directory), owns_plane=True) as lab:
                     for measure, result, target, is_met in BENCHMARKS[name](lab):
                         missed += not is_met
                         print(f"{measure}: {result}\n    {'met' if is_met else 'MISSED'}: {target}")

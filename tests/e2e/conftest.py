@@ -37,5 +37,5 @@ def lab(plane, tmp_path):
 @pytest.fixture
 def own_lab(own_plane, tmp_path):
     """For tests that break the control plane."""
-    with Lab(own_plane, tmp_path) as lab:
+    with Lab(own_plane, tmp_path, owns_plane=True) as lab:
         yield lab

@@ -61,7 +61,8 @@ def check_condition(resource, kind, status, reason, parts):
 
 
 class Lab:
-    def __init__(self, plane, directory):
+    def __init__(self, plane, directory, owns_plane=False):
+        self.owns_plane = owns_plane
         self.plane = plane
         self.api = plane.api
         self.directory = directory
@@ -77,7 +78,8 @@ class Lab:
     def __exit__(self, *failure):
         # Last in, first out; and one that fails skips no other.
         with contextlib.ExitStack() as steps:
-            steps.callback(self.remove_objects)
+            if not self.owns_plane:
+                steps.callback(self.remove_objects)
             steps.callback(self.cleanup.close)
             for daemon in filter(Process.is_running, self.daemons):
                 steps.callback(daemon.stop)

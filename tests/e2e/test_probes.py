@@ -133,7 +133,8 @@ def test_https_with_a_certificate_of_nobody(lab):
 def test_properties_inject_nothing(lab):
     device = web_device(lab)
     report = lab.directory / "report"
-    body = f'{{ printf "%s|" "$@"; echo; env; ls /proc/$$/fd; }} >{report}.new; mv {report}.new {report}'
+    dump = '{ printf "%s|" "$@"; echo; env; ls /proc/$$/fd; }'
+    body = f"{dump} >{report}.new; mv {report}.new {report}"
     lab.agent("a", script(lab.directory / "bin", "show", body), environment={"PRIVATE": "1"})
     lab.configure(
         brokerProperties={"EVIL": "../x y?\r\nH: $(PATH);id", "PATH": "/evil", "LD_PRELOAD": "x"},
