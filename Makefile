@@ -1,9 +1,13 @@
-# `make help` lists the targets. Variables: PREFIX, DESTDIR, BUILD, CFLAGS, WERROR=1, V=1.
+# `make help` lists the targets. Variables: PREFIX, DESTDIR, BUILD, CFLAGS, WERROR=1, V=1,
+# and for a cluster IMAGE, WITH, ENGINE and KUBECTL.
 
 PREFIX ?= /usr/local
 BUILD ?= build
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
+
+VERSION := $(shell sed -n 's/.*VIGLA_VERSION "\(.*\)"/\1/p' common/base/version.h)
+IMAGE ?= localhost/vigla:$(VERSION)
 
 MAKEFLAGS += --no-print-directory
 JOBS := $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
@@ -12,7 +16,8 @@ Q := $(if $(V),,@)
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .PHONY: all help deps install uninstall clean demo test test-unit test-e2e \
-	test-discovery test-nodes bench lint format unit-programs
+	test-discovery test-packages test-nodes test-arm64 bench lint format unit-programs run-unit-programs \
+	image push manifests deploy undeploy deb
 
 # ---- Sources
 
@@ -57,8 +62,12 @@ WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -Wvla -Wno-unused-parameter -Wno-missing-field-initializers
 LANGUAGE = -std=gnu17 -D_GNU_SOURCE -I. -isystem $(BUILD)/gen $(PACKAGE_CFLAGS)
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-ALL_CFLAGS = $(LANGUAGE) $(WARNINGS) $(if $(WERROR),-Werror) $(CPPFLAGS) $(CFLAGS)
-LINK = $(CC) $(CFLAGS) -Wl,--as-needed $(LDFLAGS) -o $@ $^
+# Fortification needs an optimised build, and gets in the way of the sanitizers.
+FORTIFY = $(if $(findstring -fsanitize,$(CFLAGS)),, \
+	$(if $(filter-out -O0,$(filter -O%,$(CFLAGS))),-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2))
+HARDENING = -fPIE -fstack-protector-strong -fstack-clash-protection $(FORTIFY)
+ALL_CFLAGS = $(LANGUAGE) $(WARNINGS) $(HARDENING) $(if $(WERROR),-Werror) $(CPPFLAGS) $(CFLAGS)
+LINK = $(CC) $(CFLAGS) -pie -Wl,--as-needed,-z,relro,-z,now,-z,noexecstack $(LDFLAGS) -o $@ $^
 
 # ---- Building
 
@@ -70,7 +79,7 @@ $(BUILD)/gen/%.pb-c.c: %.proto
 	$(Q)protoc --c_out=$(BUILD)/gen $<
 
 $(BUILD)/gen/%.o: $(BUILD)/gen/%.c
-	$(Q)$(CC) $(LANGUAGE) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+	$(Q)$(CC) $(LANGUAGE) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
 $(call objects,$(AGENT_SOURCES) $(UNIT_SOURCES)): $(GENERATED)
 
@@ -114,17 +123,57 @@ $(UNIT_PROGRAMS): $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o \
 deps: ## Install the packages that a build needs (Debian and Ubuntu)
 	@tests/tools/install-packages build
 
-install: all ## Install the programs and CRDs under PREFIX
+install: all ## Install the programs, the CRDs and the systemd unit under PREFIX
 	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/bin" $(PROGRAMS)
 	ln -sf kubectl-vigla "$(DESTDIR)$(PREFIX)/bin/$(COMPLETER)"
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/vigla/crds" crds/*.yaml
+	install -m 644 -t "$(DESTDIR)$(PREFIX)/share/vigla" deploy/systemd/agent.env
+	install -m 755 -t "$(DESTDIR)$(PREFIX)/share/vigla" deploy/scripts/node-kubeconfig
+	sed 's|/usr/local/bin|$(PREFIX)/bin|' deploy/systemd/vigla-agent.service \
+		>$(BUILD)/vigla-agent.service
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib/systemd/system" $(BUILD)/vigla-agent.service
 
 uninstall: ## Remove what install put there
 	rm -f $(patsubst %,"$(DESTDIR)$(PREFIX)/bin/%",$(notdir $(PROGRAMS)) $(COMPLETER))
 	rm -rf "$(DESTDIR)$(PREFIX)/share/vigla"
+	rm -f "$(DESTDIR)$(PREFIX)/lib/systemd/system/vigla-agent.service"
 
 clean: ## Remove the build directory
 	rm -rf $(BUILD)
+
+# ---- Shipping
+
+ENGINE ?= $(firstword $(shell command -v docker; command -v podman; command -v buildah) docker)
+RENDER = deploy/scripts/render "$(IMAGE)" $(WITH)
+export KUBECTL ?= kubectl
+
+image: ## Build the image, as IMAGE, with docker, podman or buildah
+	$(ENGINE) build $(IMAGE_FLAGS) -f deploy/Containerfile -t "$(IMAGE)" .
+
+push: ## Push IMAGE to its registry
+	$(ENGINE) push "$(IMAGE)"
+
+manifests: ## Print the manifests for IMAGE; WITH="k0s prometheus" adds components
+	@$(RENDER)
+
+deploy: ## Apply them to the current cluster
+	@manifests=$$($(RENDER)) && echo "$$manifests" | $(KUBECTL) apply -f -
+
+undeploy: ## Remove Vigla from it; the CRDs, Configurations and brokers stay
+	@deploy/scripts/undeploy
+
+deb: ## Build a Debian package into build/
+	@tests/tools/install-packages build deb
+	rm -rf $(BUILD)/deb
+	@$(MAKE) $(JOBS) install PREFIX=/usr DESTDIR=$(BUILD)/deb/debian/vigla
+	deploy/scripts/build-deb $(BUILD)/deb $(VERSION) $(BUILD)
+
+# The operator wants the rules inside an object. A test compares the two.
+deploy/components/prometheus/alerts.yaml: deploy/alerts.yaml
+	{ echo '# Made from ../../alerts.yaml by `make $@`.'; \
+	  echo 'apiVersion: monitoring.coreos.com/v1'; echo 'kind: PrometheusRule'; \
+	  echo 'metadata: {name: vigla, namespace: vigla-system}'; echo 'spec:'; \
+	  sed '/^ *#/d; s/^/  /' $<; } >$@
 
 # ---- Trying and testing. A second make runs the build, so that it sees what was just installed.
 
@@ -139,17 +188,30 @@ demo: ## Show the main job on a real API server; KEEP=1 leaves it running
 	@exec env VIGLA_BIN=$(BUILD)/bin python3 -m tests.cluster.demo $(if $(filter 1,$(KEEP)),--keep)
 
 test: ## Run the unit and end-to-end tests under ASan and UBSan
-	@tests/tools/install-packages build cluster test peers
+	@tests/tools/install-packages build cluster test peers shipping
 	@$(MAKE) test-unit
 	@$(MAKE) test-e2e
 	@$(MAKE) test-discovery
+	@$(MAKE) test-packages
 	@$(MAKE) test-nodes
 
 test-unit: ## Run only the unit tests
 	@tests/tools/install-packages build unit
-	@$(MAKE_SANITIZED) unit-programs
-	@for program in $(UNIT_PROGRAMS:$(BUILD)/%=$(SANITIZED)/%); do \
-		$$program || failed=1; done; exit $${failed:-0}
+	@$(MAKE_SANITIZED) run-unit-programs
+
+run-unit-programs: unit-programs
+	@for program in $(UNIT_PROGRAMS); do \
+		$(EMULATOR) $$program || failed=1; done; exit $${failed:-0}
+
+SYSROOT := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/vigla/sysroot-arm64
+
+test-arm64: ## Cross-build into build/arm64, and run the unit tests under qemu-user
+	@tests/tools/install-packages compilers arm64
+	@tests/tools/arm64-sysroot $(SYSROOT)
+	@PKG_CONFIG_SYSROOT_DIR=$(SYSROOT) \
+		PKG_CONFIG_LIBDIR=$(SYSROOT)/usr/lib/aarch64-linux-gnu/pkgconfig \
+		$(MAKE) $(JOBS) BUILD=$(BUILD)/arm64 WERROR=1 CC="aarch64-linux-gnu-gcc --sysroot=$(SYSROOT)" \
+		AR=aarch64-linux-gnu-ar EMULATOR="qemu-aarch64 -L $(SYSROOT)" all run-unit-programs
 
 test-e2e: ## Run only the end-to-end tests; ARGS="-k grace" goes to pytest
 	@tests/tools/install-packages build cluster test
@@ -163,9 +225,14 @@ test-discovery: ## Run only the tests of handlers, against peers in a private ne
 	@python3 -m tests.discovery.peers.install
 	@VIGLA_BIN=$(SANITIZED)/bin tests/tools/in-private-network $(PYTEST) tests/discovery $(ARGS)
 
+test-packages: ## Run only the tests of make install and make deb, on a fresh clone
+	@tests/tools/install-packages build cluster test shipping
+	@$(PYTEST) tests/packages $(ARGS)
+
 test-nodes: ## Run only the tests on real kubelets; they need root
-	@tests/tools/install-packages build cluster test
+	@tests/tools/install-packages build cluster test shipping
 	@$(MAKE_SANITIZED) all
+	@python3 -m tests.cluster.shipped_image
 	@VIGLA_BIN=$(SANITIZED)/bin /usr/bin/python3 -m tests.cluster.sandbox $(PYTEST) tests/nodes $(ARGS)
 
 bench: ## Measure speed and memory against their targets
@@ -179,7 +246,7 @@ bench: ## Measure speed and memory against their targets
 # Other versions format and warn differently.
 CLANG_FORMAT ?= clang-format-14
 CLANG_TIDY ?= clang-tidy-14
-SCRIPTS := .ci/run $(wildcard tests/tools/*)
+SCRIPTS := .ci/run $(wildcard tests/tools/* deploy/scripts/* deploy/deb/p*)
 TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES))
 
 lint: ## Check format, warnings and likely bugs in all code

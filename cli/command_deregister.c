@@ -1,10 +1,12 @@
 #include "cli/commands.h"
 
 #include "cli/roster.h"
+#include "cli/target.h"
 #include "cli/terminal.h"
 #include "common/base/duration.h"
 #include "common/base/text.h"
 #include "common/kube/patch.h"
+#include "common/model/node.h"
 #include <string.h>
 
 static int deregister(struct session *session, const struct registration *registration,
@@ -39,7 +41,8 @@ static int deregister(struct session *session, const struct registration *regist
 
 int command_deregister(struct session *session, const struct strlist *arguments, struct error *err)
 {
-    const char *node = basename(arguments->items[0]);
+    const char *word = arguments->items[0];
+    const char *node = resource_of_word(word) == &node_resource ? basename(word) : word;
     cleanup_roster struct roster roster = { 0 };
     const struct registration *found = NULL;
 

@@ -9,20 +9,24 @@
 #include "common/base/text.h"
 #include "common/model/broker.h"
 #include "common/model/names.h"
+#include "common/model/node.h"
 #include <stdlib.h>
 
 struct drain {
     struct session *session;
     struct target target;
     struct informer *pods;
+    struct informer *target_watch;
+    struct informer *nodes; /* stays empty for who may not read them */
 
-    struct strmap awaited; /* what was last said of each broker Pod, by key */
+    struct strmap said; /* what was last said of each broker Pod, by key */
+    size_t awaited;
     char *problem;
 };
 
 static void drain_done(struct drain *drain)
 {
-    strmap_done(&drain->awaited);
+    strmap_done(&drain->said);
     free(drain->problem);
 }
 
@@ -47,6 +51,43 @@ static int watch_brokers(struct drain *drain, struct error *err)
     return session_await_list(drain->session, drain->pods, err);
 }
 
+static int watch_target(struct drain *drain, struct error *err)
+{
+    const struct target *target = &drain->target;
+    cleanup_free char *own_name = xasprintf("metadata.name=%s", target->name);
+    cleanup_error struct error forbidden = { 0 };
+
+    drain->target_watch = session_watch(
+        drain->session, (struct informer_options){ target->resource, target->namespace,
+                                                   .field_selector = own_name });
+    drain->nodes = drains_node(drain)
+                       ? drain->target_watch
+                       : session_watch(drain->session, (struct informer_options){ &node_resource });
+
+    session_await_list(drain->session, drain->nodes, &forbidden);
+    return session_await_list(drain->session, drain->target_watch, err);
+}
+
+static bool was_called_off(const struct drain *drain)
+{
+    const void *target = cache_find(informer_cache(drain->target_watch), drain->target.namespace,
+                                    drain->target.name);
+
+    if (!target)
+        return false;
+    if (drains_node(drain))
+        return ((const struct node *)target)->maintenance.state != MAINTENANCE_DRAINING;
+    return ((const struct instance *)target)->maintenance.state != MAINTENANCE_DRAINING;
+}
+
+/* Only its kubelet can confirm that it has ended. The controller no longer counts it. */
+static bool is_stranded(const struct drain *drain, const struct broker *pod)
+{
+    const struct node *node = cache_get(informer_cache(drain->nodes), pod->node);
+
+    return pod->object.terminating && node && !node->ready;
+}
+
 static bool must_leave(const struct drain *drain, const struct broker *pod)
 {
     if (broker_has_ended(pod))
@@ -60,8 +101,9 @@ static bool must_leave(const struct drain *drain, const struct broker *pod)
 /* Says what has changed since the last time. */
 static void report_progress(struct drain *drain)
 {
-    struct strmap awaited = { 0 };
+    struct strmap said = { 0 };
 
+    drain->awaited = 0;
     TABLE_FOREACH(entry, cache_objects(informer_cache(drain->pods))) {
         const struct broker *pod = table_value(entry);
         const char *state = pod->object.terminating ? "is terminating" : "has yet to leave";
@@ -69,18 +111,23 @@ static void report_progress(struct drain *drain)
         if (!must_leave(drain, pod))
             continue;
 
-        strmap_set(&awaited, pod->object.key, state);
-        if (!text_equal(strmap_get(&drain->awaited, pod->object.key), state))
+        if (is_stranded(drain, pod))
+            state = "is deleted, but its node is not Ready and it may still run there";
+        else
+            drain->awaited++;
+
+        strmap_set(&said, pod->object.key, state);
+        if (!text_equal(strmap_get(&drain->said, pod->object.key), state))
             terminal_say(stdout, "broker %s %s", pod->object.key, state);
     }
 
-    for (size_t i = 0; i < drain->awaited.count; i++) {
-        if (!strmap_get(&awaited, drain->awaited.entries[i].key))
-            terminal_say(stdout, "broker %s has left", drain->awaited.entries[i].key);
+    for (size_t i = 0; i < drain->said.count; i++) {
+        if (!strmap_get(&said, drain->said.entries[i].key))
+            terminal_say(stdout, "broker %s has left", drain->said.entries[i].key);
     }
 
-    strmap_done(&drain->awaited);
-    drain->awaited = awaited;
+    strmap_done(&drain->said);
+    drain->said = said;
 
     const char *problem = informer_has_failed(drain->pods) ? informer_problem(drain->pods) : NULL;
     if (log_is_news(&drain->problem, problem) && problem)
@@ -92,16 +139,16 @@ static int await_brokers(struct drain *drain, struct error *err)
     int64_t timeout_ms = drain->session->options->timeout_ms;
     int64_t deadline_ms = clock_steady_ms() + timeout_ms;
 
-    for (report_progress(drain); drain->awaited.count > 0; report_progress(drain)) {
+    for (report_progress(drain); drain->awaited > 0; report_progress(drain)) {
         int64_t left_ms = timeout_ms > 0 ? deadline_ms - clock_steady_ms() : NEVER_MS;
 
+        if (was_called_off(drain))
+            return error_set(err, "someone has ended the drain, and brokers are left");
         if (left_ms <= 0) {
             cleanup_free char *timeout = duration_format(timeout_ms);
 
-            return error_set(err,
-                             "brokers are left after %s, such as %s; the drain goes on, if a "
-                             "controller runs",
-                             timeout, drain->awaited.entries[0].key);
+            return error_set(
+                err, "brokers are left after %s; the drain goes on, if a controller runs", timeout);
         }
         session_await_news(drain->session, left_ms);
     }
@@ -143,12 +190,13 @@ int command_drain(struct session *session, const struct strlist *arguments, stru
         return -1;
 
     terminal_say(stdout, "%s/%s draining", target->kind, target->name);
-    if (await_brokers(&drain, err) < 0)
+    if (watch_target(&drain, err) < 0 || await_brokers(&drain, err) < 0)
         return -1;
 
     terminal_say(stdout, "%s/%s drained", target->kind, target->name);
     if (find_holders(&drain, drained, &holders, err) < 0)
-        return error_wrap(err, "cannot tell which other Pods hold a device");
+        terminal_say(stderr, "warning: cannot tell which other Pods hold a device: %s",
+                     err->message);
 
     if (holders.count > 0)
         terminal_say(stdout, "Other Pods are not evicted:");

@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 
+#include "cli/target.h"
 #include "cli/tree.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
@@ -44,8 +45,7 @@ static int view_init(struct view *view, struct session *session, const char *nam
         session_watch(session, (struct informer_options){ &configuration_resource, namespace });
     struct informer *services = session_watch(
         session, (struct informer_options){ &broker_resources[BROKER_SERVICE], namespace, labels });
-    struct informer *nodes =
-        session_watch(session, (struct informer_options){ &node_resource, .metadata_only = true });
+    struct informer *nodes = session_watch(session, (struct informer_options){ &node_resource });
     view->instances =
         session_watch(session, (struct informer_options){ &instance_resource, namespace });
 
@@ -76,7 +76,10 @@ static char *render(struct view *view, bool *ret_has_match)
 {
     CLEANUP(branch_done) struct branch root = { 0 };
 
-    view->snapshot.now_wall_ms = clock_wall_ms();
+    /* What is printed anew for each change must not differ by the time alone. */
+    bool is_stream = view->options->watch && !terminal_is_interactive();
+    view->snapshot.now_wall_ms =
+        is_stream || options_want_json(view->options) ? 0 : clock_wall_ms();
     *ret_has_match = tree_build(&view->snapshot, &root);
 
     if (options_want_json(view->options))
@@ -86,7 +89,14 @@ static char *render(struct view *view, bool *ret_has_match)
 
 static void explain_empty_tree(const struct view *view, bool has_match)
 {
-    if (has_match)
+    size_t troubled = tree_count_troubled(&view->snapshot);
+
+    if (has_match && troubled > 0)
+        terminal_say(stderr,
+                     "Everything is Ready. Instances with a node that is in grace or does not pass "
+                     "its probes: %zu.",
+                     troubled);
+    else if (has_match)
         terminal_say(stderr, "Everything is Ready.");
     else
         terminal_say(stderr, "No Configurations found in %s.", view->place);
@@ -125,10 +135,13 @@ static int follow(struct session *session, struct view *view, struct error *err)
 
 int command_tree(struct session *session, const struct strlist *arguments, struct error *err)
 {
-    /* "instance/NAME", as kubectl prints it, means the same. */
-    const char *name = arguments->count > 0 ? basename(arguments->items[0]) : NULL;
+    const char *name = arguments->count > 0 ? arguments->items[0] : NULL;
     CLEANUP(view_done) struct view view = { 0 };
     bool has_match = false;
+
+    /* "instance/NAME", as kubectl prints it, means the same. */
+    if (name && resource_of_word(name) && resource_of_word(name) != &node_resource)
+        name = basename(name);
 
     if (view_init(&view, session, name, err) < 0)
         return -1;

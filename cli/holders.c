@@ -48,17 +48,28 @@ static const char *relation(const struct instance *instance, const char *node, c
     return NULL;
 }
 
-int holders_find(struct session *session, const char *node, const struct instance *instance,
-                 struct strlist *lines, struct error *err)
+static struct json *list_pods(struct session *session, const char *namespace, const char *node,
+                              struct error *err)
 {
-    cleanup_free char *collection = resource_path(&broker_resources[BROKER_POD], NULL, NULL);
+    cleanup_free char *collection = resource_path(&broker_resources[BROKER_POD], namespace, NULL);
     cleanup_free char *fields =
         xasprintf("spec.nodeName=%s,status.phase!=Succeeded,status.phase!=Failed", node);
     cleanup_free char *encoded = text_url_encoded(fields);
     cleanup_free char *path = xasprintf("%s?fieldSelector=%s", collection, encoded);
-    cleanup_json struct json *pods =
-        session_list(session, (struct kube_request){ .path = path }, err);
 
+    return session_list(session, (struct kube_request){ .path = path }, err);
+}
+
+int holders_find(struct session *session, const char *node, const struct instance *instance,
+                 struct strlist *lines, struct error *err)
+{
+    cleanup_json struct json *pods = list_pods(session, NULL, node, err);
+
+    if (!pods && session->status == KUBE_FORBIDDEN) {
+        pods = list_pods(session, session->namespace, node, err);
+        strlist_addf(lines, "(on %s, only Pods of namespace %s could be listed)", node,
+                     session->namespace);
+    }
     if (!pods)
         return -1;
 

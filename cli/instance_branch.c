@@ -67,7 +67,10 @@ static void add_grace(struct branch *branch, const struct grace_period *grace, i
     json_set_string(branch->metadata, "graceReason", grace_reason_name(grace->reason));
     json_set_time(branch->metadata, "graceExpiresAt", grace->expires_ms);
 
-    if (left_ms > 0)
+    if (now_wall_ms == 0)
+        branch_describe(branch, "%s; its grace ends at %s.", loss,
+                        json_text_at(branch->metadata, "graceExpiresAt"));
+    else if (left_ms > 0)
         branch_describe(branch, "%s; %s of grace left.", loss, left);
     else
         branch_describe(branch, "%s; its grace has run out, and it is kept for now.", loss);
@@ -124,8 +127,12 @@ static void add_node(struct branch *parent, const struct instance *instance, con
     else
         branch_describe(branch, "It is no longer a member.");
 
-    if (node)
-        add_maintenance(branch, &node->maintenance);
+    if (node) {
+        struct maintenance maintenance = node->maintenance;
+
+        maintenance.state = node_broker_state(node);
+        add_maintenance(branch, &maintenance);
+    }
     add_slots(branch, &instance->device_usage, name);
 
     for (size_t i = 0; i < status->probes.count; i++) {

@@ -45,7 +45,7 @@ static int parse(int argc, char **argv, struct options *options, const struct co
     /* Flags may come before the command, so it takes all of them to find it. */
     if (parse_for(NULL, argc, argv, options, err) < 0)
         return -1;
-    if (options->words.count == 0)
+    if (options->words.count == 0 || text_equal(options->words.items[0], "help"))
         return 0;
 
     const struct command *command = command_find(options->words.items[0]);
@@ -83,7 +83,7 @@ static int run(const struct command *command, const struct options *options)
     if (session_init(&session, options, &err) < 0)
         return fail(EXIT_USAGE, &err);
     if (command->run(&session, &arguments, &err) < 0 || terminal_flush(&err) < 0)
-        return fail(EXIT_FAILURE, &err);
+        return fail(session.is_misused ? EXIT_USAGE : EXIT_FAILURE, &err);
     return EXIT_SUCCESS;
 }
 

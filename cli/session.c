@@ -31,6 +31,7 @@ int session_init(struct session *session, const struct options *options, struct 
 
     const char *usual = text_or(session->config.context_namespace, session->config.namespace);
     session->namespace = text_or(options->namespace, text_or(usual, "default"));
+    session->config.exec.shows_errors = true;
     session->client = kube_client_new(session->loop, &session->config, PROGRAM_NAME, err);
     return session->client ? 0 : -1;
 }

@@ -17,6 +17,7 @@ struct session {
     struct informer **informers;
     size_t informer_count;
     bool has_news;
+    bool is_misused; /* the command has failed because of its arguments */
 
     /* Of the last reply. The server's time is 0 if it gave none. */
     int status;

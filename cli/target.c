@@ -16,21 +16,39 @@ static bool is_one_of(const char *kind, const char *words)
     return strlist_contains(&list, kind);
 }
 
-int target_parse(const struct session *session, const char *word, struct target *ret,
-                 struct error *err)
+const struct resource *resource_of_word(const char *word)
 {
-    const char *slash = strchrnul(word, '/');
-    cleanup_free char *written = xstrndup(word, (size_t)(slash - word));
+    cleanup_free char *written = xstrndup(word, strcspn(word, "/"));
     cleanup_free char *kind = text_lower_cased(written);
-    const char *name = *slash ? slash + 1 : "";
 
-    if (is_dns_subdomain(name) && is_one_of(kind, "node nodes no"))
-        *ret = (struct target){ &node_resource, "node", name, NULL };
-    else if (is_dns_subdomain(name) &&
-             is_one_of(kind, "instance instances akrii instance.akri.sh instances.akri.sh"))
-        *ret = (struct target){ &instance_resource, "instance", name, session->namespace };
-    else
+    if (!strchr(word, '/'))
+        return NULL;
+    if (is_one_of(kind, "node nodes no"))
+        return &node_resource;
+    if (is_one_of(kind, "instance instances akrii instance.akri.sh instances.akri.sh"))
+        return &instance_resource;
+    if (is_one_of(
+            kind,
+            "configuration configurations akric configuration.akri.sh configurations.akri.sh"))
+        return &configuration_resource;
+    return NULL;
+}
+
+int target_parse(struct session *session, const char *word, struct target *ret, struct error *err)
+{
+    const char *slash = strchr(word, '/');
+    const char *name = slash ? slash + 1 : word;
+    const struct resource *resource = slash ? resource_of_word(word) : &node_resource;
+
+    if (!is_dns_subdomain(name) || !resource || resource == &configuration_resource) {
+        session->is_misused = true;
         return error_set(err, "\"%s\" is neither node/NAME nor instance/NAME", word);
+    }
+
+    if (resource == &node_resource)
+        *ret = (struct target){ resource, "node", name, NULL };
+    else
+        *ret = (struct target){ resource, "instance", name, session->namespace };
     return 0;
 }
 

@@ -13,9 +13,10 @@ struct target {
     const char *namespace; /* NULL for a Node */
 };
 
-/* Reads node/NAME or instance/NAME, with any of kubectl's words for those. */
-int target_parse(const struct session *session, const char *word, struct target *ret,
-                 struct error *err);
+/* What KIND/NAME is about, by any of kubectl's words for it; NULL if it is nothing of ours. */
+const struct resource *resource_of_word(const char *word);
+/* Reads node/NAME or instance/NAME. As with kubectl cordon, a bare name is a Node's. */
+int target_parse(struct session *session, const char *word, struct target *ret, struct error *err);
 /* Returns the changed object, which the caller owns; NULL on failure. */
 struct json *target_set_state(struct session *session, const struct target *target,
                               enum maintenance_state state, struct error *err);

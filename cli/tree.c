@@ -135,3 +135,21 @@ bool tree_build(const struct tree_snapshot *snapshot, struct branch *root)
     }
     return has_match;
 }
+
+size_t tree_count_troubled(const struct tree_snapshot *snapshot)
+{
+    size_t count = 0;
+
+    TABLE_FOREACH(entry, snapshot->instances) {
+        const struct instance *instance = table_value(entry);
+        bool is_troubled = instance->status.grace_period_count > 0;
+
+        for (size_t i = 0; i < instance->status.probes.count; i++)
+            is_troubled |= instance->status.probes.items[i].state != PROBE_SUCCEEDED;
+
+        if (is_troubled && (!snapshot->name || text_equal(snapshot->name, instance->object.name) ||
+                            text_equal(snapshot->name, instance_configuration_name(instance))))
+            count++;
+    }
+    return count;
+}

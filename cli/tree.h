@@ -11,7 +11,7 @@ struct tree_snapshot {
     const struct table *instances;
     const struct table *services; /* those of Configurations */
     const struct table *nodes;
-    int64_t now_wall_ms;
+    int64_t now_wall_ms; /* 0 shows deadlines, and not the time that is left */
 
     const char *name; /* only this Configuration or Instance; may be NULL */
     bool only_unready;
@@ -20,3 +20,5 @@ struct tree_snapshot {
 
 /* Returns whether anything has the name, be it shown or not. */
 bool tree_build(const struct tree_snapshot *snapshot, struct branch *root);
+/* The Instances on which some node is in grace, or does not pass its probes. */
+size_t tree_count_troubled(const struct tree_snapshot *snapshot);

@@ -3,6 +3,7 @@
 #include "controller/policy/configuration_plan.h"
 #include "controller/reconcile.h"
 #include "controller/roll.h"
+#include "controller/takeover.h"
 
 static struct configuration_plan make_plan(const struct controller *controller,
                                            const struct configuration *configuration,
@@ -44,6 +45,10 @@ void reconcile_configuration(void *context, const char *key)
         workqueue_done(queue, key);
         return;
     }
+
+    if (takeover_remove_finalizers(controller, WATCHED_CONFIGURATIONS, key,
+                                   configuration->akri_finalizers))
+        return;
 
     struct moment now = controller_now();
     cleanup_configuration_plan struct configuration_plan plan =

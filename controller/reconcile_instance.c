@@ -7,6 +7,7 @@
 #include "controller/broker_writer.h"
 #include "controller/policy/instance_plan.h"
 #include "controller/reconcile.h"
+#include "controller/takeover.h"
 #include "controller/watches.h"
 
 /* The arrays that a snapshot borrows. */
@@ -203,6 +204,9 @@ void reconcile_instance(void *context, const char *key)
         workqueue_done(queue, key);
         return;
     }
+
+    if (takeover_remove_finalizers(controller, WATCHED_INSTANCES, key, instance->akri_finalizers))
+        return;
 
     struct moment now = controller_now();
     cleanup_instance_plan struct instance_plan plan = make_plan(controller, instance, state, now);

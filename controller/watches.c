@@ -163,6 +163,8 @@ static void on_spec_edited(struct controller *controller, const char *key,
         if (instance->owner_is_configuration && instance_belongs_to(instance, old))
             state->memory.configuration_checked = true;
 
+        state->memory.edited_ms = clock_steady_ms();
+
         /* The edit may be the cure, so nothing waits out its back-off. */
         attempts_done(&state->memory.attempts);
         instance_memory_forget_unschedulable(&state->memory);

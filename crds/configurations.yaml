@@ -42,10 +42,21 @@ spec:
           Which devices to look for, and what to run for each one. Every device that is found
           becomes an Instance.
         type: object
+        # Rules with oldSelf spare what was stored before them, or it could never lose a finalizer.
+        x-kubernetes-validations:
+        - rule: has(self.spec) || oldSelf.hasValue() && !has(oldSelf.value().spec)
+          optionalOldSelf: true
+          message: spec is required
         properties:
           spec:
             description: How to find the devices, and the brokers and Services to give them.
             type: object
+            x-kubernetes-validations:
+            - rule: >-
+                self.?discoveryHandler.?name.orValue('') != '' ||
+                oldSelf.hasValue() && oldSelf.value().?discoveryHandler.?name.orValue('') == ''
+              optionalOldSelf: true
+              message: discoveryHandler.name is required
             properties:
               discoveryHandler:
                 description: How to find the devices.
@@ -61,6 +72,7 @@ spec:
                     description: Named values for the handler, such as credentials.
                     type: array
                     nullable: true
+                    maxItems: 10000
                     items:
                       type: object
                       required: [name]
@@ -86,6 +98,9 @@ spec:
                             secretKeyRef:
                               description: A key of a Secret.
                               type: object
+                              x-kubernetes-validations:
+                              - rule: has(self.key)
+                                message: key is required
                               required: [name]
                               properties:
                                 name:
@@ -103,6 +118,9 @@ spec:
                             configMapKeyRef:
                               description: A key of a ConfigMap.
                               type: object
+                              x-kubernetes-validations:
+                              - rule: has(self.key)
+                                message: key is required
                               required: [name]
                               properties:
                                 name:
@@ -137,6 +155,8 @@ spec:
                 type: object
                 additionalProperties:
                   type: string
+                  maxLength: 63
+                  pattern: "^([A-Za-z0-9]([-._A-Za-z0-9]*[A-Za-z0-9])?)?$"
               probes:
                 description: >-
                   Checks that each node runs on every device that it sees. $(KEY) in a host, port,
@@ -241,6 +261,13 @@ spec:
               brokerSpec:
                 description: What to run for each device. Give one of the two specs.
                 type: object
+                x-kubernetes-validations:
+                - rule: >-
+                    !has(self.brokerPodSpec) || !has(self.brokerJobSpec) ||
+                    oldSelf.hasValue() &&
+                    has(oldSelf.value().brokerPodSpec) && has(oldSelf.value().brokerJobSpec)
+                  optionalOldSelf: true
+                  message: give brokerPodSpec or brokerJobSpec, not both
                 properties:
                   brokerPodSpec:
                     description: >-

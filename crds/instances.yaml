@@ -211,8 +211,8 @@ spec:
                       type: string
                     health:
                       description: >-
-                        Healthy if it is ready or has completed; Unknown for a Pod whose Node is not
-                        Ready; otherwise Unhealthy.
+                        Healthy if it is ready or has completed; Unknown if neither a Pod nor its
+                        Node is Ready; otherwise Unhealthy.
                       type: string
                       enum: [Healthy, Unhealthy, Unknown]
                     message:

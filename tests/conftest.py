@@ -6,7 +6,8 @@ import pytest
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item):
     report = (yield).get_result()
-    if report.skipped and os.environ.get("CI"):
+    excuse = os.environ.get("MAY_SKIP")
+    if report.skipped and os.environ.get("CI") and not (excuse and excuse in str(report.longrepr)):
         report.outcome = "failed"
         report.longrepr = f"under CI a skip is a failure: {report.longrepr}"
     if report.failed:

@@ -9,10 +9,12 @@
 #include "agent/kubelet/usage.h"
 #include "agent/probe/prober.h"
 #include "agent/report/lease.h"
+#include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 
 #define CONCURRENT_WRITES 8
+#define USUAL_PLUGIN_DIRECTORY "/var/lib/kubelet/device-plugins"
 
 struct ledger_write {
     struct kubelet *kubelet;
@@ -208,6 +210,17 @@ void kubelet_add_notes(const struct kubelet *kubelet, const char *configuration_
         strlist_add(notes, usage_problem(kubelet->usage));
 }
 
+/* A kubelet with another --root-dir, as in k0s, keeps its device plugins in the usual place. */
+static char *find_plugin_directory(const char *root)
+{
+    cleanup_free char *own = xasprintf("%s/device-plugins", root);
+    cleanup_free char *pod_resources = xasprintf("%s/pod-resources", root);
+
+    if (!file_exists(own) && file_exists(pod_resources) && file_exists(USUAL_PLUGIN_DIRECTORY))
+        return xstrdup(USUAL_PLUGIN_DIRECTORY);
+    return STEAL(own);
+}
+
 struct kubelet *kubelet_new(struct agent *agent)
 {
     struct kubelet *kubelet = NEW(struct kubelet);
@@ -220,7 +233,7 @@ struct kubelet *kubelet_new(struct agent *agent)
     };
 
     kubelet->agent = agent;
-    kubelet->plugin_directory = xasprintf("%s/device-plugins", agent->settings->kubelet_directory);
+    kubelet->plugin_directory = find_plugin_directory(agent->settings->kubelet_directory);
     kubelet->ledger_queue = workqueue_new(agent->loop, &queue);
     kubelet->pool_file = pool_file_new(kubelet);
     kubelet->usage = usage_new(kubelet);

@@ -106,7 +106,8 @@ static char *first_line(const char *text)
 
 static void on_exited(void *context, const struct process_result *result)
 {
-    cleanup_free char *said = first_line(text_or(result->output, result->errors));
+    cleanup_free char *output = text_trimmed(result->output);
+    cleanup_free char *said = first_line(text_or(output, result->errors));
     cleanup_free char *message = NULL;
 
     if (!result->failure || (result->has_exit_code && said[0] != '\0'))

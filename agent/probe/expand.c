@@ -1,5 +1,6 @@
 #include "agent/probe/expand.h"
 
+#include <curl/curl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -73,7 +74,16 @@ static int insert_url_start(struct buffer *url, const struct reference *referenc
 static int insert_into_authority(struct buffer *url, const struct reference *reference,
                                  struct error *err)
 {
-    if (!has_only(reference->value, HOST_CHARACTERS))
+    /* A user or a password, which no message may quote. */
+    if (reference->rest[strcspn(reference->rest, "@/?#")] == '@') {
+        cleanup_free char *encoded = text_url_encoded(reference->value);
+
+        buffer_add(url, encoded);
+        return 0;
+    }
+
+    /* Without a host, libcurl would take the start of the path for one. */
+    if (reference->value[0] == '\0' || !has_only(reference->value, HOST_CHARACTERS))
         return refuse(reference, "is not a host or a port", err);
 
     if (is_ipv6_address(reference->value) && url->data[url->length - 1] != '[')
@@ -178,7 +188,12 @@ static int expand_http(const struct probe_target *written, const struct strmap *
     if (strncasecmp(target->url, "http://", strlen("http://")) != 0 &&
         strncasecmp(target->url, "https://", strlen("https://")) != 0)
         return error_set(err, "the URL begins with neither http:// nor https://");
-    return 0;
+
+    CURLU *parsed = must_exist(curl_url());
+    CURLUcode code = curl_url_set(parsed, CURLUPART_URL, target->url, 0);
+
+    curl_url_cleanup(parsed);
+    return code == CURLUE_OK ? 0 : error_set(err, "with its properties, the URL is malformed");
 }
 
 static int expand_exec(const struct probe_target *written, const struct strmap *properties,

@@ -73,8 +73,7 @@ static void patch_description(const struct report_snapshot *snapshot, struct jso
     const struct instance *instance = snapshot->instance;
     cleanup_json struct json *spec = wanted_spec(snapshot);
     cleanup_free char *fingerprint = instance_spec_fingerprint(spec);
-    bool is_adoption =
-        !instance->device_identity || !instance->device_revision || !instance->owner_uid;
+    bool is_adoption = !instance->device_identity || !instance->device_revision;
     bool differs = !text_equal(fingerprint, instance->spec_fingerprint) ||
                    !text_equal(snapshot->sighting->revision, instance->device_revision);
 
@@ -85,17 +84,21 @@ static void patch_description(const struct report_snapshot *snapshot, struct jso
         patch_require_version(patch, &instance->object);
     if (!instance->has_annotations)
         patch_add(patch, "/metadata/annotations", NULL, json_new(JSON_OBJECT));
-    if (!instance->owner_uid && !instance->has_owners)
-        patch_add(patch, "/metadata/ownerReferences", NULL, json_new(JSON_ARRAY));
-    if (!instance->owner_uid)
-        patch_add(patch, "/metadata/ownerReferences/-", NULL,
-                  owner_reference_new(&configuration_resource, &snapshot->configuration->object));
 
     cleanup_json struct json *annotations = wanted_annotations(snapshot);
     JSON_FOREACH(annotation, annotations)
         patch_add(patch, "/metadata/annotations", annotation->key, json_copy(annotation));
     JSON_FOREACH(field, spec)
         patch_add(patch, "/spec", field->key, json_copy(field));
+}
+
+static void patch_owner(const struct report_snapshot *snapshot, struct json *patch)
+{
+    patch_require_version(patch, &snapshot->instance->object);
+    if (!snapshot->instance->has_owners)
+        patch_add(patch, "/metadata/ownerReferences", NULL, json_new(JSON_ARRAY));
+    patch_add(patch, "/metadata/ownerReferences/-", NULL,
+              owner_reference_new(&configuration_resource, &snapshot->configuration->object));
 }
 
 static void patch_membership(const struct report_snapshot *snapshot, struct json *patch)
@@ -149,6 +152,12 @@ static struct report_plan plan_presence(const struct report_snapshot *snapshot)
             patch_add(patch, "/status/healthyNodes/-", NULL, json_new_string(snapshot->node));
         probe_patch_report(patch, instance, snapshot->node, &snapshot->configuration->probes,
                            snapshot->probe_rows);
+    }
+
+    /* Last, since some clusters refuse it to whoever may not delete, and reports must go on. */
+    if (!patch_has_changes(patch) && !instance->owner_uid) {
+        step = REPORT_PATCH;
+        patch_owner(snapshot, patch);
     }
 
     if (!patch_has_changes(patch))

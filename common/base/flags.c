@@ -68,6 +68,15 @@ static int read_environment(const struct flag_set *set, const bool *given, struc
     return 0;
 }
 
+static const struct flag *find_letter(const struct flag_set *set, char letter)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        if (letter != '\0' && set->flags[i].letter == letter)
+            return &set->flags[i];
+    }
+    return NULL;
+}
+
 /* *ret_value is what the word holds beside the flag's name, or NULL. */
 static const struct flag *read_flag(const struct flag_set *set, const char *word,
                                     const char **ret_value, struct error *err)
@@ -84,11 +93,17 @@ static const struct flag *read_flag(const struct flag_set *set, const char *word
         return flag;
     }
 
-    for (size_t i = 0; word[0] == '-' && word[1] != '\0' && i < set->count; i++) {
-        if (set->flags[i].letter == word[1]) {
-            *ret_value = word[2] == '=' ? word + 3 : text_or(word + 2, NULL);
-            return &set->flags[i];
+    for (const char *at = word + 1; word[0] == '-' && find_letter(set, *at); at++) {
+        const struct flag *flag = find_letter(set, *at);
+
+        /* Switches may be run together, as in -Aw. */
+        if (flag->boolean && at[1] != '\0' && at[1] != '=') {
+            *flag->boolean = true;
+            continue;
         }
+
+        *ret_value = at[1] == '=' ? at + 2 : text_or(at + 1, NULL);
+        return flag;
     }
 
     error_set(err, "%s \"%s\"; see --help", word[0] == '-' ? "unknown flag" : "unexpected argument",

@@ -1,5 +1,6 @@
 #include "common/base/process.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <event2/event.h>
 #include <fcntl.h>
@@ -17,6 +18,7 @@
 #include "common/base/timer.h"
 
 #define MAX_OUTPUT_BYTES ((size_t)1 << 20)
+#define MAX_UNREAPED 64
 
 struct capture {
     struct event *readable; /* owns the pipe's reading end; NULL once that has closed */
@@ -40,6 +42,7 @@ struct process {
 };
 
 static struct process *all_processes;
+static size_t unreaped; /* those that were killed, and have yet to end */
 
 static void capture_close(struct capture *capture)
 {
@@ -89,11 +92,32 @@ static int capture_open(struct capture *capture, struct event_base *loop)
     return ends[1];
 }
 
+/* Such as `timeout`, which makes a process group of its own. */
+static void kill_rest_of_session(pid_t session)
+{
+    DIR *directory = opendir("/proc");
+    int64_t pid = 0;
+
+    if (!directory)
+        return;
+
+    for (const struct dirent *entry = readdir(directory); entry; entry = readdir(directory)) {
+        if (text_to_int(entry->d_name, &pid) && getsid((pid_t)pid) == session)
+            kill((pid_t)pid, SIGKILL);
+    }
+    closedir(directory);
+}
+
 /* It does not wait: a program that hangs in a device's driver may outlast SIGKILL. */
 static void kill_group(struct process *process)
 {
-    if (process->pid != 0)
-        kill(-process->pid, SIGKILL);
+    if (process->pid == 0)
+        return;
+
+    kill(-process->pid, SIGKILL);
+    if (process->is_confined)
+        kill_rest_of_session(process->pid);
+    unreaped += process->has_ended ? 0 : 1;
     process->pid = 0;
 }
 
@@ -106,13 +130,15 @@ static void reap_children(void)
         struct process *process = NULL;
 
         DL_SEARCH_SCALAR(all_processes, process, pid, pid);
-        if (!process)
+        if (!process) {
+            unreaped -= unreaped > 0 ? 1 : 0;
             continue;
+        }
 
+        process->has_ended = true;
         if (process->is_confined)
             kill_group(process);
         process->pid = 0;
-        process->has_ended = true;
         process->wait_status = status;
         timer_start(process->deadline, 0);
     }
@@ -199,7 +225,8 @@ static int spawn(const struct process_request *request, int output_fd, int error
     posix_spawn_file_actions_init(&files);
     posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_adddup2(&files, output_fd, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&files, errors_fd, STDERR_FILENO);
+    if (!request->shows_errors)
+        posix_spawn_file_actions_adddup2(&files, errors_fd, STDERR_FILENO);
 #if __GLIBC_PREREQ(2, 34)
     /* Not every library marks its descriptors close-on-exec. */
     posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
@@ -212,7 +239,9 @@ static int spawn(const struct process_request *request, int output_fd, int error
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigdefault(&attributes, &restored);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
+    posix_spawnattr_setflags(&attributes, request->is_confined
+                                              ? POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF
+                                              : POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
 
     int result = posix_spawnp(ret, request->arguments->items[0], &files, &attributes, argv, envp);
     posix_spawnattr_destroy(&attributes);
@@ -223,6 +252,12 @@ static int spawn(const struct process_request *request, int output_fd, int error
 struct process *process_start(struct event_base *loop, const struct process_request *request,
                               struct error *err)
 {
+    reap_children();
+    if (request->is_confined && unreaped >= MAX_UNREAPED) {
+        error_set(err, "is not started: %zu programs hang although they were killed", unreaped);
+        return NULL;
+    }
+
     struct process *process = NEW(struct process);
 
     process->finished = request->finished;

@@ -21,6 +21,7 @@ struct process_result {
 struct process_request {
     const struct strlist *arguments;  /* the first is the program, looked up in PATH */
     const struct strmap *environment; /* added to ours */
+    bool shows_errors;                /* its standard error is ours, and is not collected */
     bool is_confined; /* it gets none of our environment, and its children end with it */
     int64_t timeout_ms;
 

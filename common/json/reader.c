@@ -49,6 +49,13 @@ static void hand_over_if_whole(struct json_reader *reader, struct json *value)
     receive(reader->context, value, STEAL(reader->excess));
 }
 
+/* They are large, and only say who has set a finalizer. The API server writes those first. */
+static bool is_unwanted_managed_fields(const struct json_reader *reader, const struct json *parent)
+{
+    return text_equal(reader->key, "managedFields") && text_equal(parent->key, "metadata") &&
+           !reader->keeps_managed_fields && !json_get(parent, "finalizers");
+}
+
 static bool wants_next(struct json_reader *reader, size_t length, bool is_container)
 {
     reader->pending_bytes = 0;
@@ -58,8 +65,7 @@ static bool wants_next(struct json_reader *reader, size_t length, bool is_contai
         return true;
 
     const struct json *parent = reader->open[reader->depth - 1];
-    if (!reader->keeps_managed_fields && text_equal(reader->key, "managedFields") &&
-        text_equal(parent->key, "metadata"))
+    if (is_unwanted_managed_fields(reader, parent))
         return false;
 
     reader->value_bytes += length + ELEMENT_BYTES;

@@ -1,4 +1,5 @@
-/* Parses JSON as its bytes arrive. `metadata.managedFields` is skipped, unless it is asked for. */
+/* Parses JSON as its bytes arrive. `metadata.managedFields` is skipped, unless it is asked for or
+ * follows finalizers. */
 #pragma once
 
 #include "common/base/error.h"

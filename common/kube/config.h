@@ -17,6 +17,7 @@ struct exec_plugin {
     struct strlist command;
     struct strmap environment;
     char *install_hint;
+    bool shows_errors; /* someone is there to read a prompt to sign in */
 };
 
 struct kube_config {

@@ -128,6 +128,7 @@ static void start_plugin(struct credentials *credentials)
     struct process_request request = {
         .arguments = &exec->command,
         .environment = &exec->environment,
+        .shows_errors = exec->shows_errors,
         .timeout_ms = PLUGIN_TIMEOUT_MS,
         .finished = on_plugin_finished,
         .context = credentials,

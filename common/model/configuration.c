@@ -63,6 +63,7 @@ static struct object *parse(const struct json *value)
     const struct json *status = json_get(value, "status");
 
     object_init(&configuration->object, value);
+    configuration->akri_finalizers = akri_finalizers_read(value);
     read_spec(json_get(value, "spec"), configuration);
     configuration->status.observed_generation = json_int(json_get(status, "observedGeneration"), 0);
     configuration->status.instances = json_int(json_get(status, "instances"), -1);
@@ -76,6 +77,7 @@ static void configuration_free(struct object *object)
     struct configuration *configuration = (struct configuration *)object;
 
     object_done(object);
+    akri_finalizers_free(configuration->akri_finalizers);
     free(configuration->spec_fingerprint);
     free(configuration->handler_name);
     free(configuration->discovery_details);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/kube/object.h"
+#include "common/model/akri_finalizers.h"
 #include "common/model/condition.h"
 #include "common/model/probe.h"
 
@@ -21,6 +22,7 @@ struct configuration_status {
 
 struct configuration {
     struct object object;
+    struct akri_finalizers *akri_finalizers;
     char *spec_fingerprint; /* after etcd was restored, a generation can recur with another spec */
     char *handler_name;
     char *discovery_details;

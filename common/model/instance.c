@@ -86,6 +86,7 @@ static struct object *parse(const struct json *value)
     const struct json *spec = json_get(value, "spec");
 
     object_init(&instance->object, value);
+    instance->akri_finalizers = akri_finalizers_read(value);
     read_owner(value, instance);
 
     instance->has_labels = labels != NULL;
@@ -117,6 +118,7 @@ static void instance_free(struct object *object)
     struct instance *instance = (struct instance *)object;
 
     object_done(object);
+    akri_finalizers_free(instance->akri_finalizers);
     free(instance->configuration_key);
     free(instance->owner_uid);
     strlist_done(&instance->nodes);
@@ -214,8 +216,7 @@ bool instance_status_says_the_same(const struct instance_status *a, const struct
             left->expires_ms != right->expires_ms)
             return false;
     }
-    return resource_rows_say_the_same(&a->resources, &b->resources) &&
-           conditions_say_the_same(&a->conditions, &b->conditions);
+    return conditions_say_the_same(&a->conditions, &b->conditions);
 }
 
 struct json *instance_status_to_json(const struct instance_status *status)

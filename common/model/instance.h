@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/kube/object.h"
+#include "common/model/akri_finalizers.h"
 #include "common/model/configuration.h"
 #include "common/model/maintenance.h"
 #include "common/model/resource_row.h"
@@ -33,6 +34,7 @@ struct instance_status {
 
 struct instance {
     struct object object;
+    struct akri_finalizers *akri_finalizers;
     char *configuration_key;
     char *owner_uid; /* NULL if nothing owns it */
     bool owner_is_configuration;
@@ -87,7 +89,7 @@ void instance_status_done(struct instance_status *status);
 const struct grace_period *instance_status_grace(const struct instance_status *status,
                                                  const char *node);
 
-/* Observed generations do not count, and probe rows only by their number. */
+/* Observed generations and resources do not count, and probe rows only by their number. */
 bool instance_status_says_the_same(const struct instance_status *a,
                                    const struct instance_status *b);
 

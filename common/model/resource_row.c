@@ -49,15 +49,6 @@ const struct resource_row *resource_rows_find(const struct resource_rows *rows, 
     return NULL;
 }
 
-bool resource_rows_say_the_same(const struct resource_rows *a, const struct resource_rows *b)
-{
-    for (size_t i = 0; a->count == b->count && i < a->count; i++) {
-        if (!resource_row_says_the_same(&a->items[i], &b->items[i]))
-            return false;
-    }
-    return a->count == b->count;
-}
-
 void resource_rows_from_json(const struct json *list, struct resource_rows *ret)
 {
     JSON_FOREACH(value, list) {

@@ -40,7 +40,6 @@ void resource_rows_done(struct resource_rows *rows);
 /* Copies the row. */
 void resource_rows_add(struct resource_rows *rows, const struct resource_row *row);
 const struct resource_row *resource_rows_find(const struct resource_rows *rows, const char *uid);
-bool resource_rows_say_the_same(const struct resource_rows *a, const struct resource_rows *b);
 
 void resource_rows_from_json(const struct json *list, struct resource_rows *ret);
 /* For a merge patch: no rows are null, which removes the list. */

@@ -71,6 +71,9 @@ void instance_memory_observe(struct instance_memory *memory, const struct instan
             member->first_seen_ms = now.steady_ms;
         }
 
+        if (!old || !strlist_contains(&old->status.healthy_nodes, node))
+            member->reported_ms = now.steady_ms;
+
         if (strlist_contains(&new->status.healthy_nodes, node))
             member->seen_healthy = true;
         else if (old && left_with_old_row(old, new, node))

@@ -9,6 +9,7 @@
 struct member_memory {
     char *node;
     int64_t first_seen_ms; /* steady clock */
+    int64_t reported_ms;   /* likewise: when it last entered healthyNodes */
     int64_t left_wall_ms;  /* a row that began before this is about an earlier loss */
     bool seen_healthy;
     bool unschedulable; /* a broker has waited there in vain */
@@ -16,6 +17,7 @@ struct member_memory {
 
 struct instance_memory {
     int64_t first_seen_ms; /* steady clock */
+    int64_t edited_ms;     /* likewise: when its Configuration last was */
     struct member_memory *members;
     size_t member_count;
     struct attempts attempts;

@@ -152,7 +152,9 @@ static bool plan_status(const struct instance_snapshot *snapshot,
     bool is_current = instance->status.observed_generation == status.observed_generation &&
                       verdicts_are_stamped(&instance->status.conditions, &status.conditions);
     bool expects_report = membership_count(membership, STANDING_JOINING) > 0;
-    if ((is_current || expects_report) && instance_status_says_the_same(&instance->status, &status))
+    if ((is_current || expects_report) &&
+        instance_status_says_the_same(&instance->status, &status) &&
+        !live_state_is_due(instance, &status.resources, brokers->now, &plan->recheck_ms))
         return false;
 
     plan->step = INSTANCE_WRITE_STATUS;

@@ -5,6 +5,8 @@
 
 /* A Job can leave thousands of Pods behind. */
 #define MAX_JOB_PODS 20
+/* And it may run through them quickly, while no condition changes. */
+#define JOB_PODS_INTERVAL_MS MINUTE_MS
 
 static const struct broker *job_of(const struct instance_snapshot *snapshot,
                                    const struct broker *pod)
@@ -94,4 +96,43 @@ void live_state_compute(const struct instance_snapshot *snapshot, int64_t now_wa
                 add_row(snapshot, pod, now_wall_ms, ret);
         }
     }
+}
+
+struct difference {
+    bool in_brokers;
+    bool in_job_pods;
+};
+
+static void note_rows_missing_from(const struct resource_rows *other,
+                                   const struct resource_rows *rows, const char *instance_uid,
+                                   struct difference *difference)
+{
+    for (size_t i = 0; i < rows->count; i++) {
+        const struct resource_row *row = &rows->items[i];
+        const struct resource_row *counterpart = resource_rows_find(other, row->uid);
+
+        if (counterpart && resource_row_says_the_same(row, counterpart))
+            continue;
+        if (text_equal(row->parent_uid, instance_uid))
+            difference->in_brokers = true;
+        else
+            difference->in_job_pods = true;
+    }
+}
+
+bool live_state_is_due(const struct instance *instance, const struct resource_rows *rows,
+                       struct moment now, int64_t *recheck_ms)
+{
+    const struct resource_rows *stored = &instance->status.resources;
+    struct difference difference = { 0 };
+    int64_t written_ms = 0;
+
+    note_rows_missing_from(stored, rows, instance->object.uid, &difference);
+    note_rows_missing_from(rows, stored, instance->object.uid, &difference);
+    for (size_t i = 0; i < stored->count; i++)
+        written_ms = MAX(written_ms, stored->items[i].updated_ms);
+
+    return difference.in_brokers ||
+           (difference.in_job_pods &&
+            moment_reached_wall(now, written_ms + JOB_PODS_INTERVAL_MS, recheck_ms));
 }

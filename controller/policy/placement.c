@@ -67,54 +67,6 @@ static bool pod_name_is_taken(const struct instance_snapshot *snapshot, const ch
     return false;
 }
 
-static int compare_candidates(const void *a, const void *b)
-{
-    const struct candidate *left = a;
-    const struct candidate *right = b;
-    int left_score = left->member->view->node->maintenance.score;
-    int right_score = right->member->view->node->maintenance.score;
-    size_t left_brokers = left->member->view->broker_count;
-    size_t right_brokers = right->member->view->broker_count;
-
-    if (left->has_failed_before != right->has_failed_before)
-        return left->has_failed_before ? 1 : -1;
-    if (left->member->probes != right->member->probes)
-        return left->member->probes > right->member->probes ? -1 : 1;
-    if (left_score != right_score)
-        return left_score > right_score ? -1 : 1;
-    if (left_brokers != right_brokers)
-        return left_brokers < right_brokers ? -1 : 1;
-    return strcmp(left->member->name, right->member->name);
-}
-
-struct candidates placement_free_nodes(const struct instance_snapshot *snapshot,
-                                       const struct membership *membership)
-{
-    struct candidates free_nodes = { 0 };
-
-    for (size_t i = 0; i < membership->count; i++) {
-        const struct member *member = &membership->members[i];
-
-        if (placement_obstacle(snapshot, member) != OBSTACLE_NONE ||
-            pod_name_is_taken(snapshot, member->name))
-            continue;
-
-        cleanup_free char *name = broker_pod_name(snapshot->instance, member->name);
-        *ARRAY_APPEND(free_nodes.items, free_nodes.count) = (struct candidate){
-            .member = member,
-            .has_failed_before =
-                instance_memory_member(snapshot->memory, member->name)->unschedulable ||
-                attempts_get(&snapshot->memory->attempts, name)->name_is_taken,
-        };
-    }
-    ARRAY_SORT(free_nodes.items, free_nodes.count, compare_candidates);
-
-    /* An unshared device's Pod has the same name on every node. */
-    if (!snapshot->instance->shared)
-        free_nodes.count = MIN(free_nodes.count, 1);
-    return free_nodes;
-}
-
 /* The longest that a working device needs to pass them all. */
 static int64_t time_to_pass_ms(const struct probes *probes)
 {
@@ -129,18 +81,73 @@ static int64_t time_to_pass_ms(const struct probes *probes)
     return longest_ms;
 }
 
-bool placement_awaits_probes(const struct instance_snapshot *snapshot,
-                             const struct candidate *candidate, struct broker_plan *plan)
+/* Brokers do not move, so the node whose probe is quickest must not win for that alone. */
+static bool awaits_probes(const struct instance_snapshot *snapshot, const struct member *member,
+                          struct broker_plan *plan)
 {
-    const struct member *member = candidate->member;
-
     /* An unshared device has no other node. */
     if (!snapshot->instance->shared || member->probes != PROBES_AWAITED)
         return false;
 
-    int64_t joined_ms = instance_memory_member(snapshot->memory, member->name)->first_seen_ms;
+    int64_t since_ms = MAX(instance_memory_member(snapshot->memory, member->name)->reported_ms,
+                           snapshot->memory->edited_ms);
     int64_t patience_ms = JOINING_MS + time_to_pass_ms(&snapshot->configuration->probes);
-    return !moment_reached(plan->now, joined_ms + patience_ms, &plan->recheck_ms);
+    return !moment_reached(plan->now, since_ms + patience_ms, &plan->recheck_ms);
+}
+
+static enum probe_verdict expected_verdict(const struct candidate *candidate)
+{
+    return candidate->awaits_probes ? PROBES_PASSING : candidate->member->probes;
+}
+
+static int compare_candidates(const void *a, const void *b)
+{
+    const struct candidate *left = a;
+    const struct candidate *right = b;
+    int left_score = left->member->view->node->maintenance.score;
+    int right_score = right->member->view->node->maintenance.score;
+    size_t left_brokers = left->member->view->broker_count;
+    size_t right_brokers = right->member->view->broker_count;
+
+    if (left->has_failed_before != right->has_failed_before)
+        return left->has_failed_before ? 1 : -1;
+    if (expected_verdict(left) != expected_verdict(right))
+        return expected_verdict(left) > expected_verdict(right) ? -1 : 1;
+    if (left_score != right_score)
+        return left_score > right_score ? -1 : 1;
+    if (left_brokers != right_brokers)
+        return left_brokers < right_brokers ? -1 : 1;
+    return strcmp(left->member->name, right->member->name);
+}
+
+struct candidates placement_free_nodes(const struct instance_snapshot *snapshot,
+                                       const struct membership *membership,
+                                       struct broker_plan *plan)
+{
+    struct candidates free_nodes = { 0 };
+
+    for (size_t i = 0; i < membership->count; i++) {
+        const struct member *member = &membership->members[i];
+
+        if (placement_obstacle(snapshot, member) != OBSTACLE_NONE ||
+            pod_name_is_taken(snapshot, member->name))
+            continue;
+
+        cleanup_free char *name = broker_pod_name(snapshot->instance, member->name);
+        *ARRAY_APPEND(free_nodes.items, free_nodes.count) = (struct candidate){
+            .member = member,
+            .awaits_probes = awaits_probes(snapshot, member, plan),
+            .has_failed_before =
+                instance_memory_member(snapshot->memory, member->name)->unschedulable ||
+                attempts_get(&snapshot->memory->attempts, name)->name_is_taken,
+        };
+    }
+    ARRAY_SORT(free_nodes.items, free_nodes.count, compare_candidates);
+
+    /* An unshared device's Pod has the same name on every node. */
+    if (!snapshot->instance->shared)
+        free_nodes.count = MIN(free_nodes.count, 1);
+    return free_nodes;
 }
 
 const char *obstacle_phrase(enum obstacle obstacle)

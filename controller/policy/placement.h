@@ -18,6 +18,7 @@ enum obstacle {
 
 struct candidate {
     const struct member *member;
+    bool awaits_probes;     /* it ranks as passing for now, and a Pod for it waits */
     bool has_failed_before; /* a broker was unschedulable there, or its name is taken */
 };
 
@@ -36,11 +37,9 @@ const char *obstacle_phrase(enum obstacle obstacle);
 
 /* The eligible members whose Pod name is not in use. */
 struct candidates placement_free_nodes(const struct instance_snapshot *snapshot,
-                                       const struct membership *membership);
+                                       const struct membership *membership,
+                                       struct broker_plan *plan);
 
-/* Whether to wait with a new Pod: a probe result that is due could show a better node. */
-bool placement_awaits_probes(const struct instance_snapshot *snapshot,
-                             const struct candidate *candidate, struct broker_plan *plan);
 /* Says in the plan why no member can take a broker. */
 void placement_explain(const struct instance_snapshot *snapshot,
                        const struct membership *membership, struct broker_plan *plan);

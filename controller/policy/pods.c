@@ -127,14 +127,15 @@ static void review(const struct pod_planner *planner, const struct broker *pod)
 static size_t fill(struct pod_planner *planner, size_t vacancies, size_t terminating)
 {
     const struct instance_snapshot *snapshot = planner->snapshot;
-    struct candidates free_nodes = placement_free_nodes(snapshot, planner->membership);
+    struct candidates free_nodes =
+        placement_free_nodes(snapshot, planner->membership, planner->plan);
     size_t missing = MIN(vacancies, free_nodes.count);
 
     for (size_t i = 0; i < missing; i++) {
         const char *node = free_nodes.items[i].member->name;
         cleanup_free char *name = broker_pod_name(snapshot->instance, node);
 
-        if (placement_awaits_probes(snapshot, &free_nodes.items[i], planner->plan))
+        if (free_nodes.items[i].awaits_probes)
             broker_plan_postpone(planner->plan, BROKER_POD, name, "its node's first probe results");
         else if (broker_plan_needs(planner->plan, BROKER_POD, name))
             broker_plan_create(planner->plan, BROKER_POD,

@@ -6,7 +6,10 @@ from tests.cluster.nodes import Node
 from tests.cluster.processes import Process
 
 NODES = ("node-a", "node-b")
-MORE_CONTROLLERS = "deployment,replicaset,nodelifecycle,taint-eviction-controller"
+MORE_CONTROLLERS = (
+    "daemonset,deployment,replicaset,nodelifecycle,taint-eviction-controller,"
+    "serviceaccount,root-ca-cert-publisher"
+)
 
 MANAGER_FLAGS = (
     "--node-monitor-period=1s",
@@ -22,6 +25,8 @@ def create_plane(directory):
     apiserver_flags = [
         # The sandbox has only loopback and the nodes' bridge.
         "--bind-address=0.0.0.0",
+        # As some distributions have it.
+        "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
         "--kubelet-preferred-address-types=InternalIP",
         f"--kubelet-client-certificate={directory / 'kubelet-client.crt'}",
         f"--kubelet-client-key={directory / 'kubelet-client.key'}",
@@ -31,7 +36,9 @@ def create_plane(directory):
         binaries.locate(binaries.WHOLE_CLUSTER),
         controllers=f"{CONTROLLERS},{MORE_CONTROLLERS}",
         apiserver_flags=apiserver_flags,
-        manager_flags=MANAGER_FLAGS,
+        manager_flags=[*MANAGER_FLAGS, f"--root-ca-file={directory / 'ca.crt'}"],
+        port=443,
+        disabled_admission="TaintNodesByCondition",
         address=machine.GATEWAY,
     )
     plane.ca.issue("kubelet-client", "/CN=kube-apiserver")

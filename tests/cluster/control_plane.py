@@ -1,27 +1,38 @@
 """A real etcd, kube-apiserver and kube-controller-manager on loopback. Needs no root."""
 
+import hashlib
 import json
 import secrets
 import subprocess
 from pathlib import Path
 
-from tests.cluster import binaries
-from tests.cluster.api import Api, condition
+from tests.cluster import binaries, images
+from tests.cluster.api import Api, ApiError, condition, path_of
 from tests.cluster.pki import Authority, openssl
 from tests.cluster.processes import Process, free_port
 from tests.cluster.waiting import eventually
 
 REPOSITORY = Path(__file__).resolve().parents[2]
-USERS = ("admin", "controller-manager", "vigla-agent", "vigla-controller")
+USERS = ("admin", "controller-manager")
+SYSTEM = "vigla-system"
+NO_WORKLOADS = "--selector=app.kubernetes.io/component notin (agent, controller)"
 
 # No node lifecycle controller: it would mark Nodes that have no kubelet as not Ready.
 CONTROLLERS = "garbagecollector,job,namespace,resourcequota"
 
+# Those of an agent that impersonates.
+LEASES = [{"group": "coordination.k8s.io", "resources": ["leases"]}]
 AUDIT_POLICY = {
     "apiVersion": "audit.k8s.io/v1",
     "kind": "Policy",
     "omitStages": ["RequestReceived"],
     "rules": [
+        {
+            "level": "Metadata",
+            "users": ["admin"],
+            "verbs": ["create", "patch"],
+            "resources": LEASES,
+        },
         {"level": "None", "users": ["admin", "controller-manager", "system:apiserver"]},
         {"level": "Metadata"},
     ],
@@ -37,12 +48,15 @@ class ControlPlane:
         apiserver_flags=(),
         manager_flags=(),
         address="127.0.0.1",
+        port=None,
+        disabled_admission="ServiceAccount,TaintNodesByCondition",
     ):
         """`address` goes into the kubeconfigs and the certificate. It binds nothing."""
         self.directory = directory
         self.programs = programs or binaries.locate()
-        self.port = free_port()
+        self.port = port or free_port()
         self.address = address
+        self.disabled_admission = disabled_admission
         self.server = f"https://{address}:{self.port}"
         self.ca = Authority(directory)
         self.tokens = {user: secrets.token_hex(16) for user in USERS}
@@ -51,6 +65,7 @@ class ControlPlane:
             user: self.write_kubeconfig(directory / f"{user}.kubeconfig", {"token": token})
             for user, token in self.tokens.items()
         }
+        self.agent_tokens = {}
         self.audit_log = directory / "audit.log"
         self.etcd_url = f"http://127.0.0.1:{free_port()}"
         self.etcd_data = directory / "etcd"
@@ -107,7 +122,7 @@ class ControlPlane:
             f"--service-account-signing-key-file={signing_key}",
             "--service-account-issuer=https://kubernetes.default.svc",
             "--service-cluster-ip-range=10.96.0.0/16",
-            "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+            f"--disable-admission-plugins={self.disabled_admission}",
             f"--audit-policy-file={policy}",
             f"--audit-log-path={self.audit_log}",
         ]
@@ -162,9 +177,7 @@ class ControlPlane:
             log = self.apiserver.log()[-3000:]
             raise AssertionError(f"kube-apiserver did not start: {error}\n{log}") from error
 
-    def install_crds(self):
-        self.kubectl("apply", "-f", REPOSITORY / "crds")
-
+    def wait_for_crds(self):
         def is_served(plural):
             crd = self.api.get("customresourcedefinitions", None, f"{plural}.akri.sh")
             self.api.list(plural)
@@ -173,10 +186,63 @@ class ControlPlane:
 
         eventually(lambda: is_served("instances") and is_served("configurations"))
 
-    def start(self):
+    def token(self, account, **spec):
+        path = path_of("serviceaccounts", SYSTEM, f"{account}/token")
+        request = {"spec": {"expirationSeconds": 86400, **spec}}
+        return self.api.request("POST", path, request)["status"]["token"]
+
+    def agent_token(self, node):
+        """That of a Pod on the node, as in the DaemonSet. The Node need not exist."""
+        if node not in self.agent_tokens:
+            name = f"token-{hashlib.sha256(node.encode()).hexdigest()[:10]}"
+            spec = {
+                "nodeName": node,
+                "serviceAccountName": "vigla-agent",
+                "restartPolicy": "Never",
+                "tolerations": [{"operator": "Exists"}],
+                "containers": [{"name": "main", "image": images.BUSYBOX, "command": ["true"]}],
+            }
+            self.api.create("pods", SYSTEM, {"metadata": {"name": name}, "spec": spec})
+            pod = {"apiVersion": "v1", "kind": "Pod", "name": name}
+            self.agent_tokens[node] = self.token("vigla-agent", boundObjectRef=pod)
+        return self.agent_tokens[node]
+
+    def token_kubeconfig(self, token):
+        name = hashlib.sha256(token.encode()).hexdigest()[:10]
+        return self.write_kubeconfig(self.directory / f"{name}.kubeconfig", {"token": token})
+
+    def client(self, token):
+        return Api(self.port, self.ca.certificate, token)
+
+    def wait_for_policies(self):
+        unbound = self.client(self.token("vigla-agent"))
+        spec = {"capacity": 1, "cdiName": "", "configurationName": ""}
+        attempts = {
+            "leases": {},
+            "instances": {"apiVersion": "akri.sh/v0", "kind": "Instance", "spec": spec},
+        }
+
+        def is_refused(plural):
+            body = {"metadata": {"name": "trial"}, **attempts[plural]}
+            try:
+                unbound.request("POST", path_of(plural, SYSTEM, dryRun="All"), body)
+            except ApiError as error:
+                return "names no node" in str(error)
+            return False
+
+        eventually(lambda: all(map(is_refused, attempts)))
+
+    def install(self):
+        """All that is shipped but the workloads. The daemons get only the rights that it gives."""
+        self.kubectl("apply", "-k", REPOSITORY / "deploy", NO_WORKLOADS)
+        self.wait_for_crds()
+        self.wait_for_policies()
+        self.tokens["vigla-controller"] = self.token("vigla-controller")
+
+    def start(self, install=None):
         self.etcd.start()
         self.start_apiserver()
-        self.install_crds()
+        (install or ControlPlane.install)(self)
         # After the CRDs: the garbage collector looks for new kinds only twice a minute.
         self.manager.start()
         return self

@@ -13,7 +13,7 @@ def program(name):
 
 class Controller(Process):
     def __init__(self, plane, directory, flags, name="vigla-controller", environment=None):
-        kubeconfig = plane.kubeconfigs["vigla-controller"]
+        kubeconfig = plane.token_kubeconfig(plane.tokens["vigla-controller"])
         command = [program("vigla-controller"), f"--kubeconfig={kubeconfig}", *flags]
         super().__init__(name, command, directory, environment)
 
@@ -37,7 +37,7 @@ class Agent(Process):
         command = [
             *wrapper,
             program("vigla-agent"),
-            f"--kubeconfig={plane.kubeconfigs['vigla-agent']}",
+            f"--kubeconfig={plane.token_kubeconfig(plane.agent_token(node))}",
             f"--node-name={node}",
             # Never those of the machine that this runs on.
             f"--kubelet-dir={kubelet_directory or '/nonexistent/kubelet'}",

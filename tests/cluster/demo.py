@@ -29,7 +29,6 @@ class Demo:
         self.api = self.plane.api
         cleanup.callback(self.plane.stop)
         self.plane.start()
-        self.api.create("namespaces", None, {"metadata": {"name": "vigla-system"}})
         for node in NODES:
             self.plane.add_node(node, {"example.com/sensors": str(node == "node-a").lower()})
 

@@ -35,6 +35,8 @@ def create_bridge():
     # Without an address of its own, it would change to that of each new port.
     run("ip", "link", "add", BRIDGE, "address", "02:00:00:00:00:01", "up", "type", "bridge")
     run("ip", "address", "add", f"{GATEWAY}/24", "dev", BRIDGE)
+    # The `kubernetes` Service's address, so that Pods reach the API server without kube-proxy.
+    run("ip", "address", "add", "10.96.0.1/32", "dev", BRIDGE)
     Path("/proc/sys/net/ipv4/ip_forward").write_text("1")
 
 

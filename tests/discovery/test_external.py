@@ -240,7 +240,11 @@ def test_properties_follow_their_sources_and_stay_secret(lab, agent, handler):
         from_source("spare", "configMap", name="map", key="absent", optional=True),
         from_source("password", "secret", name="login", key="password"),
     ]
+    lab.open_to_agents("map")
     lab.configure(handler={**ZIGBEE, "discoveryProperties": properties})
+    lab.wait_configuration("Started", "False", "PropertyNotFound", "login", "forbidden")
+
+    lab.open_to_agents("login")
     lab.wait_configuration(
         "Started", "False", "PropertyNotFound", f"Secret {lab.namespace}/login does not exist"
     )
@@ -272,6 +276,7 @@ def test_other_namespaces_must_be_allowed(lab, agent, handler, plane, tmp_path):
     with Lab(plane, tmp_path) as other:
         for namespace in ("default", other.namespace):
             store(lab, "secrets", lab.namespace, namespace, data={"key": encoded(b"value")})
+            lab.open_to_agents(lab.namespace, namespace)
 
         def properties(namespace):
             selector = {

@@ -1,5 +1,5 @@
 # For `promtool test rules`.
-rule_files: [../../deploy/prometheus/alerts.yaml]
+rule_files: [../../deploy/alerts.yaml]
 tests:
 - name: a standby alone is no leader
   interval: 1m

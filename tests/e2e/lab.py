@@ -9,6 +9,7 @@ import subprocess
 
 from tests.cluster import stand_in
 from tests.cluster.api import ApiError, Watch, condition
+from tests.cluster.control_plane import REPOSITORY, SYSTEM
 from tests.cluster.daemons import Agent, Controller, program
 from tests.cluster.plugin_host import PluginHost
 from tests.cluster.processes import Process
@@ -61,16 +62,45 @@ def check_condition(resource, kind, status, reason, parts):
 
 
 class Lab:
-    def __init__(self, plane, directory, owns_plane=False):
+    def __init__(self, plane, directory, owns_plane=False, namespace=None):
+        """`namespace` is one that exists."""
         self.owns_plane = owns_plane
         self.plane = plane
         self.api = plane.api
         self.directory = directory
-        self.namespace = next(NAMESPACES)
+        self.namespace = namespace or next(NAMESPACES)
         self.daemons = []
         self.nodes = set()
         self.cleanup = contextlib.ExitStack()
-        self.api.create("namespaces", None, {"metadata": {"name": self.namespace}})
+        if not namespace:
+            self.api.create("namespaces", None, {"metadata": {"name": self.namespace}})
+        self.copy_roles()
+
+    def copy_roles(self):
+        """Each test keeps its Leases apart, so the shipped Roles must hold there too."""
+        for plural in ("roles", "rolebindings"):
+            for item in self.api.list(plural, SYSTEM):
+                self.api.create(
+                    plural, self.namespace, {**item, "metadata": {"name": name_of(item)}}
+                )
+        self.wait_allowed("vigla-agent", "create", "leases", "coordination.k8s.io")
+        self.wait_allowed("vigla-controller", "create", "leases", "coordination.k8s.io")
+
+    def wait_allowed(self, account, verb, plural, group="", namespace=None, name=""):
+        what = {"verb": verb, "resource": plural, "group": group, "name": name}
+        spec = {
+            "user": f"system:serviceaccount:{SYSTEM}:{account}",
+            "resourceAttributes": {**what, "namespace": namespace or self.namespace},
+        }
+        path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+        eventually(lambda: self.api.request("POST", path, {"spec": spec})["status"]["allowed"])
+
+    def open_to_agents(self, name, namespace=None):
+        """Applies the example that lets agents read a Secret or ConfigMap."""
+        example = (REPOSITORY / "deploy/examples/secret-access.yaml").read_text()
+        text = example.replace("camera-login", name).replace("-properties", f"-{name}")
+        self.plane.kubectl("apply", "-n", namespace or self.namespace, "-f-", stdin=text)
+        self.wait_allowed("vigla-agent", "get", "secrets", namespace=namespace, name=name)
 
     def __enter__(self):
         return self

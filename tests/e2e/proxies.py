@@ -7,6 +7,10 @@ import socketserver
 import threading
 
 
+def token_of(plane, user, node="a"):
+    return plane.agent_token(node) if user == "vigla-agent" else plane.tokens[user]
+
+
 class Server(socketserver.ThreadingTCPServer):
     daemon_threads = True
 
@@ -35,6 +39,12 @@ class Tunnel(Server):
         self.refusing = False
         self.refused = 0
         super().__init__(None)
+
+    def flag(self, lab, user, node="a"):
+        server = {"server": f"https://127.0.0.1:{self.port}"}
+        token = {"token": token_of(lab.plane, user, node)}
+        path = lab.directory / f"{user}-{node}"
+        return f"--kubeconfig={lab.plane.write_kubeconfig(path, token, server)}"
 
     def freeze(self):
         """The open connections go silent for ever, as behind a hung middlebox."""
@@ -73,7 +83,7 @@ class Meddler(Server):
 
     def __init__(self, plane, user):
         self.plane = plane
-        self.token = plane.tokens[user]
+        self.token = token_of(plane, user)
         self.requests = []
         self.answer = lambda method, path: None  # or (status, headers, body)
         self.cuts_event = lambda path, line: False
@@ -134,11 +144,7 @@ class MeddlerHandler(http.server.BaseHTTPRequestHandler):
 
 def through_tunnel(lab, user):
     tunnel = lab.cleanup.enter_context(Tunnel(lab.plane.port))
-    server = {"server": f"https://127.0.0.1:{tunnel.port}"}
-    path = lab.plane.write_kubeconfig(
-        lab.directory / user, {"token": lab.plane.tokens[user]}, server
-    )
-    return tunnel, f"--kubeconfig={path}"
+    return tunnel, tunnel.flag(lab, user)
 
 
 def through_meddler(lab, user):

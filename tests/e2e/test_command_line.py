@@ -77,7 +77,7 @@ def test_bad_kubeconfig(plane, tmp_path):
     expect_refusal(
         run("vigla-agent", "--kubeconfig=broken", directory=tmp_path), "line 3, column 2"
     )
-    good = plane.kubeconfigs["vigla-agent"]
+    good = plane.kubeconfigs["admin"]
     expect_refusal(run("vigla-agent", "--kubeconfig", good, "--context=x"), 'no context named "x"')
 
 

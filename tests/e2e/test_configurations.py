@@ -239,18 +239,15 @@ def test_limits_and_odd_text_affect_only_themselves(lab):
     lab.configure(
         "odd", {"name": "debugEcho", "discoveryDetails": json.dumps({"descriptions": [odd]})}
     )
-    lab.api.create(
-        "configurations",
-        lab.namespace,
-        {"apiVersion": "akri.sh/v0", "kind": "Configuration", "metadata": {"name": "bare"}},
-    )
 
     lab.wait_configuration("Started", "False", "DiscoveryFailed", "limit of 100 levels", of="deep")
     lab.wait_configuration("Started", "False", "DiscoveryFailed", "limit of 5000", of="many")
-    lab.wait_configuration("Started", "False", "HandlerNotFound", "name is missing", of="bare")
     lab.wait_started("1 device", "limit of 64 KiB", of="large")
     assert lab.wait_ready(of="odd")["spec"]["brokerProperties"]["DEBUG_ECHO_DESCRIPTION"] == odd
     assert all("\x1b" not in daemon.log() for daemon in lab.daemons)
+
+
+KEYLESS = {"name": "login", "valueFrom": {"secretKeyRef": {"name": "login"}}}
 
 
 def test_crds_refuse_what_cannot_be(lab):
@@ -264,6 +261,21 @@ def test_crds_refuse_what_cannot_be(lab):
         lab.patch("instances", "cam-8120fe", {"spec": {"nodes": []}})
     with pytest.raises(ApiError, match="1000"):
         lab.edit(capacity=1001)
+
+
+@pytest.mark.parametrize(
+    ("spec", "cause"),
+    [
+        ({"discoveryHandler": {}}, "discoveryHandler.name is required"),
+        ({"brokerSpec": {"brokerPodSpec": {}, "brokerJobSpec": {}}}, "not both"),
+        ({"gracePeriodSeconds": -1}, "gracePeriodSeconds"),
+        ({"nodeSelector": {"site": "north pole"}}, "nodeSelector.site"),
+        ({"discoveryHandler": {"name": "x", "discoveryProperties": [KEYLESS]}}, "key is required"),
+    ],
+)
+def test_a_wrong_configuration_is_refused_when_applied(lab, spec, cause):
+    with pytest.raises(ApiError, match=cause):
+        lab.configure(**spec)
 
 
 @pytest.mark.parametrize("plural", ["instances", "configurations"])

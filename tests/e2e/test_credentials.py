@@ -17,6 +17,7 @@ from tests.e2e.needs import PRIVATE_MOUNTS, needs_namespaces
 from tests.e2e.proxies import Tunnel
 
 FAST = "--lease-duration=1s"
+AGENT = "system:serviceaccount:vigla-system:vigla-agent"
 
 
 def start(lab, user, cluster=None, **options):
@@ -25,7 +26,7 @@ def start(lab, user, cluster=None, **options):
 
 
 def token(lab):
-    return {"token": lab.plane.tokens["vigla-agent"]}
+    return {"token": lab.plane.agent_token("a")}
 
 
 def wait_user(lab, name):
@@ -68,13 +69,15 @@ def test_rotated_token_file(lab):
     agent = start(lab, {"token": "the-file-wins", "tokenFile": "token"})
     eventually(lambda: "Unauthorized" in agent.log())
 
-    (lab.directory / "token").write_text(f"\ufeff{lab.plane.tokens['vigla-agent']}\r\n")
-    wait_user(lab, "vigla-agent")
-    assert lab.plane.tokens["vigla-agent"] not in agent.log()
+    (lab.directory / "token").write_text(f"\ufeff{lab.plane.agent_token('a')}\r\n")
+    wait_user(lab, AGENT)
+    assert lab.plane.agent_token("a") not in agent.log()
 
 
 def test_impersonation(lab):
-    start(lab, {**token(lab), "as": "someone", "as-groups": ["system:masters"]})
+    start(
+        lab, {"token": lab.plane.tokens["admin"], "as": "someone", "as-groups": ["system:masters"]}
+    )
     wait_user(lab, "someone")
 
 
@@ -97,7 +100,7 @@ def test_exec_plugin_that_fails_recovers_and_expires(lab):
     eventually(lambda: "exited with code 1: cat:" in agent.log())
 
     hand_out(**token(lab), expirationTimestamp="2001-01-01T00:00:00Z")
-    wait_user(lab, "vigla-agent")
+    wait_user(lab, AGENT)
     certificate, key = lab.plane.ca.issue("plugged", "/O=system:masters/CN=plugged")
     hand_out(clientCertificateData=certificate.read_text(), clientKeyData=key.read_text())
     wait_user(lab, "plugged")
@@ -147,7 +150,7 @@ def test_only_the_cluster_ca_is_trusted(lab):
         lab.directory / "kubeconfig", token(lab), {"certificate-authority": None}
     )
     agent.start()
-    wait_user(lab, "vigla-agent")
+    wait_user(lab, AGENT)
 
 
 @pytest.mark.parametrize(("name", "works"), [("kubernetes", True), ("wrong.invalid", False)])
@@ -169,12 +172,12 @@ def test_proxy(lab, source):
         environment = {"HTTPS_PROXY": url, "NO_PROXY": "", "no_proxy": ""}
         start(lab, token(lab), cluster, environment=environment)
 
-    wait_user(lab, "vigla-agent")
+    wait_user(lab, AGENT)
     assert set(proxy.asked_for) == {"kubernetes:6443"}
 
 
 def test_merged_kubeconfigs_as_people_save_them(lab):
-    whole = json.loads(lab.plane.kubeconfigs["vigla-agent"].read_text())
+    whole = json.loads(lab.plane.token_kubeconfig(token(lab)["token"]).read_text())
     first = {"contexts": whole["contexts"], "users": whole["users"], "current-context": "other"}
     second = {**whole, "users": [{"name": "local", "user": {"token": "loses"}}]}
     second["clusters"][0]["cluster"]["server"] += "/"
@@ -184,14 +187,14 @@ def test_merged_kubeconfigs_as_people_save_them(lab):
 
     paths = ":".join(str(lab.directory / name) for name in ("missing", "first", "second"))
     lab.agent("a", "--kubeconfig=", "--context", "local", environment={"KUBECONFIG": paths})
-    wait_user(lab, "vigla-agent")
+    wait_user(lab, AGENT)
 
 
 @needs_namespaces
 def test_in_cluster(lab):
     account = lab.directory / "account"
     account.mkdir()
-    (account / "token").write_text(lab.plane.tokens["vigla-agent"])
+    (account / "token").write_text(lab.plane.agent_token("a"))
     (account / "namespace").write_text(lab.namespace)
     shutil.copy(lab.plane.ca.certificate, account / "ca.crt")
     target = "/var/run/secrets/kubernetes.io/serviceaccount"
@@ -217,4 +220,4 @@ def test_in_cluster(lab):
         "--handlers-dir=/nonexistent/handlers",
     ]
     lab.run(Process("in-cluster", command, lab.directory, environment))
-    wait_user(lab, "vigla-agent")
+    wait_user(lab, AGENT)

@@ -5,6 +5,7 @@ import pytest
 
 from tests.cluster import stand_in
 from tests.cluster.api import condition
+from tests.cluster.processes import Process
 from tests.cluster.waiting import eventually
 from tests.e2e.lab import echo, job_broker, name_of, pod_broker, uid
 
@@ -63,6 +64,21 @@ def test_drain_gives_up_after_its_timeout(lab):
     eventually(lambda: lab.broker_nodes() == ["a"])
 
     assert "brokers are left after 1s" in lab.vigla("drain", "node/a", "--timeout=1s", code=1)
+
+
+def test_drain_does_not_wait_for_a_dead_node_or_after_an_uncordon(lab):
+    lab.kubelet().stuck_nodes.add("a")
+    start(lab, "a", brokerSpec=pod_broker())
+    eventually(lambda: lab.broker_nodes() == ["a"])
+
+    drain = Process("drain", lab.plugin_command("drain", "a"), lab.directory).start()
+    lab.cleanup.callback(drain.kill)
+    eventually(lambda: "is terminating" in drain.log())
+    lab.vigla("uncordon", "a")
+    assert drain.popen.wait(30) == 1 and "has ended the drain" in drain.log()
+
+    lab.set_node_ready("a", False)
+    assert "may still run there\nnode/a drained" in lab.vigla("drain", "a")
 
 
 def test_drain_moves_a_job(lab):
@@ -189,3 +205,17 @@ def test_live_state_has_a_job_and_its_pod(lab):
     eventually(lambda: resources(lab)["Job"]["message"] == "The Job has completed.")
     eventually(lambda: resources(lab)["Pod"]["health"] == "Healthy")
     assert resources(lab)["Pod"]["parents"] == [resources(lab)["Job"]["uid"]]
+
+
+def test_a_jobs_pods_cause_no_writes_of_their_own(lab):
+    lab.kubelet()
+    start(lab, "a", brokerSpec=job_broker(parallelism=4, completions=4))
+    eventually(lambda: lab.list("jobs")[0]["status"]["ready"] == 4)
+    eventually(lambda: resources(lab)["Job"]["health"] == "Healthy")
+    history = lab.record("instances")
+
+    for left, pod in zip((3, 2, 1), lab.list("pods"), strict=False):
+        lab.patch("pods", f"{name_of(pod)}/status", {"status": stand_in.succeeded(pod)})
+        eventually(lambda left=left: lab.list("jobs")[0]["status"]["active"] == left)
+    said = [str(event["object"]["status"]["conditions"]) for event in history]
+    assert all(old != new for old, new in zip(said, said[1:], strict=False))

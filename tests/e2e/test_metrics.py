@@ -9,7 +9,7 @@ from tests.e2e.lab import echo, name_of, pod_broker
 from tests.e2e.proxies import through_tunnel
 from tests.e2e.scraping import Endpoint
 
-ALERTS = REPOSITORY / "deploy/prometheus/alerts.yaml"
+ALERTS = REPOSITORY / "deploy/alerts.yaml"
 
 
 def promtool(*arguments, stdin=None):

@@ -8,6 +8,7 @@ import time
 import urllib.error
 import urllib.request
 
+from tests.cluster.control_plane import REPOSITORY
 from tests.cluster.processes import free_port
 from tests.cluster.waiting import eventually
 from tests.e2e.lab import echo, uid
@@ -33,6 +34,7 @@ def test_daemons_that_start_before_the_api_server(own_lab):
     lab = own_lab
     lab.node("a")
     lab.configure()
+    lab.plane.agent_token("a")
     lab.plane.apiserver.kill()
     ports = [free_port(), free_port()]
     daemons = [
@@ -132,7 +134,8 @@ def test_missing_crds_are_named_and_waited_for(own_lab):
     for daemon in daemons:
         eventually(lambda daemon=daemon: "are the CRDs installed?" in daemon.log())
 
-    lab.plane.install_crds()
+    lab.kubectl("apply", "-f", REPOSITORY / "crds")
+    lab.plane.wait_for_crds()
     lab.configure()
     lab.wait_ready()
 

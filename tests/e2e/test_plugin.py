@@ -60,8 +60,8 @@ def test_tree(lab):
         [f"│  └─ Service {instance}-svc", "Healthy"],
         ["└─ Service cam-svc", "Healthy"],
     ]
-    assert lab.vigla("tree", "--unready") == "Everything is Ready.\n"
-    assert f"Configuration {lab.namespace}/cam " in lab.vigla("tree", "-A", "-n", "default")
+    assert re.fullmatch("Everything is Ready.* in grace .*: 1.\n", lab.vigla("tree", "--unready"))
+    assert f"Configuration {lab.namespace}/cam " in lab.vigla("tree", "-An", "default")
     assert "cam-svc" not in lab.vigla("tree", instance)
 
     document = json.loads(lab.vigla("tree", "-o", "json"))
@@ -91,7 +91,7 @@ def test_watch_follows_changes(lab):
     lab.configure()
     eventually(lambda: "Ready. Slots held" in watch.log())
     agent.unplug()
-    eventually(lambda: "of grace left" in watch.log())
+    eventually(lambda: "its grace ends at" in watch.log())
     assert "\x1b" not in watch.log()
 
 
@@ -164,7 +164,7 @@ def test_an_agents_clock_does_not_count(lab, renewed):
         (["tree", "nope"], 1, 'no Configuration or Instance "nope"'),
         (["cordon", "node/nope"], 1, '"nope" not found'),
         (["drain", "instance/nope"], 1, '"nope" not found'),
-        (["cordon", "pod/x"], 1, "neither node/NAME nor instance/NAME"),
+        (["cordon", "pod/x"], 2, "neither node/NAME nor instance/NAME"),
         (["deregister", "nope"], 1, "no agent is registered"),
         (["drain"], 2, "usage: kubectl vigla drain"),
         (["prune"], 2, 'unknown command "prune"'),

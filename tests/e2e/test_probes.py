@@ -185,7 +185,7 @@ def test_what_cannot_run_is_unknown_and_says_why(lab):
 
 def test_a_program_is_killed_with_its_children(lab):
     pids = lab.directory / "pids"
-    script(lab.directory / "bin", "hang", f"sleep 600 & echo $$ $! >>{pids}; wait")
+    script(lab.directory / "bin", "hang", f"timeout 600 sleep 600 & echo $$ $! >>{pids}; wait")
     flag = script(lab.directory / "bin", "leave", f"sleep 600 & echo $! >>{pids}")
     lab.agent("a", flag)
     once = {"periodSeconds": 600}

@@ -176,6 +176,7 @@ def test_slots_in_use_are_claimed_again_before_anything_is_offered(lab):
 def test_allocate_while_the_api_server_is_away(lab):
     tunnel, kubeconfig = through_tunnel(lab, "vigla-agent")
     _, shared = lab.agent_with_kubelet("a", kubeconfig, "--lease-duration=4s")
+    kubeconfig = tunnel.flag(lab, "vigla-agent", "b")
     _, unshared = lab.agent_with_kubelet("b", kubeconfig, "--lease-duration=4s", UNSHARED)
     lab.configure(capacity=2)
     shared.plugin(INSTANCE).allocate(SLOTS[0])

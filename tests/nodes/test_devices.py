@@ -1,31 +1,15 @@
 """Devices reach Pods, with no stand-in anywhere."""
 
-import itertools
-import random
-
 import pytest
 
 from tests.cluster.api import condition
-from tests.cluster.images import BUSYBOX
 from tests.cluster.waiting import eventually
 from tests.e2e.lab import Lab, echo, name_of, udev, uid
+from tests.nodes.devices import TAP_NUMBERS, Port, broker, pod_spec
 
 INSTANCE = "cam-8120fe"
 SLOT = f"{INSTANCE}-0"
 RESOURCE = f"akri.sh/{INSTANCE}"
-
-# /dev is the machine's own, so each character device needs a number that nobody else has.
-TAP_NUMBERS = itertools.count(random.randrange(10000, 60000))
-
-
-def pod_spec(resource, count=1, script="env; exec sleep inf", **more):
-    container = {"name": "main", "image": BUSYBOX, "command": ["sh", "-c", script]}
-    container["resources"] = {"limits": {resource: str(count)}}
-    return {"terminationGracePeriodSeconds": 0, "containers": [container], **more}
-
-
-def broker(**options):
-    return {"brokerPodSpec": pod_spec("{{PLACEHOLDER}}", **options)}
 
 
 def is_ready(pod):
@@ -35,6 +19,7 @@ def is_ready(pod):
 class NodeLab(Lab):
     def __init__(self, cluster, directory):
         super().__init__(cluster.plane, directory)
+        eventually(lambda: self.get("serviceaccounts", "default"))
         self.machines = cluster.nodes
         self.pod_history = self.record("pods")
         self.controller()
@@ -92,21 +77,6 @@ def lab(cluster, tmp_path):
         return set(offered) <= {"0"} and len(node.ctr("tasks", "list").splitlines()) == 1
 
     eventually(lambda: all(map(is_bare, cluster.nodes.values())))
-
-
-class Port:
-    """A socket of one node, into which a real character device can be plugged."""
-
-    def __init__(self, lab, name):
-        self.node = lab.machines[name]
-        self.node.run("ip", "tuntap", "add", "t0", "mode", "tap")
-        lab.cleanup.callback(self.node.run, "ip", "link", "delete", "t0")
-
-    def plug(self, number):
-        self.node.run(*f"ip link add link t0 name m0 index {number} type macvtap".split())
-
-    def unplug(self):
-        self.node.run("ip", "link", "delete", "m0")
 
 
 def test_hot_plugged_device_is_opened_by_its_broker(lab):

@@ -60,6 +60,20 @@ static void test_a_broker_waits_for_first_results_but_not_for_ever(void **state)
     world_expect_writes(&world, "create a-cam-pod, status");
 }
 
+static void test_the_quickest_probe_does_not_win(void **state)
+{
+    cleanup_world struct world world;
+    world_init(&world, "capacity: 1", "ab");
+    world_node(&world, 'b')->node.maintenance.score = 100;
+    world_pass_time(&world, HOUR_MS);
+
+    world_edit_configuration(&world, "{spec: {" PROBE POD_BROKER "}}");
+    world_edit_instance(&world, ROWS(ROW("a", "Succeeded")));
+    world_expect_writes(&world, "status");
+    world_edit_instance(&world, ROWS(ROW("a", "Succeeded") "," ROW("b", "Succeeded")));
+    world_expect_writes(&world, "create b-cam-pod, status");
+}
+
 static void test_a_cordon_keeps_a_broker_and_a_drain_moves_it(void **state)
 {
     cleanup_world struct world world;
@@ -99,6 +113,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_probes_passing),
+        cmocka_unit_test(test_the_quickest_probe_does_not_win),
         cmocka_unit_test(test_probes_then_score_then_load_decide),
         cmocka_unit_test(test_a_broker_waits_for_first_results_but_not_for_ever),
         cmocka_unit_test(test_a_cordon_keeps_a_broker_and_a_drain_moves_it),

@@ -133,6 +133,7 @@ void world_restart_controller(struct world *world)
 
 void world_edit_configuration(struct world *world, const char *changes)
 {
+    world->memory.edited_ms = world->now.steady_ms;
     attempts_done(&world->memory.attempts);
     instance_memory_forget_unschedulable(&world->memory);
     if (!changes) {

@@ -1,0 +1,25 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  ci:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 40
+    container:
+      image: debian:12
+      # The tests make namespaces and mounts.
+      options: --privileged --init
+    env:
+      # Hosted runners have cgroup v2, on which the tests with real kubelets cannot run.
+      MAY_SKIP: cgroup v2 is not supported
+    steps:
+    - run: apt-get update -qq && apt-get install -y -qq git ca-certificates
+    - uses: actions/checkout@v4
+    - run: git config --global --add safe.directory '*' && .ci/run

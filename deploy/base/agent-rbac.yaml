@@ -1,0 +1,51 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: vigla-agent
+  namespace: vigla-system
+---
+# No delete, and no Secrets. agent-policy.yaml narrows the writes to the agent's own node.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: vigla-agent
+rules:
+- apiGroups: [akri.sh]
+  resources: [configurations]
+  verbs: [list, watch]
+- apiGroups: [akri.sh]
+  resources: [instances]
+  verbs: [get, list, watch, create, patch]
+- apiGroups: [akri.sh]
+  resources: [instances/status]
+  verbs: [patch]
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: vigla-agent
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: vigla-agent}
+subjects:
+- {kind: ServiceAccount, name: vigla-agent, namespace: vigla-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: vigla-agent
+  namespace: vigla-system
+rules:
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [get, create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: vigla-agent
+  namespace: vigla-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: vigla-agent}
+subjects:
+- {kind: ServiceAccount, name: vigla-agent, namespace: vigla-system}

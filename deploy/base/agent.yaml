@@ -1,0 +1,104 @@
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: vigla-agent
+  namespace: vigla-system
+  labels:
+    app.kubernetes.io/name: vigla-agent
+    app.kubernetes.io/component: agent
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: vigla-agent
+  updateStrategy:
+    rollingUpdate:
+      maxUnavailable: 10%
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: vigla-agent
+        app.kubernetes.io/component: agent
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "9573"
+    spec:
+      serviceAccountName: vigla-agent
+      priorityClassName: vigla
+      enableServiceLinks: false
+      # ONVIF's multicast and udev's events reach only the host's network.
+      hostNetwork: true
+      # The node's resolver knows its LAN, and answers while the cluster is out of reach.
+      dnsPolicy: Default
+      nodeSelector:
+        kubernetes.io/os: linux
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+            # For nodes that run the agent from systemd, or not at all.
+            - matchExpressions:
+              - {key: vigla/daemonset, operator: NotIn, values: ["false"]}
+      tolerations:
+      - operator: Exists
+      terminationGracePeriodSeconds: 5
+      securityContext:
+        # The kubelet's sockets are root's. Without capabilities, root is only their owner.
+        runAsUser: 0
+        runAsGroup: 0
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+      - name: agent
+        image: localhost/vigla:0.1.0-dev
+        command: [vigla-agent]
+        args:
+        - --listen=[$(POD_IP)]:9573
+        env:
+        - name: AGENT_NODE_NAME
+          valueFrom:
+            fieldRef:
+              fieldPath: spec.nodeName
+        - name: POD_IP
+          valueFrom:
+            fieldRef:
+              fieldPath: status.podIP
+        ports:
+        - {name: metrics, containerPort: 9573}
+        livenessProbe:
+          httpGet: {path: /healthz, port: metrics}
+          periodSeconds: 20
+          timeoutSeconds: 10
+        readinessProbe:
+          httpGet: {path: /readyz, port: metrics}
+          timeoutSeconds: 5
+        # docs/deploying.md has the reasoning.
+        resources:
+          requests: {cpu: 5m, memory: 24Mi}
+          limits: {cpu: 500m, memory: 128Mi}
+        securityContext:
+          privileged: false
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities:
+            drop: [ALL]
+        # The usual place is in /dev, which is the host's here.
+        terminationMessagePath: /termination-log
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - {name: device-plugins, mountPath: /var/lib/kubelet/device-plugins}
+        - {name: pod-resources, mountPath: /var/lib/kubelet/pod-resources, readOnly: true}
+        - {name: handlers, mountPath: /var/lib/akri}
+        - {name: udev, mountPath: /run/udev, readOnly: true}
+        # To follow links and see device nodes. It may not open them.
+        - {name: dev, mountPath: /dev, readOnly: true}
+      volumes:
+      - name: device-plugins
+        hostPath: {path: /var/lib/kubelet/device-plugins, type: Directory}
+      - name: pod-resources
+        hostPath: {path: /var/lib/kubelet/pod-resources, type: Directory}
+      - name: handlers
+        hostPath: {path: /var/lib/akri, type: DirectoryOrCreate}
+      - name: udev
+        hostPath: {path: /run/udev, type: DirectoryOrCreate}
+      - name: dev
+        hostPath: {path: /dev, type: Directory}

@@ -1,0 +1,68 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: vigla-controller
+  namespace: vigla-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: vigla-controller
+rules:
+# It patches a Configuration only to remove Akri's finalizers.
+- apiGroups: [akri.sh]
+  resources: [configurations]
+  verbs: [get, list, watch, patch]
+- apiGroups: [akri.sh]
+  resources: [instances]
+  verbs: [list, watch, patch, delete]
+- apiGroups: [akri.sh]
+  resources: [configurations/status, instances/status]
+  verbs: [patch]
+# Some clusters ask for this before a broker may have blockOwnerDeletion.
+- apiGroups: [akri.sh]
+  resources: [configurations/finalizers, instances/finalizers]
+  verbs: [update]
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [pods, services]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: vigla-controller
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: vigla-controller}
+subjects:
+- {kind: ServiceAccount, name: vigla-controller, namespace: vigla-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: vigla-controller
+  namespace: vigla-system
+rules:
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [get, list, watch, create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [vigla-controller]
+  verbs: [update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: vigla-controller
+  namespace: vigla-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: vigla-controller}
+subjects:
+- {kind: ServiceAccount, name: vigla-controller, namespace: vigla-system}

@@ -1,0 +1,89 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: vigla-controller
+  namespace: vigla-system
+  labels:
+    app.kubernetes.io/name: vigla-controller
+    app.kubernetes.io/component: controller
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: vigla-controller
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: vigla-controller
+        app.kubernetes.io/component: controller
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "9572"
+    spec:
+      serviceAccountName: vigla-controller
+      priorityClassName: vigla
+      enableServiceLinks: false
+      nodeSelector:
+        kubernetes.io/os: linux
+      affinity:
+        # Edge nodes have the worse links.
+        nodeAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+          - weight: 50
+            preference:
+              matchExpressions:
+              - {key: node-role.kubernetes.io/control-plane, operator: Exists}
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+          - weight: 100
+            podAffinityTerm:
+              topologyKey: kubernetes.io/hostname
+              labelSelector:
+                matchLabels:
+                  app.kubernetes.io/name: vigla-controller
+      tolerations:
+      - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+      terminationGracePeriodSeconds: 5
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+      - name: controller
+        image: localhost/vigla:0.1.0-dev
+        command: [vigla-controller]
+        args:
+        - --listen=:9572
+        ports:
+        - {name: metrics, containerPort: 9572}
+        livenessProbe:
+          httpGet: {path: /healthz, port: metrics}
+          periodSeconds: 20
+          timeoutSeconds: 10
+        readinessProbe:
+          httpGet: {path: /readyz, port: metrics}
+          timeoutSeconds: 5
+        # docs/deploying.md has the reasoning.
+        resources:
+          requests: {cpu: 10m, memory: 32Mi}
+          limits: {cpu: "1", memory: 256Mi}
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities:
+            drop: [ALL]
+        terminationMessagePolicy: FallbackToLogsOnError
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: vigla-controller
+  namespace: vigla-system
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: vigla-controller

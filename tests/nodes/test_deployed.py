@@ -1,0 +1,98 @@
+"""The shipped image and manifests, on real kubelets."""
+
+import io
+import json
+import tarfile
+
+import pytest
+
+from tests.cluster import shipped_image
+from tests.cluster.api import condition
+from tests.cluster.control_plane import REPOSITORY, SYSTEM
+from tests.cluster.waiting import eventually
+from tests.e2e.lab import Lab, name_of, static, udev, uid
+from tests.nodes.devices import TAP_NUMBERS, Port, broker
+
+WORKLOADS = ("daemonset/vigla-agent", "deployment/vigla-controller")
+
+
+def test_the_image_is_small_and_bare(cluster):
+    with tarfile.open(shipped_image.ARCHIVE) as archive:
+        (manifest,) = json.load(archive.extractfile("manifest.json"))
+        (layer,) = [archive.extractfile(name).read() for name in manifest["Layers"]]
+
+    with tarfile.open(fileobj=io.BytesIO(layer)) as content:
+        files = [entry.name for entry in content if not entry.isdir()]
+    others = {name for name in files if ".so" not in name and not name.endswith("/copyright")}
+    assert len(layer) <= 30_000_000
+    assert others == {
+        "etc/ssl/certs/ca-certificates.crt",
+        "usr/bin/kubectl-vigla",
+        "usr/bin/vigla-agent",
+        "usr/bin/vigla-controller",
+    }
+
+
+def wait_rolled_out(plane):
+    for workload in WORKLOADS:
+        plane.kubectl("rollout", "status", "-n", SYSTEM, workload, "--timeout=120s")
+
+
+@pytest.fixture
+def lab(cluster, tmp_path):
+    plane = cluster.plane
+    for node in cluster.nodes.values():
+        node.ctr("images", "import", shipped_image.ARCHIVE)
+
+    with Lab(plane, tmp_path) as lab:
+        lab.machines = cluster.nodes
+        plane.kubectl("apply", "-k", REPOSITORY / "deploy")
+        try:
+            wait_rolled_out(plane)
+            yield lab
+        finally:
+            print(plane.kubectl("get", "pods,events", "-n", SYSTEM))
+            print(
+                plane.kubectl("logs", "-n", SYSTEM, "-lapp.kubernetes.io/part-of=vigla", "--prefix")
+            )
+            plane.kubectl("delete", "-n", SYSTEM, *WORKLOADS, "--cascade=foreground")
+            plane.api.delete("leases", SYSTEM)
+
+
+def test_the_main_job_and_a_rolling_restart(lab):
+    number = next(TAP_NUMBERS)
+    port = Port(lab, "node-a")
+    lab.configure(handler=udev('SUBSYSTEM=="macvtap"'), brokerSpec=broker())
+    lab.configure("fixed", static({"id": "zero", "path": "/dev/zero"}))
+    lab.wait_started("2 nodes", "0 devices")
+    lab.wait_configuration("InstancesReady", "True", "AllInstancesReady", "2 of 2", of="fixed")
+
+    port.plug(number)
+    first = lab.wait_ready()
+    (pod,) = lab.list("pods")
+    lab.kubectl("exec", name_of(pod), "--", "test", "-c", f"/dev/tap{number}")
+    assert list(first["spec"]["deviceUsage"].values()) == ["node-a"]
+
+    port.unplug()
+    lab.wait_instance("Ready", "Unknown", "GracePeriod", "node-a has not discovered it")
+    port.plug(number)
+    assert uid(lab.wait_ready()) == uid(first)
+
+    def leader():
+        return lab.api.get("leases", SYSTEM, "vigla-controller")["spec"]["holderIdentity"]
+
+    history, old_leader = lab.record("instances"), leader()
+    lab.plane.kubectl("rollout", "restart", "-n", SYSTEM, *WORKLOADS)
+    wait_rolled_out(lab.plane)
+    eventually(lambda: leader() not in ("", old_leader))
+
+    # Once the new daemons have dealt with this, they have dealt with all that came before.
+    lab.configure("later", static({"id": "null", "path": "/dev/null"}))
+    lab.wait_configuration("InstancesReady", "True", "AllInstancesReady", "2 of 2", of="later")
+    assert {event["object"]["spec"]["configurationName"] for event in history} == {"later"}
+
+    (same,) = lab.list("pods")
+    assert (uid(same), same["status"]["containerStatuses"][0]["restartCount"]) == (uid(pod), 0)
+    assert condition(same, "Ready")["status"] == "True"
+    daemons = lab.api.list("pods", SYSTEM, labelSelector="app.kubernetes.io/part-of=vigla")
+    assert not any(item["status"]["containerStatuses"][0]["restartCount"] for item in daemons)
