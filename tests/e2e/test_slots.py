@@ -10,6 +10,7 @@ import pytest
 from tests.cluster.plugin_host import PluginHost
 from tests.cluster.waiting import eventually
 from tests.e2e.lab import Lab, echo, udev, uid
+from tests.e2e.needs import PRIVATE_MOUNTS, needs_namespaces
 from tests.e2e.proxies import through_tunnel
 
 INSTANCE = "cam-8120fe"
@@ -293,3 +294,15 @@ def test_namesakes_in_two_namespaces(lab, plane, tmp_path):
                 return kubelet.plugin(INSTANCE).allocate(SLOTS[0]).variables["OWNER"]
 
         eventually(lambda: owner() == "younger")
+
+
+@needs_namespaces
+def test_a_kubelet_with_another_root_keeps_its_plugins_in_the_usual_place(lab):
+    kubelet = lab.cleanup.enter_context(PluginHost())
+    (lab.directory / "k0s/pod-resources").mkdir(parents=True)
+    script = f'mount -t tmpfs none /var/lib && ln -s {kubelet.directory} /var/lib/kubelet && exec "$@"'
+    wrapper = [*PRIVATE_MOUNTS, "sh", "-c", script, "-"]
+    lab.agent("a", wrapper=wrapper, kubelet_directory=lab.directory / "k0s")
+    lab.configure()
+
+    assert kubelet.plugin(INSTANCE).healthy() == [SLOTS[0]]
