@@ -17,7 +17,7 @@ Q := $(if $(V),,@)
 .DELETE_ON_ERROR:
 .PHONY: all help deps install uninstall clean demo test test-unit test-e2e \
 	test-discovery test-packages test-nodes test-arm64 bench lint format unit-programs run-unit-programs \
-	image push manifests deploy undeploy deb
+	image push manifests deploy undeploy deb fuzz fuzz-programs test-parsers chaos
 
 # ---- Sources
 
@@ -27,8 +27,9 @@ AGENT_SOURCES := $(filter-out %/main.c,$(wildcard agent/*.c agent/*/*.c agent/*/
 CLI_SOURCES := $(filter-out %/main.c,$(wildcard cli/*.c))
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_SUPPORT_SOURCES := $(wildcard tests/unit/support/*.c)
+FUZZ_SOURCES := $(wildcard tests/fuzz/fuzz_*.c)
 SOURCES := $(COMMON_SOURCES) $(CONTROLLER_SOURCES) $(AGENT_SOURCES) $(CLI_SOURCES) \
-	$(wildcard */main.c) $(UNIT_SOURCES) $(UNIT_SUPPORT_SOURCES)
+	$(wildcard */main.c) $(UNIT_SOURCES) $(UNIT_SUPPORT_SOURCES) $(wildcard tests/fuzz/*.c)
 HEADERS := $(wildcard $(addsuffix *.h,$(sort $(dir $(SOURCES)))))
 
 PROTOS := $(wildcard agent/proto/*.proto)
@@ -40,6 +41,7 @@ PROGRAMS := $(addprefix $(BUILD)/bin/,vigla-agent vigla-controller kubectl-vigla
 # kubectl looks for a plugin's completion under this name.
 COMPLETER := kubectl_complete-vigla
 UNIT_PROGRAMS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(UNIT_SOURCES))
+FUZZ_TARGETS := $(patsubst tests/fuzz/fuzz_%.c,%,$(FUZZ_SOURCES))
 
 # ---- Libraries and flags
 
@@ -81,7 +83,7 @@ $(BUILD)/gen/%.pb-c.c: %.proto
 $(BUILD)/gen/%.o: $(BUILD)/gen/%.c
 	$(Q)$(CC) $(LANGUAGE) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
-$(call objects,$(AGENT_SOURCES) $(UNIT_SOURCES)): $(GENERATED)
+$(call objects,$(AGENT_SOURCES) $(UNIT_SOURCES) $(FUZZ_SOURCES)): $(GENERATED)
 
 $(BUILD)/obj/%.o: %.c Makefile
 	@mkdir -p $(@D)
@@ -117,6 +119,16 @@ $(UNIT_PROGRAMS): $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o \
 	@mkdir -p $(@D)
 	@echo "  LINK    $@"
 	$(Q)$(LINK) $(AGENT_LIBS) $(COMMON_LIBS) -lcmocka
+
+# Without libFuzzer, a target replays the inputs that it is given.
+FUZZ_ENGINE ?= $(BUILD)/obj/tests/fuzz/replay.o
+fuzz-programs: $(addprefix $(BUILD)/fuzzers/,$(FUZZ_TARGETS))
+
+$(addprefix $(BUILD)/fuzzers/,$(FUZZ_TARGETS)): $(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/fuzz_%.o \
+		$(filter %.o,$(FUZZ_ENGINE)) $(patsubst %,$(BUILD)/lib/%.a,agent controller cli common)
+	@mkdir -p $(@D)
+	@echo "  LINK    $@"
+	$(Q)$(LINK) $(filter -%,$(FUZZ_ENGINE)) $(AGENT_LIBS) $(COMMON_LIBS)
 
 -include $(patsubst %.o,%.d,$(call objects,$(SOURCES)))
 
@@ -190,6 +202,7 @@ demo: ## Show the main job on a real API server; KEEP=1 leaves it running
 test: ## Run the unit and end-to-end tests under ASan and UBSan
 	@tests/tools/install-packages build cluster test peers shipping
 	@$(MAKE) test-unit
+	@$(MAKE) test-parsers
 	@$(MAKE) test-e2e
 	@$(MAKE) test-discovery
 	@$(MAKE) test-packages
@@ -213,6 +226,11 @@ test-arm64: ## Cross-build into build/arm64, and run the unit tests under qemu-u
 		$(MAKE) $(JOBS) BUILD=$(BUILD)/arm64 WERROR=1 CC="aarch64-linux-gnu-gcc --sysroot=$(SYSROOT)" \
 		AR=aarch64-linux-gnu-ar EMULATOR="qemu-aarch64 -L $(SYSROOT)" all run-unit-programs
 
+test-parsers: ## Run only the fuzzers' kept inputs, and input past each limit
+	@tests/tools/install-packages build test
+	@$(MAKE_SANITIZED) all fuzz-programs
+	@VIGLA_BIN=$(SANITIZED)/bin $(PYTEST) tests/fuzz $(ARGS)
+
 test-e2e: ## Run only the end-to-end tests; ARGS="-k grace" goes to pytest
 	@tests/tools/install-packages build cluster test
 	@$(MAKE_SANITIZED) all
@@ -234,6 +252,23 @@ test-nodes: ## Run only the tests on real kubelets; they need root
 	@$(MAKE_SANITIZED) all
 	@python3 -m tests.cluster.shipped_image
 	@VIGLA_BIN=$(SANITIZED)/bin /usr/bin/python3 -m tests.cluster.sandbox $(PYTEST) tests/nodes $(ARGS)
+
+FUZZ_SECONDS ?= 600
+FUZZED := $(BUILD)/fuzz
+
+fuzz: ## Fuzz each parser for FUZZ_SECONDS; ARGS="watch grpc" names some
+	@tests/tools/install-packages build fuzz
+	@$(MAKE) $(JOBS) BUILD=$(FUZZED) CC=clang-14 FUZZ_ENGINE=-fsanitize=fuzzer \
+		CFLAGS="-O1 -g $(SANITIZERS) -fsanitize=fuzzer-no-link" fuzz-programs
+	@$(MAKE) $(JOBS) -k $(addprefix fuzz-,$(or $(ARGS),$(FUZZ_TARGETS)))
+
+$(addprefix fuzz-,$(FUZZ_TARGETS)): fuzz-%:
+	@mkdir -p $(FUZZED)/corpus/$*
+	@tests/tools/in-private-network $(FUZZED)/fuzzers/$* -max_total_time=$(FUZZ_SECONDS) \
+		-timeout=10 -rss_limit_mb=1024 -malloc_limit_mb=64 -artifact_prefix=$(FUZZED)/$*- \
+		$(FUZZED)/corpus/$* tests/fuzz/inputs/$* 2>$(FUZZED)/$*.log \
+		|| { tail -n 60 $(FUZZED)/$*.log; exit 1; }
+	@echo "$*: no finding. $$(tail -n 1 $(FUZZED)/$*.log)"
 
 bench: ## Measure speed and memory against their targets
 	@tests/tools/install-packages build cluster test

@@ -353,7 +353,9 @@ def test_orphan_keeps_its_broker_and_is_adopted_again(lab, kubelet):
     lab.wait_instance("BrokerScheduled", "Unknown", "ConfigurationNotFound")
     configuration = lab.configure(brokerSpec=pod_broker())
 
-    eventually(lambda: lab.instance()["metadata"]["ownerReferences"][0]["uid"] == uid(configuration))
+    eventually(
+        lambda: lab.instance()["metadata"]["ownerReferences"][0]["uid"] == uid(configuration)
+    )
     after = lab.wait_ready()
     assert (uid(after), lab.uids("pods")) == (uid(before), pods)
 

@@ -300,7 +300,9 @@ def test_namesakes_in_two_namespaces(lab, plane, tmp_path):
 def test_a_kubelet_with_another_root_keeps_its_plugins_in_the_usual_place(lab):
     kubelet = lab.cleanup.enter_context(PluginHost())
     (lab.directory / "k0s/pod-resources").mkdir(parents=True)
-    script = f'mount -t tmpfs none /var/lib && ln -s {kubelet.directory} /var/lib/kubelet && exec "$@"'
+    script = (
+        f'mount -t tmpfs none /var/lib && ln -s {kubelet.directory} /var/lib/kubelet && exec "$@"'
+    )
     wrapper = [*PRIVATE_MOUNTS, "sh", "-c", script, "-"]
     lab.agent("a", wrapper=wrapper, kubelet_directory=lab.directory / "k0s")
     lab.configure()
