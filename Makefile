@@ -17,7 +17,7 @@ Q := $(if $(V),,@)
 .DELETE_ON_ERROR:
 .PHONY: all help deps install uninstall clean demo test test-unit test-e2e \
 	test-discovery test-packages test-nodes test-arm64 bench lint format unit-programs run-unit-programs \
-	image push manifests deploy undeploy deb fuzz fuzz-programs test-parsers chaos
+	image push manifests deploy undeploy deb fuzz fuzz-programs test-parsers chaos test-chaos
 
 # ---- Sources
 
@@ -29,7 +29,7 @@ UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_SUPPORT_SOURCES := $(wildcard tests/unit/support/*.c)
 FUZZ_SOURCES := $(wildcard tests/fuzz/fuzz_*.c)
 SOURCES := $(COMMON_SOURCES) $(CONTROLLER_SOURCES) $(AGENT_SOURCES) $(CLI_SOURCES) \
-	$(wildcard */main.c) $(UNIT_SOURCES) $(UNIT_SUPPORT_SOURCES) $(wildcard tests/fuzz/*.c)
+	$(wildcard */main.c) $(UNIT_SOURCES) $(UNIT_SUPPORT_SOURCES) $(wildcard tests/fuzz/*.c tests/chaos/*.c)
 HEADERS := $(wildcard $(addsuffix *.h,$(sort $(dir $(SOURCES)))))
 
 PROTOS := $(wildcard agent/proto/*.proto)
@@ -120,6 +120,10 @@ $(UNIT_PROGRAMS): $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o \
 	@echo "  LINK    $@"
 	$(Q)$(LINK) $(AGENT_LIBS) $(COMMON_LIBS) -lcmocka
 
+$(BUILD)/lib/skew.so: tests/chaos/skew.c
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(LANGUAGE) -O2 -shared -fPIC -o $@ $<
+
 # Without libFuzzer, a target replays the inputs that it is given.
 FUZZ_ENGINE ?= $(BUILD)/obj/tests/fuzz/replay.o
 fuzz-programs: $(addprefix $(BUILD)/fuzzers/,$(FUZZ_TARGETS))
@@ -205,6 +209,7 @@ test: ## Run the unit and end-to-end tests under ASan and UBSan
 	@$(MAKE) test-parsers
 	@$(MAKE) test-e2e
 	@$(MAKE) test-discovery
+	@$(MAKE) test-chaos
 	@$(MAKE) test-packages
 	@$(MAKE) test-nodes
 
@@ -242,6 +247,14 @@ test-discovery: ## Run only the tests of handlers, against peers in a private ne
 	@python3 -m tests.cluster.binaries
 	@python3 -m tests.discovery.peers.install
 	@VIGLA_BIN=$(SANITIZED)/bin tests/tools/in-private-network $(PYTEST) tests/discovery $(ARGS)
+
+test-chaos: ## Run only a short chaos run
+	@tests/tools/install-packages build cluster test
+	@$(MAKE_SANITIZED) all $(SANITIZED)/lib/skew.so
+	@VIGLA_BIN=$(SANITIZED)/bin $(PYTEST) tests/chaos $(ARGS)
+
+chaos: ## Inflict FAULTS random faults (1000) and check every revision; SEED repeats a run
+	@$(MAKE) test-chaos ARGS=-s FAULTS=$(or $(FAULTS),1000) SEED=$(or $(SEED),$$$$)
 
 test-packages: ## Run only the tests of make install and make deb, on a fresh clone
 	@tests/tools/install-packages build cluster test shipping

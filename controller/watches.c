@@ -14,7 +14,8 @@
 /* One controller is no herd, and everything waits for it. */
 #define MAX_WATCH_BACKOFF_MS (5 * SECOND_MS)
 
-void queue_instance(struct controller *controller, const char *key)
+static void queue_with(struct controller *controller, const char *key,
+                       void (*add)(struct workqueue *, const char *))
 {
     struct instance_state *state = table_get(&controller->instance_states, key);
 
@@ -22,7 +23,17 @@ void queue_instance(struct controller *controller, const char *key)
         return;
 
     state->is_planned = false;
-    workqueue_add(controller->instance_queue, key);
+    add(controller->instance_queue, key);
+}
+
+void queue_instance(struct controller *controller, const char *key)
+{
+    queue_with(controller, key, workqueue_add);
+}
+
+static void queue_one_of_many(struct controller *controller, const char *key)
+{
+    queue_with(controller, key, workqueue_add_bulk);
 }
 
 void queue_instances_of_node(struct controller *controller, const char *node)
@@ -31,7 +42,7 @@ void queue_instances_of_node(struct controller *controller, const char *node)
 
     for (size_t i = 0; i < instances.count; i++) {
         const struct object *instance = instances.items[i];
-        queue_instance(controller, instance->key);
+        queue_one_of_many(controller, instance->key);
     }
 }
 
@@ -41,7 +52,7 @@ void queue_instances_in_grace(struct controller *controller)
         const struct instance *instance = table_value(entry);
 
         if (instance->status.grace_period_count > 0)
-            queue_instance(controller, instance->object.key);
+            queue_one_of_many(controller, instance->object.key);
     }
 }
 
@@ -168,7 +179,7 @@ static void on_spec_edited(struct controller *controller, const char *key,
         /* The edit may be the cure, so nothing waits out its back-off. */
         attempts_done(&state->memory.attempts);
         instance_memory_forget_unschedulable(&state->memory);
-        queue_instance(controller, instance->object.key);
+        queue_one_of_many(controller, instance->object.key);
     }
 }
 
@@ -352,7 +363,7 @@ static void queue_instances_in_grace_on(struct controller *controller, const cha
         const struct instance *instance = instances.items[i];
 
         if (instance_status_grace(&instance->status, node))
-            queue_instance(controller, instance->object.key);
+            queue_one_of_many(controller, instance->object.key);
     }
 }
 

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <yajl/yajl_parse.h>
 
+#include "common/base/buffer.h"
 #include "common/base/text.h"
 
 #define MAX_VALUE_BYTES ((size_t)8 << 20)
@@ -15,6 +16,7 @@
 
 /* yajl keeps an unfinished token, and a byte for each open bracket, in memory. */
 #define MAX_PENDING_BYTES (2 * MAX_VALUE_BYTES)
+#define LONG_TOKEN_BYTES ((size_t)64 << 10)
 
 struct json_reader {
     yajl_handle parser;
@@ -28,6 +30,7 @@ struct json_reader {
     char *key;            /* of the member that comes next */
     size_t value_bytes;
     size_t pending_bytes;
+    struct buffer held; /* the next part of a long token */
     const char *excess;
     bool keeps_managed_fields;
 };
@@ -215,6 +218,7 @@ void json_reader_free(struct json_reader *reader)
     if (reader->depth > 0)
         json_free(reader->open[0]);
     yajl_free(reader->parser);
+    buffer_done(&reader->held);
     free(reader->key);
     free(reader);
 }
@@ -232,19 +236,41 @@ static int check_status(struct json_reader *reader, yajl_status status, struct e
     return error_set(err, "not valid JSON: %s", trimmed);
 }
 
-int json_reader_feed(struct json_reader *reader, const char *bytes, size_t length,
-                     struct error *err)
+static int parse(struct json_reader *reader, const char *bytes, size_t length, struct error *err)
 {
-    if (reader->pending_bytes > MAX_PENDING_BYTES)
-        return error_set(err, TOO_LARGE);
-
     reader->pending_bytes += length;
     return check_status(reader, yajl_parse(reader->parser, (const unsigned char *)bytes, length),
                         err);
 }
 
+static int parse_held(struct json_reader *reader, struct error *err)
+{
+    cleanup_buffer struct buffer held = reader->held;
+
+    reader->held = (struct buffer){ 0 };
+    return parse(reader, buffer_text(&held), held.length, err);
+}
+
+int json_reader_feed(struct json_reader *reader, const char *bytes, size_t length,
+                     struct error *err)
+{
+    if (reader->pending_bytes > MAX_PENDING_BYTES)
+        return error_set(err, TOO_LARGE);
+    if (reader->pending_bytes < LONG_TOKEN_BYTES)
+        return parse(reader, bytes, length, err);
+
+    /* yajl reads an unfinished token anew with each part, so the parts must grow with it.
+     * A watch event ends with a line break, and must not wait. */
+    buffer_add_bytes(&reader->held, bytes, length);
+    if (reader->held.length < reader->pending_bytes / 8 && !memchr(bytes, '\n', length))
+        return 0;
+    return parse_held(reader, err);
+}
+
 int json_reader_finish(struct json_reader *reader, struct error *err)
 {
+    if (parse_held(reader, err) < 0)
+        return -1;
     return check_status(reader, yajl_complete_parse(reader->parser), err);
 }
 

@@ -21,6 +21,10 @@
 /* Then the loop gets a turn, so that a long queue cannot starve heartbeats. */
 #define KEYS_PER_TURN 64
 
+/* Each request of ours that runs slows the others, on a busy API server. */
+#define BULK_CONCURRENCY_BESIDE_OTHERS 1
+#define OTHERS_EXPECTED_MS (2 * SECOND_MS)
+
 /* Far beyond what the timeouts of a request and all its retries add up to. */
 #define STUCK_MS (15 * MINUTE_MS)
 
@@ -49,6 +53,7 @@ struct item {
     char *key;
     bool wanted; /* waits in the queue, or will once its run has ended */
     bool running;
+    bool is_bulk;
     unsigned failures;
     int64_t started_ms;
     struct timer *delay; /* NULL until needed */
@@ -60,8 +65,11 @@ struct workqueue {
     struct workqueue_options options;
     struct table items;
     struct item *waiting;
+    struct item *waiting_bulk;
     size_t waiting_count;
     size_t running_count;
+    size_t running_bulk_count;
+    int64_t others_expected_until_ms;
     bool paused;
     int64_t retries_booked_until_ms;
     struct timer *turn;
@@ -92,48 +100,88 @@ static struct item *item_for(struct workqueue *queue, const char *key)
     return item;
 }
 
+static struct item **lane_of(const struct item *item)
+{
+    return item->is_bulk ? &item->queue->waiting_bulk : &item->queue->waiting;
+}
+
 static void enqueue(struct item *item)
 {
-    DL_APPEND(item->queue->waiting, item);
+    DL_APPEND(*lane_of(item), item);
     item->queue->waiting_count++;
     timer_start_by(item->queue->turn, 0);
 }
 
-static void want(void *context)
+static void dequeue(struct item *item)
+{
+    DL_DELETE(*lane_of(item), item);
+    item->queue->waiting_count--;
+}
+
+/* One that runs keeps its lane: what it hears then is mostly the echo of its own write. */
+static void want_in_lane(struct item *item, bool is_bulk)
+{
+    if (item->running || (item->wanted && (is_bulk || !item->is_bulk))) {
+        item->wanted = true;
+        return;
+    }
+
+    if (item->wanted)
+        dequeue(item);
+    if (!is_bulk)
+        item->queue->others_expected_until_ms = clock_steady_ms() + OTHERS_EXPECTED_MS;
+
+    item->wanted = true;
+    item->is_bulk = is_bulk;
+    enqueue(item);
+}
+
+/* Deadlines that were set together come due together, so it stays in the lane that it was in. */
+static void on_delay_over(void *context)
 {
     struct item *item = context;
 
-    if (item->wanted)
-        return;
-
-    item->wanted = true;
-    if (!item->running)
-        enqueue(item);
+    want_in_lane(item, item->is_bulk);
 }
 
-static bool can_start(const struct workqueue *queue)
+/* NULL if none may start. */
+static struct item *next_item(const struct workqueue *queue)
 {
-    return queue->waiting && !queue->paused && queue->running_count < queue->options.concurrency;
+    if (queue->paused || queue->running_count >= queue->options.concurrency)
+        return NULL;
+
+    /* However busy the other lane is, this one moves. */
+    if (queue->waiting_bulk && queue->running_bulk_count < BULK_CONCURRENCY_BESIDE_OTHERS &&
+        (queue->running_count > 0 || !queue->waiting))
+        return queue->waiting_bulk;
+    if (queue->waiting)
+        return queue->waiting;
+
+    bool has_room = queue->running_bulk_count < queue->options.concurrency / 2;
+    return has_room && clock_steady_ms() >= queue->others_expected_until_ms ? queue->waiting_bulk
+                                                                            : NULL;
 }
 
 static void take_turn(void *context)
 {
     struct workqueue *queue = context;
 
-    for (int started = 0; started < KEYS_PER_TURN && can_start(queue); started++) {
-        struct item *item = queue->waiting;
+    for (int started = 0; started < KEYS_PER_TURN; started++) {
+        struct item *item = next_item(queue);
 
-        DL_DELETE(queue->waiting, item);
-        queue->waiting_count--;
+        if (!item)
+            return;
+
+        dequeue(item);
         queue->running_count++;
+        queue->running_bulk_count += item->is_bulk ? 1 : 0;
         item->wanted = false;
         item->running = true;
         item->started_ms = clock_steady_ms();
         timer_free(STEAL(item->delay));
         queue->options.work(queue->options.context, item->key);
     }
-    if (can_start(queue))
-        timer_start_by(queue->turn, 0);
+    timer_start_by(queue->turn, 0);
 }
 
 struct workqueue *workqueue_new(struct event_base *loop, const struct workqueue_options *options)
@@ -172,7 +220,12 @@ void workqueue_set_paused(struct workqueue *queue, bool paused)
 
 void workqueue_add(struct workqueue *queue, const char *key)
 {
-    want(item_for(queue, key));
+    want_in_lane(item_for(queue, key), false);
+}
+
+void workqueue_add_bulk(struct workqueue *queue, const char *key)
+{
+    want_in_lane(item_for(queue, key), true);
 }
 
 void workqueue_add_after(struct workqueue *queue, const char *key, int64_t delay_ms)
@@ -182,7 +235,7 @@ void workqueue_add_after(struct workqueue *queue, const char *key, int64_t delay
 
     struct item *item = item_for(queue, key);
     if (!item->delay)
-        item->delay = timer_new(queue->loop, want, item);
+        item->delay = timer_new(queue->loop, on_delay_over, item);
     timer_start_by(item->delay, delay_ms);
 }
 
@@ -193,6 +246,7 @@ static void end_run(struct workqueue *queue, struct item *item)
 
     item->running = false;
     queue->running_count--;
+    queue->running_bulk_count -= item->is_bulk ? 1 : 0;
     timer_start_by(queue->turn, 0);
 
     if (item->wanted)
@@ -215,8 +269,8 @@ void workqueue_continue(struct workqueue *queue, const char *key)
 
     item->wanted = true;
     workqueue_done(queue, key);
-    DL_DELETE(queue->waiting, item);
-    DL_PREPEND(queue->waiting, item);
+    DL_DELETE(*lane_of(item), item);
+    DL_PREPEND(*lane_of(item), item);
 }
 
 /* Books the next retry that the shared rate allows, and returns the wait for it. */

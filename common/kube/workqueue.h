@@ -29,6 +29,9 @@ void workqueue_set_paused(struct workqueue *queue, bool paused);
 /* A key that is being worked on runs again afterwards. */
 void workqueue_add(struct workqueue *queue, const char *key);
 
+/* For one of many keys that share a cause, such as a node's death. They wait behind all others, and
+ * only a few run at a time while others keep coming. */
+void workqueue_add_bulk(struct workqueue *queue, const char *key);
 /* Of several delays the shortest counts, and starting the work cancels it. NEVER_MS adds nothing.
  */
 void workqueue_add_after(struct workqueue *queue, const char *key, int64_t delay_ms);

@@ -1,39 +1,52 @@
 """`make bench`: each measure beside its target. ARGS names some of them."""
 
+import importlib
 import os
 import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench import cameras, probes, slots, tree
 from tests.cluster.control_plane import ControlPlane
 from tests.e2e.lab import Lab
 
-BENCHMARKS = {
-    "slots": slots.measure,
-    "cameras": cameras.measure,
-    "probes": probes.measure,
-    "tree": tree.measure,
-}
+BENCHMARKS = (
+    "latency",
+    "hotplug",
+    "burst",
+    "footprint",
+    "joining",
+    "fleet",
+    "slots",
+    "probes",
+    "cameras",
+)
+VERDICTS = {True: "met", False: "MISSED", None: "unknown"}
+
+
+def run(name):
+    """Returns how many targets were missed."""
+    missed = 0
+    with tempfile.TemporaryDirectory(prefix="vigla-bench-") as directory:
+        plane = ControlPlane(Path(directory))
+        try:
+            with Lab(plane.start(), Path(directory), owns_plane=True) as lab:
+                measures = importlib.import_module(f"tests.bench.{name}").measure(lab)
+                for measure, result, target, is_met in measures:
+                    missed += is_met is False
+                    print(f"{measure}: {result}\n    {VERDICTS[is_met]}: {target}", flush=True)
+        finally:
+            plane.stop()
+    return missed
 
 
 def main():
     if not os.environ.get("VIGLA_PRIVATE_NETWORK"):
         return "It needs a network namespace: root, or unprivileged user namespaces."
+    if set(sys.argv[1:]) - set(BENCHMARKS):
+        return f"Choose from: {' '.join(BENCHMARKS)}"
 
-    missed = 0
     print(f"{os.cpu_count()} cores; the control plane and the clients share them.\n")
-    for name in sys.argv[1:] or BENCHMARKS:
-        with tempfile.TemporaryDirectory(prefix="vigla-bench-") as directory:
-            plane = ControlPlane(Path(directory))
-            try:
-                with Lab(plane.start(), Path(directory), owns_plane=True) as lab:
-                    for measure, result, target, is_met in BENCHMARKS[name](lab):
-                        missed += not is_met
-                        print(f"{measure}: {result}\n    {'met' if is_met else 'MISSED'}: {target}")
-            finally:
-                plane.stop()
-    return 1 if missed else 0
+    return 1 if sum(map(run, sys.argv[1:] or BENCHMARKS)) else 0
 
 
 sys.exit(main())

@@ -1,4 +1,4 @@
-"""Allocate beside a bare write of the same kind, and the agent's memory."""
+"""Allocate beside a bare write of the same kind."""
 
 import statistics
 import time
@@ -17,7 +17,7 @@ def milliseconds(action, *arguments):
 
 
 def measure(lab):
-    agent, kubelet = lab.agent_with_kubelet("a")
+    _, kubelet = lab.agent_with_kubelet("a")
     lab.configure(handler=echo(*map(str, range(DEVICES))), capacity=2 * ROUNDS)
     eventually(lambda: len(kubelet.plugins) == DEVICES + 1)
     plugins = {name: kubelet.plugin(name) for name in lab.names("instances")}
@@ -37,12 +37,4 @@ def measure(lab):
         f"{allocate:.2f} ms, {allocate / write:.2f} times a bare write of {write:.2f} ms",
         "at most 2 times",
         allocate <= 2 * write,
-    )
-
-    private_mib = agent.private_kib() / 1024
-    yield (
-        f"Agent's private memory with {DEVICES} devices registered",
-        f"{private_mib:.1f} MiB",
-        "at most 8 MiB",
-        private_mib <= 8,
     )

@@ -97,13 +97,14 @@ class Api:
 
 
 class Watch:
-    """Calls `handle` with every event that follows its creation, from a thread of its own."""
+    """Calls `handle` with every event that follows its creation, from a thread of its own.
+    Without `handle`, events are only read."""
 
-    def __init__(self, api, plural, namespace, handle):
+    def __init__(self, api, plural, namespace, handle, **query):
         listed = api.request("GET", path_of(plural, namespace, limit=1))
         version = listed["metadata"]["resourceVersion"]
         self.connection = api.connect(timeout=None)
-        path = path_of(plural, namespace, watch="true", resourceVersion=version)
+        path = path_of(plural, namespace, watch="true", resourceVersion=version, **query)
         self.connection.request("GET", path, headers=api.headers)
         self.socket = self.connection.sock
         self.thread = threading.Thread(target=self._run, args=[handle], daemon=True)
@@ -112,7 +113,8 @@ class Watch:
     def _run(self, handle):
         with contextlib.suppress(OSError, ValueError, http.client.HTTPException):
             for line in self.connection.getresponse():
-                handle(json.loads(line))
+                if handle:
+                    handle(json.loads(line))
 
     def stop(self):
         with contextlib.suppress(OSError):

@@ -191,20 +191,28 @@ class ControlPlane:
         request = {"spec": {"expirationSeconds": 86400, **spec}}
         return self.api.request("POST", path, request)["status"]["token"]
 
+    def create_token_pod(self, account, node):
+        """A Pod that is only there to bind a token to. Returns its name."""
+        spec = {
+            "nodeName": node,
+            "serviceAccountName": account,
+            "restartPolicy": "Never",
+            "tolerations": [{"operator": "Exists"}],
+            "containers": [{"name": "main", "image": images.BUSYBOX, "command": ["true"]}],
+        }
+        pod = self.api.create(
+            "pods", SYSTEM, {"metadata": {"generateName": "token-"}, "spec": spec}
+        )
+        return pod["metadata"]["name"]
+
+    def pod_token(self, account, pod):
+        return self.token(account, boundObjectRef={"apiVersion": "v1", "kind": "Pod", "name": pod})
+
     def agent_token(self, node):
         """That of a Pod on the node, as in the DaemonSet. The Node need not exist."""
         if node not in self.agent_tokens:
-            name = f"token-{hashlib.sha256(node.encode()).hexdigest()[:10]}"
-            spec = {
-                "nodeName": node,
-                "serviceAccountName": "vigla-agent",
-                "restartPolicy": "Never",
-                "tolerations": [{"operator": "Exists"}],
-                "containers": [{"name": "main", "image": images.BUSYBOX, "command": ["true"]}],
-            }
-            self.api.create("pods", SYSTEM, {"metadata": {"name": name}, "spec": spec})
-            pod = {"apiVersion": "v1", "kind": "Pod", "name": name}
-            self.agent_tokens[node] = self.token("vigla-agent", boundObjectRef=pod)
+            pod = self.create_token_pod("vigla-agent", node)
+            self.agent_tokens[node] = self.pod_token("vigla-agent", pod)
         return self.agent_tokens[node]
 
     def token_kubeconfig(self, token):

@@ -1,5 +1,6 @@
 """Child processes that log to files and do not outlive us."""
 
+import contextlib
 import ctypes
 import os
 import random
@@ -69,6 +70,14 @@ class Process:
 
     def send(self, number):
         self.popen.send_signal(number)
+
+    @contextlib.contextmanager
+    def frozen(self):
+        self.send(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.send(signal.SIGCONT)
 
     def stop(self, timeout=10):
         """Sends SIGTERM and returns the exit code."""

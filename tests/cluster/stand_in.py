@@ -2,6 +2,7 @@
 they are pinned to, writes the status that a kubelet would, and finishes their deletion."""
 
 import contextlib
+import http.client
 import threading
 
 from tests.cluster.api import ApiError, Watch, condition, path_of
@@ -76,9 +77,12 @@ class StandIn:
         self.written = {}
         self.stopping = False
         self.news = threading.Event()
-        self.watch = Watch(api, "pods", namespace, lambda event: self.news.set())
+        self.watch = self._watch()
         self.thread = threading.Thread(target=self._run, daemon=True)
         self.thread.start()
+
+    def _watch(self):
+        return Watch(self.api, "pods", self.namespace, lambda event: self.news.set())
 
     def behave(self, behaviour):
         self.behaviour = behaviour
@@ -93,7 +97,9 @@ class StandIn:
     def _run(self):
         while not self.stopping:
             self.news.clear()
-            with contextlib.suppress(ApiError, OSError):
+            with contextlib.suppress(ApiError, OSError, http.client.HTTPException):
+                if not self.watch.thread.is_alive():
+                    self.watch = self._watch()
                 for pod in self.api.list("pods", self.namespace):
                     self._tend(pod)
             self.news.wait(timeout=1)

@@ -135,6 +135,10 @@ class Lab:
         self.nodes.add(name)
         return self.plane.add_node(name, labels)
 
+    def ensure_node(self, name):
+        with contextlib.suppress(ApiError):
+            self.node(name)
+
     def set_node_ready(self, name, ready):
         status = {"conditions": [{"type": "Ready", "status": str(ready)}]}
         self.api.patch("nodes", None, f"{name}/status", {"status": status})
@@ -153,10 +157,10 @@ class Lab:
         flags = [f"--namespace={self.namespace}", *flags]
         return self.run(Agent(self.plane, self.directory, node, flags, **options))
 
-    def agent_with_kubelet(self, node, *flags):
+    def agent_with_kubelet(self, node, *flags, **options):
         """An agent, and a stand-in for the gRPC side of its kubelet."""
         kubelet = self.cleanup.enter_context(PluginHost())
-        return self.agent(node, *flags, kubelet_directory=kubelet.directory), kubelet
+        return self.agent(node, *flags, kubelet_directory=kubelet.directory, **options), kubelet
 
     def kubelet(self, behaviour=stand_in.running):
         kubelet = stand_in.StandIn(self.api, self.namespace, behaviour)

@@ -81,9 +81,9 @@ class Tunnel(Server):
 class Meddler(Server):
     """Speaks plain HTTP to the daemon, so that it can answer a request itself or cut an event."""
 
-    def __init__(self, plane, user):
+    def __init__(self, plane, user, node="a"):
         self.plane = plane
-        self.token = token_of(plane, user)
+        self.token = token_of(plane, user, node)
         self.requests = []
         self.answer = lambda method, path: None  # or (status, headers, body)
         self.cuts_event = lambda path, line: False

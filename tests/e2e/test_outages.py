@@ -11,7 +11,7 @@ import urllib.request
 from tests.cluster.control_plane import REPOSITORY
 from tests.cluster.processes import free_port
 from tests.cluster.waiting import eventually
-from tests.e2e.lab import echo, uid
+from tests.e2e.lab import echo, pod_broker, seconds, uid
 from tests.e2e.proxies import through_meddler, through_tunnel
 
 FAST = "--lease-duration=2s"
@@ -125,6 +125,29 @@ def test_etcd_restored_to_an_older_state(own_lab):
     eventually(lambda: lab.get("instances", backed_up)["spec"]["capacity"] == 7)
     lab.wait_started("1 device")
     assert "gone back in time" in lab.daemons[0].log()
+
+
+def test_outage_longer_than_grace_deletes_nothing_that_came_back(own_lab):
+    lab = own_lab
+    lab.controller("--settle-time=10s")
+    agents = [lab.agent(node, "--lease-duration=4s") for node in "ab"]
+    lab.kubelet()
+    lab.configure(capacity=2, gracePeriodSeconds=6, brokerSpec=pod_broker())
+    eventually(lambda: lab.broker_nodes() == ["a", "b"])
+    before = uid(lab.wait_ready()), lab.uids("pods")
+
+    for agent in agents:
+        agent.unplug()
+    rows = lab.wait_members([], in_grace="ab")["status"]["gracePeriods"]
+    lab.plane.apiserver.kill()
+    eventually(lambda: all(time.time() > seconds(row["expiresAt"]) for row in rows))
+    agents[0].plug()
+    lab.plane.start_apiserver()
+
+    # What has not come back is dropped, so the deadlines did count.
+    assert uid(eventually(lambda: lab.wait_members("a"), timeout=60)) == before[0]
+    eventually(lambda: lab.broker_nodes() == ["a"])
+    assert lab.uids("pods").items() < before[1].items()
 
 
 def test_missing_crds_are_named_and_waited_for(own_lab):

@@ -101,6 +101,26 @@ static void test_paused_queue_keeps_its_keys(void **state)
     expect_started(&fixture, "a");
 }
 
+static void test_bulk_work_makes_way(void **state)
+{
+    static const char *const keys[] = { "1", "2", "3", "4" };
+    CLEANUP(fixture_done) struct fixture fixture;
+    fixture_init(&fixture, 4);
+
+    FOR_EACH_ROW(key, keys)
+        workqueue_add_bulk(fixture.queue, *key);
+    expect_started(&fixture, "1 2");
+
+    workqueue_add(fixture.queue, "a");
+    workqueue_add(fixture.queue, "4");
+    expect_started(&fixture, "a 4");
+
+    workqueue_done(fixture.queue, "1");
+    expect_started(&fixture, "");
+    workqueue_done(fixture.queue, "2");
+    expect_started(&fixture, "3");
+}
+
 static void test_work_that_never_ends_is_named(void **state)
 {
     CLEANUP(fixture_done) struct fixture fixture;
@@ -117,6 +137,7 @@ static void test_work_that_never_ends_is_named(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_bulk_work_makes_way),
         cmocka_unit_test(test_work_that_never_ends_is_named),
         cmocka_unit_test(test_keys_wait_once_and_never_run_twice_at_a_time),
         cmocka_unit_test(test_failing_key_backs_off_alone),

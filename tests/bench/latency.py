@@ -1,0 +1,51 @@
+"""From a device's event to its condition, beside two bare writes."""
+
+import statistics
+import time
+
+from tests.bench.floor import Floor
+from tests.bench.observing import Arrivals, flip, percentile
+
+BLOCKS = 5
+FLIPS = 100
+
+
+def measure(lab):
+    controller, agent = lab.controller(), lab.agent("a")
+    lab.configure()
+    floor = Floor(lab, lab.wait_ready(), ["b"])
+    arrivals = Arrivals(lab, "instances", labelSelector="node.vigla/a")
+    ours, bare = [], []
+
+    # In turn, so that both meet the same machine.
+    for _ in range(BLOCKS):
+        statuses = {}
+        for number in range(FLIPS):
+            seconds, instance = flip(agent, arrivals, number % 2 == 1)
+            statuses[number % 2] = instance["status"]
+            ours.append(seconds * 1000)
+
+        controller.stop()
+        floor.create("bare", "b")
+        floor.report("bare", "b")
+        for number in range(FLIPS):
+            began = time.perf_counter()
+            (floor.report if number % 2 else floor.withdraw)("bare", "b")
+            floor.conclude("bare", statuses[number % 2])
+            bare.append((time.perf_counter() - began) * 1000)
+
+        lab.delete("instances", "bare")
+        controller.start()
+        flip(agent, arrivals, False)
+        flip(agent, arrivals, True)
+
+    median, two_writes = statistics.median(ours), statistics.median(bare)
+    yield (
+        f"Device event to condition, {len(ours)} times",
+        f"median {median:.1f} ms, {median / two_writes:.2f} times two bare writes of "
+        f"{two_writes:.1f} ms; 99th percentile {percentile(ours, 99):.1f} ms, "
+        f"{percentile(ours, 99) / percentile(bare, 99):.2f} times their "
+        f"{percentile(bare, 99):.1f} ms",
+        "a median of at most 2 times",
+        median <= 2 * two_writes,
+    )

@@ -1,0 +1,193 @@
+"""Each fault is a method. One that lasts returns the function that ends it."""
+
+import contextlib
+import json
+import signal
+
+import grpc
+
+from tests.chaos.site import DEVICES
+from tests.cluster.api import ApiError
+from tests.cluster.waiting import eventually
+from tests.e2e.lab import name_of, pod_broker, uid
+
+# How often each comes, in a hundred.
+WEIGHTS = {
+    "flap_device": 20,
+    "kill": 6,
+    "freeze": 7,
+    "cut_connections": 8,
+    "half_open_connections": 4,
+    "refuse_requests": 8,
+    "rotate_token": 3,
+    "skew_clock": 4,
+    "delete_node": 3,
+    "node_not_ready": 4,
+    "compact": 3,
+    "restart_api_server": 1,
+    "use_slot": 12,
+    "edit_instance": 6,
+    "delete_object": 8,
+    "edit_broker_spec": 2,
+    "replace_configuration": 1,
+}
+
+
+class Faults:
+    def __init__(self, site, recorder, random):
+        self.site = site
+        self.lab = site.lab
+        self.recorder = recorder
+        self.random = random
+        self.by_hand = set()
+        self.spared = []  # from SIGKILL, so that their memory tells something
+
+    def deck(self, count):
+        """Every kind at least once."""
+        names = [*WEIGHTS, *self.random.choices([*WEIGHTS], [*WEIGHTS.values()], k=count)][:count]
+        return self.random.sample(names, len(names))
+
+    def cause(self, name):
+        try:
+            return getattr(self, name)()
+        except ApiError as error:
+            # Its target has just changed or gone.
+            if error.status not in (404, 409, 422):
+                raise
+            return None
+
+    def any_of(self, plural):
+        items = sorted(self.lab.list(plural), key=name_of)
+        if not items:
+            raise ApiError(404, f"there are no {plural}")
+        return items[int(self.random.random() * len(items))]
+
+    def agent(self):
+        return self.random.choice(self.site.agents)
+
+    def member(self, *, having=None):
+        """A controller a third of the time."""
+        group = self.site.controllers if self.random.random() < 1 / 3 else self.site.agents
+        return self.random.choice([item for item in group if not having or getattr(item, having)])
+
+    def flap_device(self):
+        daemon = self.agent().daemon
+        daemon.unplug()
+        return daemon.plug
+
+    def kill(self):
+        member = self.member()
+        while member in self.spared:
+            member = self.member()
+        member.heal()
+        member.daemon.kill()
+        return member.heal
+
+    def freeze(self):
+        member = self.member()
+        member.daemon.send(signal.SIGSTOP)
+        return member.heal
+
+    def cut_connections(self):
+        member = self.member(having="tunnel")
+        member.tunnel.refusing = self.random.random() < 0.5
+        member.tunnel.cut()
+        return member.heal
+
+    def half_open_connections(self):
+        self.member(having="tunnel").tunnel.freeze()
+
+    def refuse_requests(self):
+        member = self.member(having="meddler")
+        code = self.random.choice([429, 500, 502, 503, 504])
+        headers = self.random.choice([{}, {"Retry-After": 1}])
+        body = self.random.choice(
+            [b"<html>", json.dumps({"kind": "Status", "code": code}).encode()]
+        )
+        member.meddler.answer = lambda method, path: (code, headers, body)
+        return member.heal
+
+    def rotate_token(self):
+        self.member(having="tunnel").rotate_token()
+
+    def skew_clock(self):
+        self.agent().set_skew(self.random.randint(-12, 12) * 3600)
+
+    def delete_node(self):
+        node = self.agent().node
+        self.lab.api.delete("nodes", None, node)
+        return lambda: self.lab.ensure_node(node)
+
+    def node_not_ready(self):
+        node = self.agent().node
+        self.lab.set_node_ready(node, False)
+
+        def mend():
+            with contextlib.suppress(ApiError):
+                self.lab.set_node_ready(node, True)
+
+        return mend
+
+    def compact(self):
+        self.recorder.compact()
+
+    def restart_api_server(self):
+        """With the controller manager, as when a control plane's machine restarts."""
+        plane = self.lab.plane
+        plane.apiserver.kill()
+        plane.manager.kill()
+        plane.start_apiserver()
+        eventually(lambda: plane.api.request("GET", "/apis/akri.sh/v0"))
+        plane.manager.start()
+
+    def use_slot(self):
+        kubelet = self.agent().kubelet
+        offers = [
+            (resource.removeprefix("akri.sh/"), plugin, slot)
+            for resource, plugin in sorted(kubelet.plugins.items())
+            for slot in plugin.healthy()
+        ]
+        chance = self.random.random()
+        if not offers:
+            return None
+
+        name, plugin, slot = offers[int(chance * len(offers))]
+        with contextlib.suppress(grpc.RpcError):
+            plugin.allocate(slot, timeout=0.5)
+            kubelet.in_use[name] = [slot]
+        return lambda: kubelet.in_use.pop(name, None)
+
+    def edit_instance(self):
+        instance = self.any_of("instances")
+        status, spec = instance["status"], instance["spec"]
+        subresource, patch = self.random.choice(
+            [
+                ("/status", {"status": dict.fromkeys(status)}),
+                ("/status", {"status": {"healthyNodes": status["healthyNodes"][1:]}}),
+                ("/status", {"status": {"gracePeriods": None, "probes": None}}),
+                ("", {"spec": {"deviceUsage": None}}),
+                ("", {"spec": {"nodes": [*spec["nodes"], "nowhere"]}}),
+                ("", {"metadata": {"labels": None}}),
+            ]
+        )
+        version = instance["metadata"]["resourceVersion"]
+        patch.setdefault("metadata", {})["resourceVersion"] = version
+        written = self.lab.patch("instances", name_of(instance) + subresource, patch)
+        if written["metadata"]["resourceVersion"] != version:
+            self.by_hand.add(int(written["metadata"]["resourceVersion"]))
+
+    def delete_object(self):
+        plural = self.random.choice(["instances", "pods", "services", "jobs", "leases"])
+        item = self.any_of(plural)
+        self.by_hand.add(uid(item))
+        options = {"preconditions": {"uid": uid(item)}, "propagationPolicy": "Background"}
+        self.lab.delete(plural, name_of(item), **options)
+
+    def edit_broker_spec(self):
+        self.site.image += 1
+        self.lab.edit(brokerSpec=pod_broker(f"broker:{self.site.image}.0"))
+
+    def replace_configuration(self):
+        name = self.random.choice([*DEVICES])
+        self.lab.delete("configurations", name)
+        self.site.configure(name)

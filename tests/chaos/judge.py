@@ -1,0 +1,172 @@
+"""Checks a history against what Vigla promises. Pure."""
+
+import collections
+
+from tests.cluster.api import condition
+from tests.e2e.lab import name_of, seconds, uid
+
+# How long a request may be on its way, so that a Node is back before its drop lands.
+IN_FLIGHT_SECONDS = 45
+
+
+def healthy(instance):
+    return set(instance.get("status", {}).get("healthyNodes", []))
+
+
+def members(instance):
+    return set(instance["spec"]["nodes"])
+
+
+def grace_row(instance, node):
+    rows = instance.get("status", {}).get("gracePeriods", [])
+    return next((row for row in rows if row["node"] == node), None)
+
+
+def owner_of(item):
+    return next(iter(item["metadata"].get("ownerReferences", [])), {})
+
+
+def is_there(item):
+    return bool(item) and "deletionTimestamp" not in item["metadata"]
+
+
+def holder_node(holder):
+    return holder.rsplit(":")[-1]
+
+
+class Judge:
+    """`by_hand` holds the revisions that the test wrote, and the uids that it deleted."""
+
+    def __init__(self, grace_seconds, by_hand=()):
+        self.grace_seconds = grace_seconds
+        self.by_hand = by_hand
+        self.violations = []
+        self.counts = collections.Counter()
+
+        self.objects = {}  # by uid
+        self.pods = collections.defaultdict(dict)  # by their Instance's uid, then their own
+        self.node_absent_until = {}
+        self.excused_pods = set()
+        self.controller_time = 0  # one that the next revision cannot be older than
+        self.withdrawn_after = {}
+
+    def judge(self, revisions):
+        for revision in revisions:
+            self.revision = revision
+            self.remember(revision.old, revision.new)
+            if check := getattr(self, f"check_{revision.kind.lower()}", None):
+                check(revision.old, revision.new)
+        return self.violations
+
+    def require(self, holds, what):
+        if not holds:
+            name = name_of(self.revision.new or self.revision.old)
+            self.violations.append(f"revision {self.revision.number}, {name}: {what}")
+
+    def remember(self, old, new):
+        if new:
+            self.objects[uid(new)] = new
+        else:
+            self.objects.pop(uid(old), None)
+
+    def check_lease(self, old, new):
+        if new and name_of(new) == "vigla-controller" and "renewTime" in new["spec"]:
+            self.controller_time = seconds(new["spec"]["renewTime"])
+
+    def check_node(self, old, new):
+        name = name_of(new or old)
+        if not new:
+            self.node_absent_until[name] = float("inf")
+        elif not old:
+            is_back = name in self.node_absent_until
+            self.node_absent_until[name] = (
+                self.revision.seen_at + IN_FLIGHT_SECONDS if is_back else 0
+            )
+
+    def check_configuration(self, old, new):
+        for instance_uid in self.pods:
+            self.excuse_pods(instance_uid)
+
+    def check_instance(self, old, new):
+        self.counts["revisions of Instances"] += 1
+        self.excuse_pods(uid(new or old))
+        if new:
+            self.require(healthy(new) <= members(new), "healthyNodes is not within spec.nodes")
+            is_false = (condition(new, "Healthy") or {}).get("status") == "False"
+            self.require(not is_false, "Healthy is False")
+
+        if not old or self.revision.number in self.by_hand:
+            return
+        if new:
+            self.check_entries(old, new)
+            self.check_slots(old, new)
+        elif uid(old) in self.by_hand or not is_there(self.objects.get(owner_of(old).get("uid"))):
+            return
+
+        for node in members(old) - (members(new) if new else set()):
+            self.check_drop(old, node)
+
+    def check_entries(self, old, new):
+        """The policy refuses an agent the rest, and those refusals are counted elsewhere."""
+        added = (healthy(new) - healthy(old)) | (members(new) - members(old))
+        self.require(len(added) <= 1, f"one write has added {added}")
+        self.require(not added or healthy(old) <= healthy(new), f"{added} has removed another")
+
+        for node in healthy(old) - healthy(new):
+            is_own_doing = grace_row(old, node) == grace_row(new, node)
+            self.withdrawn_after[uid(new), node] = self.controller_time if is_own_doing else 0
+
+    def check_slots(self, old, new):
+        for slot, before in old["spec"]["deviceUsage"].items():
+            after = new["spec"]["deviceUsage"].get(slot, "")
+            self.counts["slots released"] += bool(before and not after)
+            passes = before and after and holder_node(before) != holder_node(after)
+            self.require(not passes, f"{slot} has passed from {before} to {after}")
+
+    def check_drop(self, old, node):
+        self.counts["members dropped"] += 1
+        if self.revision.seen_at < self.node_absent_until.get(node, float("inf")):
+            return
+
+        row = grace_row(old, node)
+        self.require(row and node not in healthy(old), f"{node} is dropped without grace")
+        if row:
+            since = max(seconds(row["since"]), self.withdrawn_after.get((uid(old), node), 0))
+            deadline = max(seconds(row["expiresAt"]), since + self.grace_seconds)
+            self.require(
+                self.revision.seen_at >= deadline, f"{node} is dropped before its deadline"
+            )
+
+    def check_pod(self, old, new):
+        pod = new or old
+        if owner_of(pod).get("kind") != "Instance":
+            return
+
+        if is_there(old) and not is_there(new):
+            self.counts["brokers deleted"] += 1
+            has_cause = uid(pod) in self.excused_pods or uid(pod) in self.by_hand
+            self.require(has_cause, "the broker is deleted without a cause")
+
+        siblings = self.pods[owner_of(pod)["uid"]]
+        siblings.pop(uid(pod), None)
+        if is_there(new):
+            siblings[uid(pod)] = new
+        self.excuse_pods(owner_of(pod)["uid"])
+
+    def excuse_pods(self, instance_uid):
+        """A cause counts from then on, since the controller may act on it a moment late."""
+        pods = self.pods.get(instance_uid, {})
+        instance = self.objects.get(instance_uid)
+        configuration = instance and self.objects.get(owner_of(instance).get("uid"))
+
+        for pod in pods.values():
+            node = pod["metadata"]["annotations"]["vigla/node"]
+            is_ready = (condition(pod, "Ready") or {}).get("status") == "True"
+            if (
+                not is_there(configuration)
+                or node not in members(instance)
+                or (node not in healthy(instance) and not is_ready)
+                or len(pods) > configuration["spec"]["capacity"]
+                or pod["spec"]["containers"][0]["image"] not in str(configuration["spec"])
+            ):
+                self.excused_pods.add(uid(pod))

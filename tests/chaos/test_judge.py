@@ -1,0 +1,60 @@
+"""The judge can fail."""
+
+import pytest
+
+from tests.chaos.judge import Judge
+from tests.chaos.recorder import Revision
+
+NOW = 1893456000  # 2030-01-01T00:00:00Z
+CONFIGURATION = {
+    "kind": "Configuration",
+    "metadata": {"name": "cam", "uid": "c"},
+    "spec": {"capacity": 1, "image": "broker:1"},
+}
+POD = {
+    "kind": "Pod",
+    "metadata": {
+        "name": "pod",
+        "uid": "p",
+        "annotations": {"vigla/node": "a"},
+        "ownerReferences": [{"kind": "Instance", "uid": "i"}],
+    },
+    "spec": {"containers": [{"image": "broker:1"}]},
+}
+
+
+def instance(nodes="ab", healthy="ab", usage=None, **status):
+    return {
+        "kind": "Instance",
+        "metadata": {"name": "cam-1", "uid": "i", "ownerReferences": [{"uid": "c"}]},
+        "spec": {"nodes": [*nodes], "deviceUsage": usage or {}},
+        "status": {"healthyNodes": [*healthy], **status},
+    }
+
+
+def in_grace(since, expires):
+    times = {"since": f"2030-01-01T00:00:0{since}Z", "expiresAt": f"2030-01-01T00:00:0{expires}Z"}
+    return instance(healthy="a", gracePeriods=[{"node": "b", **times}])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "violation"),
+    [
+        (instance(), instance(healthy="abc"), "not within spec.nodes"),
+        (None, instance(conditions=[{"type": "Healthy", "status": "False"}]), "Healthy is False"),
+        (instance(healthy="a"), instance(healthy="b"), "has removed another"),
+        (instance(healthy="a"), instance("a", "a"), "without grace"),
+        (instance(), None, "without grace"),
+        (in_grace(2, 6), instance("a", "a"), "before its deadline"),
+        (in_grace(2, 3), instance("a", "a"), "before its deadline"),
+        (in_grace(1, 5), instance("a", "a"), None),
+        (instance(usage={"s": "a"}), instance(usage={"s": "C:cam-0:b"}), "has passed from a"),
+        (POD, None, "without a cause"),
+    ],
+)
+def test_violations_are_found(old, new, violation):
+    nodes = [{"kind": "Node", "metadata": {"name": name, "uid": name}} for name in "ab"]
+    history = [*((None, item) for item in (*nodes, CONFIGURATION, instance(), POD)), (old, new)]
+    revisions = [Revision(number, NOW + 5, *pair) for number, pair in enumerate(history)]
+    found = Judge(grace_seconds=4).judge(revisions)
+    assert violation in found[0] if violation else not found
