@@ -145,9 +145,8 @@ install: all ## Install the programs, the CRDs and the systemd unit under PREFIX
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/vigla/crds" crds/*.yaml
 	install -m 644 -t "$(DESTDIR)$(PREFIX)/share/vigla" deploy/systemd/agent.env
 	install -m 755 -t "$(DESTDIR)$(PREFIX)/share/vigla" deploy/scripts/node-kubeconfig
-	sed 's|/usr/local/bin|$(PREFIX)/bin|' deploy/systemd/vigla-agent.service \
-		>$(BUILD)/vigla-agent.service
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib/systemd/system" $(BUILD)/vigla-agent.service
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib/systemd/system" deploy/systemd/vigla-agent.service
+	sed -i 's|/usr/local/bin|$(PREFIX)/bin|' "$(DESTDIR)$(PREFIX)/lib/systemd/system/vigla-agent.service"
 
 uninstall: ## Remove what install put there
 	rm -f $(patsubst %,"$(DESTDIR)$(PREFIX)/bin/%",$(notdir $(PROGRAMS)) $(COMPLETER))

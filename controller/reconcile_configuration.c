@@ -46,10 +46,6 @@ void reconcile_configuration(void *context, const char *key)
         return;
     }
 
-    if (takeover_remove_finalizers(controller, WATCHED_CONFIGURATIONS, key,
-                                   configuration->akri_finalizers))
-        return;
-
     struct moment now = controller_now();
     cleanup_configuration_plan struct configuration_plan plan =
         make_plan(controller, configuration, state, now);
@@ -66,6 +62,8 @@ void reconcile_configuration(void *context, const char *key)
         task_patch(task, KUBE_MERGE_PATCH, "/status", plan.status_patch);
     } else {
         workqueue_add_after(queue, key, moment_delay_until(now, plan.recheck_ms));
-        workqueue_done(queue, key);
+        if (!takeover_remove_finalizers(controller, WATCHED_CONFIGURATIONS, key,
+                                        configuration->akri_finalizers))
+            workqueue_done(queue, key);
     }
 }

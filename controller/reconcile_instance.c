@@ -205,9 +205,6 @@ void reconcile_instance(void *context, const char *key)
         return;
     }
 
-    if (takeover_remove_finalizers(controller, WATCHED_INSTANCES, key, instance->akri_finalizers))
-        return;
-
     struct moment now = controller_now();
     cleanup_instance_plan struct instance_plan plan = make_plan(controller, instance, state, now);
 
@@ -224,5 +221,6 @@ void reconcile_instance(void *context, const char *key)
     if (instance->object.excess)
         log_warn("Instance is left alone", "instance", key, "cause", instance->object.excess);
     workqueue_add_after(queue, key, moment_delay_until(now, plan.recheck_ms));
-    workqueue_done(queue, key);
+    if (!takeover_remove_finalizers(controller, WATCHED_INSTANCES, key, instance->akri_finalizers))
+        workqueue_done(queue, key);
 }

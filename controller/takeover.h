@@ -4,6 +4,7 @@
 
 #include "controller/controller.h"
 
-/* Returns whether there were any. If so, a task has taken over the queued key. */
+/* Call it when nothing else is to be done, since a webhook may refuse it for ever.
+ * Returns whether there were any. If so, a task has taken over the queued key. */
 bool takeover_remove_finalizers(struct controller *controller, enum watched watched,
                                 const char *key, const struct akri_finalizers *finalizers);

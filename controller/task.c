@@ -91,12 +91,22 @@ void task_retry(struct task *task, const struct kube_reply *reply)
     task_free(task);
 }
 
+/* Then it is gone, and the reply has its old version. */
+static bool has_lost_last_finalizer(const struct json *object)
+{
+    return json_at(object, "metadata", "deletionTimestamp") &&
+           !json_first(json_at(object, "metadata", "finalizers"));
+}
+
 static void on_patched(void *context, const struct kube_reply *reply)
 {
     struct task *task = context;
 
     if (!kube_succeeded(reply)) {
         task_retry(task, reply);
+    } else if (has_lost_last_finalizer(reply->body)) {
+        cache_forget(controller_cache(task->controller, task->watched), task->key, task->uid);
+        task_continue(task);
     } else if (text_equal(json_text_at(reply->body, "metadata", "resourceVersion"),
                           task->version)) {
         task_retry(task, &kube_write_was_dropped);

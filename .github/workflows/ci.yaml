@@ -23,3 +23,13 @@ jobs:
     - run: apt-get update -qq && apt-get install -y -qq git ca-certificates
     - uses: actions/checkout@v4
     - run: git config --global --add safe.directory '*' && .ci/run
+
+  image:
+    runs-on: ubuntu-24.04
+    strategy:
+      matrix:
+        engine: [docker, podman]
+    steps:
+    - uses: actions/checkout@v4
+    - run: make image ENGINE=${{ matrix.engine }} IMAGE=localhost/vigla:ci
+    - run: ${{ matrix.engine }} run --rm localhost/vigla:ci vigla-agent --version

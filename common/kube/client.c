@@ -24,6 +24,7 @@
 #define MAX_THROTTLED_RETRIES 10
 #define MAX_RETRY_AFTER_MS (10 * SECOND_MS)
 #define EXCERPT_BYTES 256
+#define END_PATIENCE_MS 20
 
 static const struct {
     const char *name;
@@ -62,6 +63,7 @@ struct attempt {
     int64_t server_time_ms;
     struct json_reader *reader;
     struct json *body;
+    struct timer *awaits_end; /* once the body is whole */
     struct buffer excerpt;
     struct error unreadable;
 };
@@ -98,6 +100,7 @@ static void attempt_end(struct kube_call *call)
         call->client->running--;
     http_transfer_cancel(attempt->transfer);
     json_reader_free(attempt->reader);
+    timer_free(attempt->awaits_end);
     json_free(attempt->body);
     buffer_done(&attempt->excerpt);
     error_done(&attempt->unreadable);
@@ -179,6 +182,18 @@ static void fail_as_unreadable(struct kube_call *call)
     complete(call, KUBE_SERVER_ERROR, message);
 }
 
+static void on_finished(void *context, const struct http_outcome *outcome);
+
+/* libcurl 7.88 misses the end of an HTTP/2 stream whose last frame overflows its buffer, until
+ * something else arrives on the connection. */
+static void finish_without_end(void *context)
+{
+    struct kube_call *call = context;
+
+    http_transfer_cancel(call->attempt.transfer);
+    on_finished(call, &(struct http_outcome){ .code = CURLE_OK });
+}
+
 static void on_received(void *context, int status, const char *bytes, size_t length)
 {
     struct kube_call *call = context;
@@ -194,8 +209,12 @@ static void on_received(void *context, int status, const char *bytes, size_t len
                      MIN(length, EXCERPT_BYTES - attempt->excerpt.length));
     if (!attempt->unreadable.message)
         json_reader_feed(attempt->reader, bytes, length, &attempt->unreadable);
-    if (attempt->unreadable.message && is_success(status))
+    if (attempt->unreadable.message && is_success(status)) {
         fail_as_unreadable(call);
+    } else if (attempt->body && is_success(status) && !attempt->awaits_end) {
+        attempt->awaits_end = timer_new(call->client->loop, finish_without_end, call);
+        timer_start(attempt->awaits_end, END_PATIENCE_MS);
+    }
 }
 
 static void on_transport_failure(struct kube_call *call, const struct http_outcome *outcome)

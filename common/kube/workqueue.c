@@ -21,8 +21,9 @@
 /* Then the loop gets a turn, so that a long queue cannot starve heartbeats. */
 #define KEYS_PER_TURN 64
 
-/* Each request of ours that runs slows the others, on a busy API server. */
-#define BULK_CONCURRENCY_BESIDE_OTHERS 1
+/* Each request of ours that runs slows the others, on a busy API server. So while other keys are
+ * expected, bulk keys run one at a time, unless that one takes longer than this. */
+#define BULK_SPACING_MS 20
 #define OTHERS_EXPECTED_MS (2 * SECOND_MS)
 
 /* Far beyond what the timeouts of a request and all its retries add up to. */
@@ -54,6 +55,7 @@ struct item {
     bool wanted; /* waits in the queue, or will once its run has ended */
     bool running;
     bool is_bulk;
+    bool was_added_in_run; /* and not in bulk */
     unsigned failures;
     int64_t started_ms;
     struct timer *delay; /* NULL until needed */
@@ -70,6 +72,7 @@ struct workqueue {
     size_t running_count;
     size_t running_bulk_count;
     int64_t others_expected_until_ms;
+    int64_t bulk_started_ms;
     bool paused;
     int64_t retries_booked_until_ms;
     struct timer *turn;
@@ -123,6 +126,7 @@ static void want_in_lane(struct item *item, bool is_bulk)
 {
     if (item->running || (item->wanted && (is_bulk || !item->is_bulk))) {
         item->wanted = true;
+        item->was_added_in_run |= item->running && !is_bulk;
         return;
     }
 
@@ -144,22 +148,33 @@ static void on_delay_over(void *context)
     want_in_lane(item, item->is_bulk);
 }
 
+static bool may_start_bulk(struct workqueue *queue)
+{
+    int64_t now_ms = clock_steady_ms();
+    int64_t wait_ms = queue->bulk_started_ms + BULK_SPACING_MS - now_ms;
+
+    if (queue->running_bulk_count == 0)
+        return true;
+    if (queue->running_bulk_count >= queue->options.concurrency / 2)
+        return false;
+    if (wait_ms <= 0 || now_ms >= queue->others_expected_until_ms)
+        return true;
+
+    timer_start_by(queue->turn, wait_ms);
+    return false;
+}
+
 /* NULL if none may start. */
-static struct item *next_item(const struct workqueue *queue)
+static struct item *next_item(struct workqueue *queue)
 {
     if (queue->paused || queue->running_count >= queue->options.concurrency)
         return NULL;
 
-    /* However busy the other lane is, this one moves. */
-    if (queue->waiting_bulk && queue->running_bulk_count < BULK_CONCURRENCY_BESIDE_OTHERS &&
-        (queue->running_count > 0 || !queue->waiting))
-        return queue->waiting_bulk;
-    if (queue->waiting)
+    /* However busy the other lane is, the bulk lane moves. */
+    bool is_starved = queue->running_count > 0 && queue->running_bulk_count == 0;
+    if (queue->waiting && !(queue->waiting_bulk && is_starved))
         return queue->waiting;
-
-    bool has_room = queue->running_bulk_count < queue->options.concurrency / 2;
-    return has_room && clock_steady_ms() >= queue->others_expected_until_ms ? queue->waiting_bulk
-                                                                            : NULL;
+    return queue->waiting_bulk && may_start_bulk(queue) ? queue->waiting_bulk : NULL;
 }
 
 static void take_turn(void *context)
@@ -174,7 +189,12 @@ static void take_turn(void *context)
 
         dequeue(item);
         queue->running_count++;
-        queue->running_bulk_count += item->is_bulk ? 1 : 0;
+        if (item->is_bulk) {
+            queue->running_bulk_count++;
+            queue->bulk_started_ms = clock_steady_ms();
+        }
+
+        item->was_added_in_run = false;
         item->wanted = false;
         item->running = true;
         item->started_ms = clock_steady_ms();
@@ -247,6 +267,11 @@ static void end_run(struct workqueue *queue, struct item *item)
     item->running = false;
     queue->running_count--;
     queue->running_bulk_count -= item->is_bulk ? 1 : 0;
+
+    /* A write that failed has no echo, so that was news. */
+    if (item->failures > 0 && item->was_added_in_run)
+        item->is_bulk = false;
+
     timer_start_by(queue->turn, 0);
 
     if (item->wanted)

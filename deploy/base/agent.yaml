@@ -12,7 +12,8 @@ spec:
       app.kubernetes.io/name: vigla-agent
   updateStrategy:
     rollingUpdate:
-      maxUnavailable: 10%
+      # Nodes that are away count too, and a restart disturbs no device.
+      maxUnavailable: 50%
   template:
     metadata:
       labels:
@@ -45,6 +46,9 @@ spec:
         # The kubelet's sockets are root's. Without capabilities, root is only their owner.
         runAsUser: 0
         runAsGroup: 0
+        # Where SELinux enforces, the usual type may not use those sockets.
+        seLinuxOptions:
+          type: spc_t
         seccompProfile:
           type: RuntimeDefault
       containers:

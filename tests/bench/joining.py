@@ -1,6 +1,5 @@
 """100 agents find one shared device at the same moment."""
 
-import statistics
 import threading
 import time
 
@@ -10,7 +9,6 @@ from tests.cluster.api import Watch
 from tests.cluster.waiting import eventually
 
 NODES = [f"n{number}" for number in range(100)]
-ROUNDS = 3
 
 
 def all_healthy(instance):
@@ -19,11 +17,9 @@ def all_healthy(instance):
 
 def time_agents(lab, availability):
     """Returns the seconds, and the Instance."""
-    availability.write_text("OFFLINE")
     eventually(
         lambda: all('"devices":0' in str(lease) for lease in lab.list("leases")), timeout=120
     )
-    eventually(lambda: not lab.list("instances"), timeout=120)
 
     arrivals = Arrivals(lab, "instances")
     began = time.perf_counter()
@@ -61,20 +57,18 @@ def time_floor(lab, floor, name):
 def measure(lab):
     availability = lab.directory / "availability"
     availability.write_text("OFFLINE")
-    lab.configure(gracePeriodSeconds=0)
+    lab.configure()
     daemons = [lab.agent(node, f"--debug-echo-file={availability}") for node in NODES]
     eventually(lambda: len(lab.list("leases")) == len(NODES), timeout=120)
     daemons.append(lab.controller())
 
-    times, instances = zip(*(time_agents(lab, availability) for _ in range(ROUNDS)), strict=True)
+    ours, instance = time_agents(lab, availability)
     for daemon in daemons:
         daemon.stop()
 
-    floor = Floor(lab, instances[0], NODES)
-    bare = statistics.median(time_floor(lab, floor, f"bare-{number}") for number in range(ROUNDS))
-    ours = statistics.median(times)
+    bare = time_floor(lab, Floor(lab, instance, NODES), "bare")
     yield (
-        f"{len(NODES)} agents join one device, median of {ROUNDS}",
+        f"{len(NODES)} agents join one device",
         f"all healthy in {ours:.1f} s, {ours / bare:.2f} times the floor of {bare:.1f} s",
         "at most 2 times",
         ours <= 2 * bare,

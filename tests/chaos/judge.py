@@ -5,9 +5,6 @@ import collections
 from tests.cluster.api import condition
 from tests.e2e.lab import name_of, seconds, uid
 
-# How long a request may be on its way, so that a Node is back before its drop lands.
-IN_FLIGHT_SECONDS = 45
-
 
 def healthy(instance):
     return set(instance.get("status", {}).get("healthyNodes", []))
@@ -45,7 +42,8 @@ class Judge:
 
         self.objects = {}  # by uid
         self.pods = collections.defaultdict(dict)  # by their Instance's uid, then their own
-        self.node_absent_until = {}
+        self.nodes = set()
+        self.doomed = set()  # (Instance uid, node): it was a member while its Node was gone
         self.excused_pods = set()
         self.controller_time = 0  # one that the next revision cannot be older than
         self.withdrawn_after = {}
@@ -74,14 +72,15 @@ class Judge:
             self.controller_time = seconds(new["spec"]["renewTime"])
 
     def check_node(self, old, new):
-        name = name_of(new or old)
-        if not new:
-            self.node_absent_until[name] = float("inf")
-        elif not old:
-            is_back = name in self.node_absent_until
-            self.node_absent_until[name] = (
-                self.revision.seen_at + IN_FLIGHT_SECONDS if is_back else 0
-            )
+        if new:
+            self.nodes.add(name_of(new))
+            return
+
+        # Its drop may land after the Node is back.
+        self.nodes.discard(name_of(old))
+        for item in self.objects.values():
+            if item["kind"] == "Instance" and name_of(old) in members(item):
+                self.doomed.add((uid(item), name_of(old)))
 
     def check_configuration(self, old, new):
         for instance_uid in self.pods:
@@ -92,6 +91,7 @@ class Judge:
         self.excuse_pods(uid(new or old))
         if new:
             self.require(healthy(new) <= members(new), "healthyNodes is not within spec.nodes")
+            self.doomed |= {(uid(new), node) for node in members(new) - self.nodes}
             is_false = (condition(new, "Healthy") or {}).get("status") == "False"
             self.require(not is_false, "Healthy is False")
 
@@ -124,10 +124,12 @@ class Judge:
             self.require(not passes, f"{slot} has passed from {before} to {after}")
 
     def check_drop(self, old, node):
-        self.counts["members dropped"] += 1
-        if self.revision.seen_at < self.node_absent_until.get(node, float("inf")):
+        if node not in self.nodes or (uid(old), node) in self.doomed:
+            self.doomed.discard((uid(old), node))
+            self.counts["members dropped with their Node"] += 1
             return
 
+        self.counts["members dropped after grace"] += 1
         row = grace_row(old, node)
         self.require(row and node not in healthy(old), f"{node} is dropped without grace")
         if row:

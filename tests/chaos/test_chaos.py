@@ -13,6 +13,7 @@ from tests.chaos.judge import Judge
 from tests.chaos.recorder import Recorder
 from tests.chaos.site import GRACE_SECONDS, NODES, Site
 from tests.cluster.control_plane import ControlPlane
+from tests.cluster.waiting import eventually
 from tests.e2e.lab import Lab
 
 SEED = int(os.environ.get("SEED") or 1)
@@ -81,6 +82,13 @@ def test_faults_break_no_promise(lab):
     )
     site.wait_until_converged()
 
+    # Whatever the seed, the judge has a drop and a deleted broker to look at.
+    site.agents[-1].daemon.unplug()
+    eventually(
+        lambda: not any(NODES[-1] in item["spec"]["nodes"] for item in lab.list("instances"))
+    )
+    site.heal()
+
     flat = []
     if FAULTS >= ENOUGH_FOR_MEMORY:
         flat = list(inflict_and_weigh(faults, names))
@@ -92,5 +100,6 @@ def test_faults_break_no_promise(lab):
     violations = judge.judge(recorder.revisions)
     print(f"Checked: {dict(judge.counts)}")
     assert violations == []
+    assert judge.counts["members dropped after grace"] and judge.counts["brokers deleted"]
     assert site.refusals_by_policy() == []
     assert all(flat)

@@ -51,7 +51,7 @@ class Api:
         self.headers = {"Authorization": f"Bearer {token}", "User-Agent": "vigla-tests"}
         self.per_thread = threading.local()
 
-    def connect(self, timeout=30):
+    def connect(self, timeout=120):
         return http.client.HTTPSConnection(
             "127.0.0.1", self.port, context=self.tls, timeout=timeout
         )

@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import re
+import secrets
 import subprocess
 
 import pytest
@@ -212,3 +213,10 @@ def test_through_kubectl_with_its_context_and_completion(lab):
     typing = f"COMP_LINE='{line}' COMP_POINT={len(line)} _kubectl_vigla kubectl-vigla"
     script = f'source <(kubectl-vigla completion bash); {typing}; echo "${{COMPREPLY[@]}}"'
     assert output("bash", "-c", script) == "node/a\n"
+
+
+def test_large_replies_end_without_waiting_for_other_traffic(lab):
+    """With libcurl 7.88, about one in four would hang until the ping after 30 s."""
+    for number in range(20):
+        lab.configure(f"c{number}", brokerProperties={"NOISE": secrets.token_hex(20_000)})
+        subprocess.run(lab.plugin_command("tree"), capture_output=True, check=True, timeout=25)

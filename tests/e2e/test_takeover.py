@@ -59,7 +59,7 @@ def take_over(plane, directory):
         lab.kubelet()
         for node in NODES:
             lab.node(node)
-        lab.controller()
+        controller = lab.controller()
         for number, node in enumerate(NODES):
             _, kubelet = lab.agent_with_kubelet(node)
             kubelet.in_use[INSTANCE] = [f"{INSTANCE}-{number}"]
@@ -76,6 +76,7 @@ def take_over(plane, directory):
         lab.wait_configuration("Started", "False", "HandlerNotFound", "name is missing", of="bare")
         left = lab.get("configurations", "cam")["metadata"]["finalizers"]
         assert left == ["example.com/keep", "backup.example.com"]
+        assert "write failed" not in controller.log()
 
         # Adopted, and not just tolerated: an edit reaches them.
         lab.edit(brokerSpec=pod_broker("broker:2"))

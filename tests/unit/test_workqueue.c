@@ -115,10 +115,14 @@ static void test_bulk_work_makes_way(void **state)
     workqueue_add(fixture.queue, "4");
     expect_started(&fixture, "a 4");
 
-    workqueue_done(fixture.queue, "1");
+    /* Bulk keys never take more than half of the places. */
+    workqueue_done(fixture.queue, "a");
     expect_started(&fixture, "");
-    workqueue_done(fixture.queue, "2");
-    expect_started(&fixture, "3");
+
+    /* One that has lost a race does not go to the back. */
+    workqueue_add(fixture.queue, "1");
+    workqueue_retry(fixture.queue, "1");
+    expect_started(&fixture, "1 3");
 }
 
 static void test_work_that_never_ends_is_named(void **state)
