@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/resource.h>
+#include <malloc.h>
 
 #include "agent/discoveries.h"
 #include "agent/discovery/external/registry.h"
@@ -18,6 +19,7 @@
 #include "common/model/names.h"
 
 #define CONCURRENT_REPORTS 8
+#define TRIM_DELAY_MS (10 * SECOND_MS)
 
 /* Below this, a busy API server would look like a dead connection. */
 #define MIN_REQUEST_TIMEOUT_MS (3 * SECOND_MS)
@@ -102,6 +104,12 @@ static void on_configuration(void *context, const struct object *old, const stru
         agent_sync_soon(context);
 }
 
+/* A burst of devices leaves holes in the heap, which a small machine has better uses for. */
+static void give_back_memory(void *unused)
+{
+    malloc_trim(0);
+}
+
 void agent_review(void *context, const char *key)
 {
     const struct agent *agent = context;
@@ -109,6 +117,7 @@ void agent_review(void *context, const char *key)
     prober_review(agent->prober, key);
     workqueue_add(agent->queue, key);
     kubelet_review(agent->kubelet, key);
+ timer_start_by(agent->trim, TRIM_DELAY_MS);
 }
 
 static void on_instance(void *context, const struct object *old, const struct object *new)
@@ -168,6 +177,7 @@ void *agent_start(const struct daemon_environment *environment, void *settings)
     agent->client = environment->client;
     agent->request_timeout_ms = MAX(agent->settings->lease_ms / 4, MIN_REQUEST_TIMEOUT_MS);
     agent->sync = timer_new(agent->loop, sync_with_caches, agent);
+ agent->trim = timer_new(agent->loop, give_back_memory, NULL);
     discovery_tools_init(&agent->tools, agent->loop, &agent->settings->discovery);
     registry_serve(agent->tools.registry, agent->loop, discoveries_on_handlers_changed, agent);
     raise_descriptor_limit();
@@ -242,6 +252,7 @@ void agent_free(void *state)
     informer_free(agent->configurations);
     informer_free(agent->instances);
     timer_free(agent->sync);
+ timer_free(agent->trim);
     discovery_tools_done(&agent->tools);
     free(agent);
 }
