@@ -1,9 +1,9 @@
 #include "agent/agent.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/resource.h>
-#include <malloc.h>
 
 #include "agent/discoveries.h"
 #include "agent/discovery/external/registry.h"
@@ -117,7 +117,7 @@ void agent_review(void *context, const char *key)
     prober_review(agent->prober, key);
     workqueue_add(agent->queue, key);
     kubelet_review(agent->kubelet, key);
- timer_start_by(agent->trim, TRIM_DELAY_MS);
+    timer_start_by(agent->trim, TRIM_DELAY_MS);
 }
 
 static void on_instance(void *context, const struct object *old, const struct object *new)
@@ -177,7 +177,7 @@ void *agent_start(const struct daemon_environment *environment, void *settings)
     agent->client = environment->client;
     agent->request_timeout_ms = MAX(agent->settings->lease_ms / 4, MIN_REQUEST_TIMEOUT_MS);
     agent->sync = timer_new(agent->loop, sync_with_caches, agent);
- agent->trim = timer_new(agent->loop, give_back_memory, NULL);
+    agent->trim = timer_new(agent->loop, give_back_memory, NULL);
     discovery_tools_init(&agent->tools, agent->loop, &agent->settings->discovery);
     registry_serve(agent->tools.registry, agent->loop, discoveries_on_handlers_changed, agent);
     raise_descriptor_limit();
@@ -252,7 +252,7 @@ void agent_free(void *state)
     informer_free(agent->configurations);
     informer_free(agent->instances);
     timer_free(agent->sync);
- timer_free(agent->trim);
+    timer_free(agent->trim);
     discovery_tools_done(&agent->tools);
     free(agent);
 }

@@ -28,7 +28,7 @@ struct agent {
     struct informer *configurations;
     struct informer *instances; /* only those with our member label */
     struct timer *sync;
- struct timer *trim;
+    struct timer *trim;
     bool has_started; /* the discoveries have been matched to the caches once */
     bool is_stopping;
     bool node_is_missing;
