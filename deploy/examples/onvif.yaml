@@ -1,5 +1,5 @@
 # Every ONVIF camera that answers on the nodes' networks, but one. The login is optional: without it
-# most cameras do not tell their IP and MAC addresses. The agent must be allowed to get the Secret.
+# most cameras do not tell their IP and MAC addresses. deploy/secret-access.yaml opens the Secret to agents.
 apiVersion: v1
 kind: Secret
 metadata:

@@ -1,4 +1,4 @@
-# A PLC at a fixed address. It is Ready while its web server answers too.
+# A PLC at a fixed address, with a probe that is filled in from the device's properties.
 apiVersion: akri.sh/v0
 kind: Configuration
 metadata:
@@ -9,10 +9,9 @@ spec:
     discoveryDetails: |
       devices:
       - id: plc-7
-        tcp: 192.0.2.7:502
-        properties: {HOST: 192.0.2.7}
+        tcp: 192.0.2.1:5020
+        properties: {HOST: 192.0.2.1, MODBUS_PORT: 5020}
   probes:
-  - name: web
-    httpGet:
-      url: http://$(HOST)/status
+  - name: modbus
+    tcpSocket: {host: $(HOST), port: $(MODBUS_PORT)}
     periodSeconds: 30

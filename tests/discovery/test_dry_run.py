@@ -125,6 +125,7 @@ def test_every_example_finds_its_device(lab, cameras, peer, handlers_directory):
     lab.agent("a", "--discovery-interval=2s", handlers_directory=handlers_directory)
     lab.cleanup.enter_context(Handler(handlers_directory, "zigbee", [device("lamp")])).register()
 
+    lab.open_to_agents("camera-login")
     lab.kubectl("apply", "-f", EXAMPLES)
     names = lab.names("configurations")
     assert len(names) == len(list(EXAMPLES.glob("*.yaml")))

@@ -69,7 +69,8 @@ def test_handler_is_found_again_after_an_agent_restart(lab, handlers_directory, 
     flags = ["--enable-debug-echo=false", "--lease-duration=6s"]
     agent = lab.agent("a", *flags, handlers_directory=handlers_directory)
     start(lab, handlers_directory, network)
-    eventually(lambda: "handler registered" in agent.log())
+    # The log has it before the handler has its answer.
+    eventually(lambda: "debugEcho" in str(lab.get("leases", "vigla-agent-a")))
 
     # It is idle, so it will not register again.
     agent.kill()

@@ -97,7 +97,7 @@ class Lab:
 
     def open_to_agents(self, name, namespace=None):
         """Applies the example that lets agents read a Secret or ConfigMap."""
-        example = (REPOSITORY / "deploy/examples/secret-access.yaml").read_text()
+        example = (REPOSITORY / "deploy/secret-access.yaml").read_text()
         text = example.replace("camera-login", name).replace("-properties", f"-{name}")
         self.plane.kubectl("apply", "-n", namespace or self.namespace, "-f-", stdin=text)
         self.wait_allowed("vigla-agent", "get", "secrets", namespace=namespace, name=name)
