@@ -207,10 +207,14 @@ test: ## Run the unit and end-to-end tests under ASan and UBSan
 	@$(MAKE) test-unit
 	@$(MAKE) test-parsers
 	@$(MAKE) test-e2e
-	@$(MAKE) test-discovery
-	@$(MAKE) test-chaos
-	@$(MAKE) test-packages
-	@$(MAKE) test-nodes
+	@$(MAKE) test-in-two-lanes
+
+# These mostly wait, and side by side they keep CI well within its time.
+.PHONY: test-in-two-lanes
+test-in-two-lanes:
+	@$(MAKE) test-nodes >$(BUILD)/test-nodes.log 2>&1 & nodes=$$!; \
+		$(MAKE) -k test-discovery test-chaos test-packages || failed=1; \
+		wait $$nodes || failed=1; cat $(BUILD)/test-nodes.log; exit $${failed:-0}
 
 test-unit: ## Run only the unit tests
 	@tests/tools/install-packages build unit
