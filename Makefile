@@ -269,6 +269,13 @@ test-nodes: ## Run only the tests on real kubelets; they need root
 	@python3 -m tests.cluster.shipped_image
 	@VIGLA_BIN=$(SANITIZED)/bin /usr/bin/python3 -m tests.cluster.sandbox $(PYTEST) tests/nodes $(ARGS)
 
+.PHONY: test-machine
+test-machine: ## Plug a USB adapter into a virtual machine with systemd and a kubelet; needs root
+	@tests/tools/install-packages build cluster test shipping machine
+	@$(MAKE) $(JOBS) all
+	@python3 -m tests.machine.prepare
+	@VIGLA_BIN=$(BUILD)/bin /usr/bin/python3 -m tests.cluster.sandbox $(PYTEST) tests/machine $(ARGS)
+
 FUZZ_SECONDS ?= 600
 FUZZED := $(BUILD)/fuzz
 
