@@ -3,7 +3,6 @@
 #include <malloc.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <sys/resource.h>
 
 #include "agent/discoveries.h"
 #include "agent/discovery/external/registry.h"
@@ -12,6 +11,7 @@
 #include "agent/report/lease.h"
 #include "agent/report/reporter.h"
 #include "common/base/clock.h"
+#include "common/base/descriptors.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/timer.h"
@@ -157,17 +157,6 @@ static void start_watches(struct agent *agent)
                                                 .changed = on_instance });
 }
 
-/* Each device takes two descriptors, and the usual soft limit is 1,024. */
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit = { 0 };
-
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
-
 void *agent_start(const struct daemon_environment *environment, void *settings)
 {
     struct agent *agent = NEW(struct agent);
@@ -180,7 +169,7 @@ void *agent_start(const struct daemon_environment *environment, void *settings)
     agent->trim = timer_new(agent->loop, give_back_memory, NULL);
     discovery_tools_init(&agent->tools, agent->loop, &agent->settings->discovery);
     registry_serve(agent->tools.registry, agent->loop, discoveries_on_handlers_changed, agent);
-    raise_descriptor_limit();
+    descriptor_limit_raise();
     start_watches(agent);
 
     struct workqueue_options queue = {

@@ -15,11 +15,22 @@ void device_done(struct device *device)
         free(device->mounts[i].host_path);
         free(device->mounts[i].container_path);
     }
+    if (device->former)
+        device_done(device->former);
+    free(device->former);
     free(device->nodes);
     free(device->mounts);
     free(device->id);
     strmap_done(&device->properties);
     *device = (struct device){ 0 };
+}
+
+struct device *device_set_former(struct device *device, const char *id)
+{
+    device->former = NEW(struct device);
+    device->former->id = xstrdup(id);
+    device->former->shared = device->shared;
+    return device->former;
 }
 
 void device_add_node(struct device *device, const char *host_path, const char *container_path,

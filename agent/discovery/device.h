@@ -26,6 +26,10 @@ struct device {
     size_t node_count;
     struct device_mount *mounts;
     size_t mount_count;
+
+    /* The same device under the id that Akri or an earlier release gave it, or NULL. Where that
+     * has an Instance, it is reported in this one's place, so that the Instance keeps its name. */
+    struct device *former;
 };
 
 /* Zeroed is empty. */
@@ -37,6 +41,9 @@ struct device_list {
 #define cleanup_device_list CLEANUP(device_list_done)
 
 void device_done(struct device *device);
+
+/* Returns device->former, with only its id and `shared` filled in. */
+struct device *device_set_former(struct device *device, const char *id);
 void device_add_node(struct device *device, const char *host_path, const char *container_path,
                      const char *permissions);
 void device_add_mount(struct device *device, const char *host_path, const char *container_path,

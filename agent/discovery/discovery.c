@@ -95,6 +95,13 @@ static void on_failed(const struct handler_host *host, const char *reason, const
     fail((struct discovery *)host, reason, cause);
 }
 
+static bool is_known(const struct handler_host *host, const char *id, bool shared)
+{
+    const struct discovery_listener *listener = &((const struct discovery *)host)->listener;
+
+    return listener->is_known && listener->is_known(listener->context, id, shared);
+}
+
 static size_t property_bytes(const struct device *device)
 {
     size_t bytes = 0;
@@ -247,7 +254,8 @@ struct discovery *discovery_new(const struct discovery_tools *tools,
 {
     struct discovery *discovery = NEW(struct discovery);
 
-    discovery->host = (struct handler_host){ tools, &discovery->properties, on_found, on_failed };
+    discovery->host =
+        (struct handler_host){ tools, &discovery->properties, on_found, on_failed, is_known };
     discovery->listener = *listener;
     discovery->restart = timer_new(tools->loop, restart, discovery);
     discovery->patience = timer_new(tools->loop, lose_patience, discovery);

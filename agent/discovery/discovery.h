@@ -18,6 +18,9 @@ struct discovery_listener {
     /* discovery_report may have another answer now. */
     void (*report_changed)(void *context);
     void *context;
+
+    /* As for a handler's host. May be NULL. */
+    bool (*is_known)(void *context, const char *id, bool shared);
 };
 
 struct discovery *discovery_new(const struct discovery_tools *tools,

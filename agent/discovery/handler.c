@@ -13,12 +13,6 @@ static const struct handler *const built_in[] = {
     &debug_echo_handler, &onvif_handler, &opcua_handler, &static_handler, &udev_handler,
 };
 
-void finding_done(struct finding *finding)
-{
-    device_list_done(&finding->devices);
-    strlist_done(&finding->notes);
-}
-
 static const char *why_disabled(const struct handler *handler,
                                 const struct discovery_settings *settings)
 {

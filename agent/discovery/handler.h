@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "agent/discovery/device.h"
+#include "agent/discovery/finding.h"
 #include "agent/discovery/properties.h"
 #include "common/net/dialer.h"
 
@@ -29,18 +29,7 @@ void discovery_tools_init(struct discovery_tools *tools, struct event_base *loop
                           const struct discovery_settings *settings);
 void discovery_tools_done(struct discovery_tools *tools);
 
-struct finding {
-    struct device_list devices; /* all of them, every time */
-    bool is_partial;            /* more may come: a device that is missing is not yet lost */
-    struct strlist notes;       /* for the user, in the Started message */
-    const char *failure; /* borrowed; only a poller's `collect` sets it, in place of devices */
-};
-
-#define cleanup_finding CLEANUP(finding_done)
-
-void finding_done(struct finding *finding);
-
-/* It outlives the run. Neither function stops the run before it returns. */
+/* It outlives the run. None of its functions stops the run before it returns. */
 struct handler_host {
     const struct discovery_tools *tools;
     const struct properties *properties;
@@ -48,8 +37,11 @@ struct handler_host {
     /* May take the devices out of the finding. */
     void (*found)(const struct handler_host *host, struct finding *finding);
 
-    /* The handler goes on trying. reason is one of Started's. */
+    /* It cannot look at all, and goes on trying. reason is one of Started's. */
     void (*failed)(const struct handler_host *host, const char *reason, const char *cause);
+
+    /* Whether the device has an Instance with this node in it, perhaps from before a restart. */
+    bool (*is_known)(const struct handler_host *host, const char *id, bool shared);
 };
 
 struct handler {

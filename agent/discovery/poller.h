@@ -9,13 +9,14 @@ struct poller;
 struct poller_options {
     const struct handler_host *host;
 
-    /* Adds the targets of a new round. */
+    /* Adds the targets of a new round. Those of the last one may still wait or run. */
     void (*begin_round)(void *run);
 
     /* Leads, now or later, to poller_checked. key lives until then. */
     void (*check)(void *run, const char *key);
 
-    /* Adds what is known now. */
+    /* Adds what is known now. A target that is yet to be checked is left out: the poller doubts the
+     * rest until its first round is over. */
     void (*collect)(void *run, struct finding *finding);
     void *run;
 };
@@ -23,7 +24,9 @@ struct poller_options {
 struct poller *poller_new(const struct poller_options *options);
 void poller_free(struct poller *poller);
 
-void poller_add(struct poller *poller, const char *key);
+/* A known target is one whose device is seen or has an Instance. It waits for no unknown one.
+ * A key that already waits is not added again; one that is being checked runs again afterwards. */
+void poller_add(struct poller *poller, const char *key, bool is_known);
 void poller_checked(struct poller *poller, const char *key, bool has_changed);
 
 /* Something has changed outside a check. */

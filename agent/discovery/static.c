@@ -59,7 +59,7 @@ static void on_path_changed(void *context)
 {
     const struct target *target = context;
 
-    poller_add(target->run->poller, target->id);
+    poller_add(target->run->poller, target->id, true);
 }
 
 /* A failure leaves NULL, and the path is then polled. */
@@ -102,7 +102,7 @@ static bool check_path(struct target *target)
     return has_changed;
 }
 
-static void on_dialed(void *context, int fd, const char *failure)
+static void on_dialed(void *context, int fd, const struct net_failure *failure)
 {
     struct target *target = context;
     bool was_seen = target->is_seen;
@@ -140,7 +140,7 @@ static void begin_round(void *context)
         const struct target *target = table_value(entry);
 
         if (!target->watch && !target->dial)
-            poller_add(run->poller, target->id);
+            poller_add(run->poller, target->id, true);
     }
 }
 

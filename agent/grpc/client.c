@@ -226,13 +226,13 @@ static void tune_tcp(int fd)
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPCNT, &(int){ KEEPALIVE_PROBES }, sizeof(int));
 }
 
-static void on_dialed(void *context, int fd, const char *failure)
+static void on_dialed(void *context, int fd, const struct net_failure *failure)
 {
     struct grpc_client *client = context;
 
     client->dial = NULL;
     if (failure) {
-        finish(client, GRPC_UNAVAILABLE, failure);
+        finish(client, GRPC_UNAVAILABLE, failure->cause);
         return;
     }
 

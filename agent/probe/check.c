@@ -36,26 +36,35 @@ void check_cancel(struct check *check)
     free(check);
 }
 
-static void finish(struct check *check, bool has_passed, const char *message)
+static void finish(struct check *check, enum probe_state state, const char *message)
 {
     struct check ended = *check;
 
     check_cancel(check);
-    ended.done(ended.context, has_passed ? PROBE_SUCCEEDED : PROBE_FAILED, message);
+    ended.done(ended.context, state, message);
 }
 
-static void on_dialled(void *context, int fd, const char *failure)
+/* Our own trouble does not count against the device. */
+static enum probe_state state_after(const struct net_failure *failure)
+{
+    if (!failure)
+        return PROBE_SUCCEEDED;
+    return failure->is_ours ? PROBE_UNKNOWN : PROBE_FAILED;
+}
+
+static void on_dialled(void *context, int fd, const struct net_failure *failure)
 {
     struct check *check = context;
     cleanup_free char *message = NULL;
 
     check->dial = NULL;
     if (failure)
-        message = xasprintf("%s port %s: %s", check->target.host, check->target.port, failure);
+        message =
+            xasprintf("%s port %s: %s", check->target.host, check->target.port, failure->cause);
     else
         close(fd);
 
-    finish(check, !failure, text_or(message, ""));
+    finish(check, state_after(failure), text_or(message, ""));
 }
 
 static void start_tcp(struct check *check, struct dialer *dialer, int64_t timeout_ms)
@@ -74,14 +83,19 @@ static void start_tcp(struct check *check, struct dialer *dialer, int64_t timeou
 }
 
 /* The message leaves out the URL, which may hold a password. */
-static void on_fetched(void *context, int status, const struct buffer *body, const char *failure)
+static void on_fetched(void *context, int status, const struct buffer *body,
+                       const struct net_failure *failure)
 {
     struct check *check = context;
-    bool has_passed = !failure && status >= 200 && status < 400;
-    cleanup_free char *message = failure ? xstrdup(failure) : xasprintf("HTTP status %d", status);
+    cleanup_free char *refusal = xasprintf("HTTP status %d", status);
 
     check->fetch = NULL;
-    finish(check, has_passed, has_passed ? "" : message);
+    if (failure)
+        finish(check, state_after(failure), failure->cause);
+    else if (status >= 200 && status < 400)
+        finish(check, PROBE_SUCCEEDED, "");
+    else
+        finish(check, PROBE_FAILED, refusal);
 }
 
 static void start_http(struct check *check, struct http_transport *http, int64_t timeout_ms)
@@ -115,7 +129,7 @@ static void on_exited(void *context, const struct process_result *result)
     else
         message = xasprintf("the program %s%s%s", result->failure, said[0] ? ": " : "", said);
 
-    finish(context, !result->failure, message);
+    finish(context, result->failure ? PROBE_FAILED : PROBE_SUCCEEDED, message);
 }
 
 static int start_exec(struct check *check, struct event_base *loop,

@@ -1,5 +1,6 @@
 #include "common/http/fetch.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #include "common/net/metadata.h"
@@ -8,10 +9,12 @@
 
 struct fetch {
     struct http_transfer *transfer;
-    void (*done)(void *context, int status, const struct buffer *body, const char *failure);
+    void (*done)(void *context, int status, const struct buffer *body,
+                 const struct net_failure *failure);
     void *context;
     int status;
     struct buffer body;
+    int socket_errno;
     bool met_metadata_address;
     bool status_only;
 };
@@ -26,7 +29,7 @@ void fetch_cancel(struct fetch *fetch)
     free(fetch);
 }
 
-static void finish(struct fetch *fetch, const char *failure)
+static void finish(struct fetch *fetch, const struct net_failure *failure)
 {
     struct fetch ended = *fetch;
 
@@ -49,21 +52,31 @@ static void on_received(void *context, int status, const char *bytes, size_t len
 
     buffer_add_bytes(&fetch->body, bytes, length);
     if (fetch->body.length > MAX_REPLY_BYTES)
-        finish(fetch, "its reply passes the limit of 1 MiB");
+        finish(fetch, &(struct net_failure){ "its reply passes the limit of 1 MiB" });
 }
 
 static void on_finished(void *context, const struct http_outcome *outcome)
 {
     struct fetch *fetch = context;
+    cleanup_free char *socket_problem = NULL;
 
-    /* Not libcurl's detailed message, which quotes times and so is never the same twice. */
+    /* Not libcurl's detailed message, which quotes times and so is never the same twice. It does
+     * not tell a name that does not exist from a name server that is away. */
+    struct net_failure failure = {
+        .cause = curl_easy_strerror(outcome->code),
+        .is_ours =
+            outcome->code == CURLE_OUT_OF_MEMORY || outcome->code == CURLE_COULDNT_RESOLVE_HOST,
+    };
+
+    if (fetch->met_metadata_address) {
+        failure.cause = "it is a cloud metadata address, which is never contacted";
+    } else if (fetch->socket_errno != 0) {
+        socket_problem = errno_describe(fetch->socket_errno);
+        failure = (struct net_failure){ socket_problem, true };
+    }
+
     fetch->transfer = NULL;
-    if (outcome->code == CURLE_OK)
-        finish(fetch, NULL);
-    else if (fetch->met_metadata_address)
-        finish(fetch, "it is a cloud metadata address, which is never contacted");
-    else
-        finish(fetch, curl_easy_strerror(outcome->code));
+    finish(fetch, outcome->code == CURLE_OK ? NULL : &failure);
 }
 
 /* Here the address is final, however the URL spelt it and whatever DNS said. */
@@ -75,7 +88,11 @@ static curl_socket_t open_socket(void *context, curlsocktype purpose, struct cur
         fetch->met_metadata_address = true;
         return CURL_SOCKET_BAD;
     }
-    return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+
+    int fd = socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+    if (fd < 0 && errno != EAFNOSUPPORT)
+        fetch->socket_errno = errno;
+    return fd;
 }
 
 static void allow_only_http(CURL *easy)

@@ -6,6 +6,7 @@
 
 #include "common/base/buffer.h"
 #include "common/http/transport.h"
+#include "common/net/failure.h"
 
 struct fetch;
 
@@ -17,7 +18,8 @@ struct fetch_request {
     int64_t timeout_ms;
 
     /* Called once; the fetch is freed by then. failure is NULL if a whole reply came. */
-    void (*done)(void *context, int status, const struct buffer *body, const char *failure);
+    void (*done)(void *context, int status, const struct buffer *body,
+                 const struct net_failure *failure);
     void *context;
 
     /* Ends with the reply's head, so an endless body is fine. As with the kubelet's probes, the

@@ -41,6 +41,7 @@ struct dial {
     const struct evutil_addrinfo *untried;
     struct event *connecting; /* owns the socket */
     char *failure;
+    bool failure_is_ours;
 
     int64_t deadline_ms;
     void (*next_step)(struct dial *dial);
@@ -145,10 +146,32 @@ static void succeed(struct dial *dial)
 static void fail(struct dial *dial)
 {
     struct dial_request request = dial->request;
-    cleanup_free char *failure = STEAL(dial->failure);
+    cleanup_free char *cause = STEAL(dial->failure);
+    struct net_failure failure = { cause, dial->failure_is_ours };
 
     dial_cancel(dial);
-    request.done(request.context, -1, failure);
+    request.done(request.context, -1, &failure);
+}
+
+/* Takes ownership of cause. */
+static void set_failure(struct dial *dial, char *cause, bool is_ours)
+{
+    free(dial->failure);
+    dial->failure = cause;
+    dial->failure_is_ours = is_ours;
+}
+
+/* An address that we could not try leaves the question open, whatever the others say. But a machine
+ * without IPv6 does not, or no name with both kinds of address would ever be given up. */
+static void note_failed_address(struct dial *dial, char *cause, int number)
+{
+    bool lacks_family = number == EAFNOSUPPORT || number == EADDRNOTAVAIL;
+    bool is_only_address = !dial->addresses || !dial->addresses->ai_next;
+
+    if (dial->failure_is_ours || (lacks_family && dial->failure))
+        free(cause);
+    else
+        set_failure(dial, cause, errno_is_ours(number) && (is_only_address || !lacks_family));
 }
 
 static void go_on(struct dial *dial, void (*step)(struct dial *), int64_t delay_ms)
@@ -177,7 +200,7 @@ static void on_connect_ended(evutil_socket_t fd, short what, void *context)
         succeed(dial);
         return;
     }
-    text_replace(&dial->failure, strerror(problem));
+    note_failed_address(dial, errno_describe(problem), problem);
     try_next_address(dial);
 }
 
@@ -185,8 +208,7 @@ static void on_connect_timeout(struct dial *dial)
 {
     cleanup_free char *timeout = duration_format(dial->request.timeout_ms);
 
-    free(dial->failure);
-    dial->failure = xasprintf("no answer within %s", timeout);
+    note_failed_address(dial, xasprintf("no answer within %s", timeout), ETIMEDOUT);
     try_next_address(dial);
 }
 
@@ -196,7 +218,9 @@ static void connect_to(struct dial *dial, const struct sockaddr *address, sockle
     int64_t shares = 1;
 
     if (fd < 0 || (connect(fd, address, size) < 0 && errno != EINPROGRESS)) {
-        text_replace(&dial->failure, strerror(errno));
+        int problem = errno;
+
+        note_failed_address(dial, errno_describe(problem), problem);
         if (fd >= 0)
             close(fd);
         go_on(dial, try_next_address, 0);
@@ -243,10 +267,16 @@ static void on_resolved(int result, struct evutil_addrinfo *addresses, void *con
     dial->deadline_ms = clock_steady_ms() + dial->request.timeout_ms;
     dial->addresses = addresses;
     dial->untried = addresses;
-    if (result != 0)
-        go_on(dial, fail, 0);
-    else
+    if (result == 0) {
+        set_failure(dial, NULL, false);
         go_on(dial, dial->request.resolve_only ? succeed : try_next_address, 0);
+        return;
+    }
+
+    /* Only a name server's own "no such name" says something about the host. */
+    if (result == EVUTIL_EAI_NONAME || result == EVUTIL_EAI_NODATA)
+        set_failure(dial, xasprintf("the name %s does not resolve", dial->host), false);
+    go_on(dial, fail, 0);
 }
 
 static void resolve(struct dial *dial)
@@ -259,7 +289,8 @@ static void resolve(struct dial *dial)
     *lookup = (struct lookup){ .dialer = dial->dialer, .dial = dial };
     dial->dialer->lookups++;
     dial->lookup = lookup;
-    dial->failure = xasprintf("the name %s does not resolve", dial->host);
+    set_failure(dial, xasprintf("the name %s does not resolve: no name server answers", dial->host),
+                true);
     go_on(dial, fail, dial->deadline_ms - clock_steady_ms());
 
     /* For an address, or a name in the hosts file, this has called back before it returns. */
@@ -286,7 +317,7 @@ static void connect_to_path(struct dial *dial)
     cleanup_error struct error err = { 0 };
 
     if (unix_address(dial->path, &address, &err) < 0) {
-        dial->failure = STEAL(err.message);
+        set_failure(dial, STEAL(err.message), true);
         fail(dial);
         return;
     }

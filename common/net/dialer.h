@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "common/base/error.h"
+#include "common/net/failure.h"
 
 struct event_base;
 struct dialer;
@@ -20,7 +21,7 @@ struct dial_request {
 
     /* Called once, never from inside dial_start; the dial is freed by then. The callee owns fd.
      * failure is NULL on success. */
-    void (*done)(void *context, int fd, const char *failure);
+    void (*done)(void *context, int fd, const struct net_failure *failure);
     void *context;
 };
 

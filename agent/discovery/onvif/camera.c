@@ -42,7 +42,8 @@ void camera_free(struct camera *camera)
 }
 
 static void call(struct camera *camera, const char *operation, const char *security_header,
-                 int64_t timeout_ms, void (*done)(void *, int, const struct buffer *, const char *))
+                 int64_t timeout_ms,
+                 void (*done)(void *, int, const struct buffer *, const struct net_failure *))
 {
     cleanup_free char *body = soap_call(operation, security_header);
     cleanup_free char *content_type = soap_content_type(operation);
@@ -51,11 +52,11 @@ static void call(struct camera *camera, const char *operation, const char *secur
     camera->fetch = fetch_start(camera->transport, &request);
 }
 
-static struct xml *read_reply(int status, const struct buffer *body, const char *failure,
-                              struct error *err)
+static struct xml *read_reply(int status, const struct buffer *body,
+                              const struct net_failure *failure, struct error *err)
 {
     if (failure)
-        error_set(err, "%s", failure);
+        error_set(err, "%s", failure->cause);
     else if (status != HTTP_OK)
         error_set(err, "it answers HTTP %d", status);
     else
@@ -77,7 +78,7 @@ static bool is_refusal(int status, const struct buffer *body)
 }
 
 static void on_description(void *context, int status, const struct buffer *body,
-                           const char *failure)
+                           const struct net_failure *failure)
 {
     struct camera *camera = context;
     cleanup_error struct error err = { 0 };
@@ -111,7 +112,8 @@ static void ask_for_description(struct camera *camera, int64_t its_time_ms)
     call(camera, "GetNetworkInterfaces", header, DESCRIPTION_TIMEOUT_MS, on_description);
 }
 
-static void on_time(void *context, int status, const struct buffer *body, const char *failure)
+static void on_time(void *context, int status, const struct buffer *body,
+                    const struct net_failure *failure)
 {
     struct camera *camera = context;
     cleanup_error struct error err = { 0 };

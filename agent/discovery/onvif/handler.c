@@ -54,7 +54,7 @@ static void hear_url(struct run *run, const char *url, const char *uuid)
 
     /* However often it answers, it is checked once a round. */
     if (camera && !camera->was_heard && !camera->fetch)
-        poller_add(run->poller, id);
+        poller_add(run->poller, id, camera->is_alive);
     if (camera)
         camera->was_heard = true;
 }
@@ -106,7 +106,7 @@ static void end_listening(void *context)
         /* If its URL was heard, another camera has its address, or its scopes have changed. */
         if (camera->is_alive && passes_filters(run, camera) &&
             !strmap_get(&run->heard, camera->url)) {
-            poller_add(run->poller, camera->id);
+            poller_add(run->poller, camera->id, true);
         } else {
             camera_free(table_remove(&run->cameras, camera->id));
             poller_changed(run->poller);

@@ -87,13 +87,13 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
         send_and_go_on(call);
 }
 
-static void on_dialed(void *context, int fd, const char *failure)
+static void on_dialed(void *context, int fd, const struct net_failure *failure)
 {
     struct find_servers *call = context;
 
     call->dial = NULL;
     if (failure) {
-        finish(call, failure);
+        finish(call, failure->cause);
         return;
     }
 

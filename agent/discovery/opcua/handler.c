@@ -62,7 +62,7 @@ static void target_free(void *value)
     free(target);
 }
 
-static void on_looked_up(void *context, int fd, const char *failure)
+static void on_looked_up(void *context, int fd, const struct net_failure *failure)
 {
     struct server *server = context;
     struct target *target = server->target;
@@ -179,7 +179,7 @@ static void begin_round(void *context)
         const struct target *target = table_value(entry);
 
         if (!target->call && target->lookups == 0)
-            poller_add(run->poller, target->url);
+            poller_add(run->poller, target->url, target->is_answering);
     }
 }
 

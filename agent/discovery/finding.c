@@ -1,0 +1,50 @@
+#include "agent/discovery/finding.h"
+
+#include <stdlib.h>
+
+void finding_done(struct finding *finding)
+{
+    for (size_t i = 0; i < finding->absence_count; i++) {
+        free(finding->absences[i].id);
+        free(finding->absences[i].cause);
+    }
+    free(finding->absences);
+    free(finding->doubt);
+    device_list_done(&finding->devices);
+    strlist_done(&finding->notes);
+    *finding = (struct finding){ 0 };
+}
+
+static void add_absence(struct finding *finding, const char *id, bool shared, enum answer answer,
+                        const char *cause)
+{
+    *ARRAY_APPEND(finding->absences, finding->absence_count) = (struct absence){
+        .id = xstrdup(id),
+        .shared = shared,
+        .answer = answer,
+        .cause = xstrdup(cause),
+    };
+}
+
+void finding_not_seen(struct finding *finding, const char *id, bool shared, const char *cause)
+{
+    add_absence(finding, id, shared, ANSWER_NOT_SEEN, cause);
+}
+
+void finding_cannot_tell(struct finding *finding, const char *id, bool shared, const char *cause)
+{
+    add_absence(finding, id, shared, ANSWER_CANNOT_TELL, cause);
+}
+
+void finding_not_reached(struct finding *finding, const char *id, bool shared,
+                         const struct net_failure *failure)
+{
+    add_absence(finding, id, shared, failure->is_ours ? ANSWER_CANNOT_TELL : ANSWER_NOT_SEEN,
+                failure->cause);
+}
+
+void finding_doubt_rest(struct finding *finding, const char *cause)
+{
+    if (!finding->doubt)
+        finding->doubt = xstrdup(cause);
+}

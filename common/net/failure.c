@@ -1,0 +1,31 @@
+#include "common/net/failure.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "common/base/descriptors.h"
+#include "common/base/memory.h"
+
+bool errno_is_ours(int number)
+{
+    switch (number) {
+    case EMFILE:
+    case ENFILE:
+    case ENOMEM:
+    case ENOBUFS:
+    case EADDRNOTAVAIL: /* no local port is left */
+    case EAFNOSUPPORT:
+    case EACCES:
+    case EPERM: /* this machine's firewall or security policy */
+        return true;
+    default:
+        return false;
+    }
+}
+
+char *errno_describe(int number)
+{
+    if (number == EMFILE)
+        return xasprintf("the agent has reached its limit of %zu open files", descriptor_limit());
+    return xstrdup(strerror(number));
+}
