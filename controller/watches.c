@@ -383,7 +383,11 @@ static void on_lease(void *context, const struct object *before, const struct ob
 
     agents_saw_lease(controller->agents, node, old, new);
     if (!old || !new || !text_equal(old->record_fingerprint, new->record_fingerprint)) {
-        queue_instances_in_grace_on(controller, node);
+        if ((old && agent_record_has_doubts(&old->record)) ||
+            (new &&agent_record_has_doubts(&new->record)))
+            queue_instances_of_node(controller, node);
+        else
+            queue_instances_in_grace_on(controller, node);
         queue_all_configurations(controller);
     }
 }

@@ -6,6 +6,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/digest.h"
+#include "common/base/table.h"
 #include "common/base/text.h"
 #include "common/json/reader.h"
 #include "common/json/writer.h"
@@ -15,9 +16,11 @@
 #define RECORD_FORMAT 1
 #define MAX_CAUSE_BYTES 1024
 #define MAX_NOTES 5
+#define MAX_DOUBT_CAUSES 20
 
 /* All of an object's annotations together may take 256 KiB, and the heartbeat depends on it. */
 #define MAX_RECORD_BYTES ((size_t)200 << 10)
+#define MAX_ROW_BYTES ((size_t)32 << 10)
 
 void discovery_report_done(struct discovery_report *report)
 {
@@ -26,6 +29,9 @@ void discovery_report_done(struct discovery_report *report)
     free(report->reason);
     free(report->cause);
     strlist_done(&report->notes);
+    strmap_done(&report->doubts);
+    free(report->doubt_of_all);
+    strmap_done(&report->faults);
 }
 
 void agent_record_done(struct agent_record *record)
@@ -34,6 +40,7 @@ void agent_record_done(struct agent_record *record)
         discovery_report_done(&record->reports[i]);
     free(record->reports);
     free(record->version);
+    free(record->writer);
     strlist_done(&record->handlers);
     *record = (struct agent_record){ 0 };
 }
@@ -50,6 +57,9 @@ struct discovery_report *agent_record_add(struct agent_record *record,
     copy->cause = xstrdup_or_null(report->cause);
     copy->devices = report->devices;
     strlist_add_all(&copy->notes, &report->notes);
+    strmap_set_all(&copy->doubts, &report->doubts);
+    copy->doubt_of_all = xstrdup_or_null(report->doubt_of_all);
+    strmap_set_all(&copy->faults, &report->faults);
     return copy;
 }
 
@@ -68,12 +78,47 @@ bool discovery_report_is_failure(const struct discovery_report *report)
     return !text_equal(report->reason, REASON_HANDLER_STARTED);
 }
 
+const char *discovery_report_doubt(const struct discovery_report *report, const char *instance)
+{
+    if (!report)
+        return NULL;
+    return text_or(strmap_get(&report->doubts, instance), report->doubt_of_all);
+}
+
+bool agent_record_has_doubts(const struct agent_record *record)
+{
+    for (size_t i = 0; i < record->report_count; i++) {
+        if (record->reports[i].doubt_of_all || record->reports[i].doubts.count > 0)
+            return true;
+    }
+    return false;
+}
+
+static void read_doubts(const struct json *groups, struct discovery_report *report)
+{
+    /* An agent of the first release names none, and cannot look while its discovery fails. */
+    if (!groups && discovery_report_is_failure(report))
+        report->doubt_of_all = xstrdup(text_or(report->cause, report->reason));
+
+    JSON_FOREACH(group, groups) {
+        const char *cause = text_or(json_text_at(group, "cause"), "it gives no cause");
+
+        if (!json_get(group, "instances"))
+            text_replace(&report->doubt_of_all, cause);
+        JSON_FOREACH(name, json_get(group, "instances")) {
+            if (json_text(name))
+                strmap_set(&report->doubts, json_text(name), cause);
+        }
+    }
+}
+
 void agent_record_parse(const char *text, struct agent_record *ret)
 {
     cleanup_error struct error ignored = { 0 };
     cleanup_json struct json *value = json_parse(text_or(text, "{}"), &ignored);
 
     ret->version = xstrdup_or_null(json_text_at(value, "version"));
+    ret->writer = xstrdup_or_null(json_text_at(value, "writer"));
     json_to_strlist(json_get(value, "handlers"), &ret->handlers);
 
     JSON_FOREACH(row, json_get(value, "configurations")) {
@@ -88,6 +133,8 @@ void agent_record_parse(const char *text, struct agent_record *ret)
         report->cause = xstrdup_or_null(json_text_at(row, "cause"));
         report->devices = json_int(json_get(row, "devices"), 0);
         json_to_strlist(json_get(row, "notes"), &report->notes);
+        json_to_strmap(json_get(row, "faults"), &report->faults);
+        read_doubts(json_get(row, "doubts"), report);
     }
 }
 
@@ -98,7 +145,42 @@ static struct json *bounded_string(const char *text)
     return json_new_string(bounded);
 }
 
-static struct json *report_to_json(const struct discovery_report *report)
+static struct json *add_doubt_group(struct json *groups, const char *cause)
+{
+    struct json *group = json_append(groups, json_new(JSON_OBJECT));
+
+    json_set(group, "cause", bounded_string(cause));
+    return group;
+}
+
+/* Without names it doubts all Instances, which is the safe side. */
+static struct json *doubts_to_json(const struct discovery_report *report, bool with_names)
+{
+    struct json *groups = json_new(JSON_ARRAY);
+    struct table names_by_cause = { 0 };
+
+    if (report->doubt_of_all || (!with_names && report->doubts.count > 0)) {
+        add_doubt_group(groups, report->doubt_of_all ? report->doubt_of_all
+                                                     : report->doubts.entries[0].value);
+        return groups;
+    }
+
+    for (size_t i = 0; i < report->doubts.count; i++) {
+        const char *cause = report->doubts.entries[i].value;
+
+        if (!table_get(&names_by_cause, cause) && table_count(&names_by_cause) >= MAX_DOUBT_CAUSES)
+            cause = "the agent's log has the cause";
+        if (!table_get(&names_by_cause, cause))
+            table_put(&names_by_cause, cause,
+                      json_ensure(add_doubt_group(groups, cause), "instances", JSON_ARRAY));
+        json_append(table_get(&names_by_cause, cause),
+                    json_new_string(report->doubts.entries[i].key));
+    }
+    table_done(&names_by_cause, NULL);
+    return groups;
+}
+
+static struct json *report_to_json(const struct discovery_report *report, bool with_names)
 {
     struct json *row = json_new(JSON_OBJECT);
 
@@ -110,27 +192,44 @@ static struct json *report_to_json(const struct discovery_report *report)
         json_set(row, "cause", bounded_string(report->cause));
     for (size_t i = 0; i < MIN(report->notes.count, MAX_NOTES); i++)
         json_append(json_ensure(row, "notes", JSON_ARRAY), bounded_string(report->notes.items[i]));
+    for (size_t i = 0; i < report->faults.count; i++)
+        json_set(json_ensure(row, "faults", JSON_OBJECT), report->faults.entries[i].key,
+                 bounded_string(report->faults.entries[i].value));
+    if (discovery_report_is_failure(report) || report->doubt_of_all || report->doubts.count > 0)
+        json_set(row, "doubts", doubts_to_json(report, with_names));
     return row;
+}
+
+/* Returns whether the row fits into *room, which it then takes from. */
+static bool add_row(struct json *rows, const struct discovery_report *report, bool with_names,
+                    size_t *room)
+{
+    cleanup_json struct json *row = report_to_json(report, with_names);
+    cleanup_free char *text = json_write(row);
+    size_t bytes = strlen(report->configuration_key) + strlen(text) + strlen("\"\":,");
+
+    if (bytes > *room || (with_names && bytes > MAX_ROW_BYTES))
+        return false;
+
+    *room -= bytes;
+    json_add_member(rows, report->configuration_key, STEAL(row));
+    return true;
 }
 
 char *agent_record_write(const struct agent_record *record)
 {
     cleanup_json struct json *value = json_new(JSON_OBJECT);
-    size_t bytes = 0;
+    size_t room = MAX_RECORD_BYTES;
 
     json_set_int(value, "format", RECORD_FORMAT);
     json_set_string(value, "version", record->version);
+    json_set_string(value, "writer", record->writer);
     json_set(value, "handlers", json_from_strlist(&record->handlers));
 
     struct json *rows = json_ensure(value, "configurations", JSON_OBJECT);
     for (size_t i = 0; i < record->report_count; i++) {
-        const struct discovery_report *report = &record->reports[i];
-        cleanup_json struct json *row = report_to_json(report);
-        cleanup_free char *text = json_write(row);
-
-        bytes += strlen(report->configuration_key) + strlen(text) + strlen("\"\":,");
-        if (bytes <= MAX_RECORD_BYTES)
-            json_add_member(rows, report->configuration_key, STEAL(row));
+        if (!add_row(rows, &record->reports[i], true, &room))
+            add_row(rows, &record->reports[i], false, &room);
     }
     return json_write(value);
 }

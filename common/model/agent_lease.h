@@ -12,11 +12,20 @@ struct discovery_report {
     char *cause;  /* of a failure; NULL otherwise */
     struct strlist notes;
     int64_t devices;
+
+    /* Why the node cannot tell whether an Instance's device is there; see discovery_report_doubt.
+     */
+    struct strmap doubts; /* by the Instance's name */
+    char *doubt_of_all;
+
+    /* What is broken although discovery runs: a reason for Ready, to its cause. */
+    struct strmap faults;
 };
 
 /* Zeroed is empty. */
 struct agent_record {
     char *version;
+    char *writer; /* tells two agents of one node apart; NULL in the first release */
     struct strlist handlers;
     struct discovery_report *reports;
     size_t report_count;
@@ -45,6 +54,13 @@ const struct discovery_report *agent_record_find(const struct agent_record *reco
                                                  const struct object *configuration);
 
 bool discovery_report_is_failure(const struct discovery_report *report);
+
+/* Why the node cannot tell whether this Instance's device is there; NULL if it can, or if report is
+ * NULL. */
+const char *discovery_report_doubt(const struct discovery_report *report, const char *instance);
+
+/* Whether the record doubts any Instance. */
+bool agent_record_has_doubts(const struct agent_record *record);
 
 /* What cannot be read is left out; unknown fields, from a later version, are ignored. */
 void agent_record_parse(const char *text, struct agent_record *ret);

@@ -13,6 +13,7 @@
 
 #define REASON_DISCOVERED "Discovered"
 #define REASON_GRACE_PERIOD "GracePeriod"
+#define REASON_CANNOT_TELL "CannotTell"
 #define REASON_ALL_RESOURCES_SCHEDULED "AllResourcesScheduled"
 #define REASON_CREATE_FAILED "CreateFailed"
 #define REASON_RESOURCES_MISSING "ResourcesMissing"
@@ -35,6 +36,9 @@
 #define REASON_PROPERTY_NOT_FOUND "PropertyNotFound"
 #define REASON_NAME_CONFLICT "NameConflict"
 #define REASON_DISCOVERY_FAILED "DiscoveryFailed"
+#define REASON_REPORT_FAILED "ReportFailed"
+#define REASON_NOT_OFFERED "NotOffered"
+#define REASON_NODE_NAME_CLASH "NodeNameClash"
 #define REASON_ALL_INSTANCES_READY "AllInstancesReady"
 #define REASON_INSTANCE_NOT_READY "InstanceNotReady"
 

@@ -74,18 +74,28 @@ static void add_instances_ready(const struct verdicts *verdicts, const struct ce
                      census->judged == 1 ? "is" : "are");
 }
 
+/* What makes it unready and has no condition of its own, or NULL. The caller owns the result. */
+static char *describe_faults(const struct configuration_snapshot *snapshot,
+                             const struct broker_plan *services, const char **ret_reason)
+{
+    cleanup_free char *on_nodes =
+        started_describe_faults(snapshot->configuration, snapshot->fleet, ret_reason);
+
+    if (services->refusals.count == 0)
+        return STEAL(on_nodes);
+
+    cleanup_free char *refusals = list_clauses(&services->refusals, MAX_LISTED);
+    cleanup_free char *sentence = as_sentence(refusals);
+    return on_nodes ? xasprintf("%s %s", on_nodes, sentence) : STEAL(sentence);
+}
+
 static void compute_status(const struct configuration_snapshot *snapshot,
                            const struct census *census, const struct broker_plan *services,
                            struct configuration_status *status)
 {
     const struct configuration *configuration = snapshot->configuration;
-    cleanup_free char *refusals = list_clauses(&services->refusals, MAX_LISTED);
-    cleanup_free char *sentence = as_sentence(refusals);
-    struct condition refused = {
-        .status = CONDITION_FALSE,
-        .reason = REASON_CREATE_FAILED,
-        .message = sentence,
-    };
+    struct condition broken = { .status = CONDITION_FALSE, .reason = REASON_CREATE_FAILED };
+    cleanup_free char *faults = describe_faults(snapshot, services, &broken.reason);
     struct verdicts verdicts = {
         .stored = &configuration->status.conditions,
         .result = &status->conditions,
@@ -99,7 +109,8 @@ static void compute_status(const struct configuration_snapshot *snapshot,
 
     started_add_condition(&verdicts, configuration, snapshot->fleet, census->seen);
     add_instances_ready(&verdicts, census);
-    verdicts_finish(&verdicts, services->refusals.count > 0 ? &refused : NULL,
+    broken.message = faults;
+    verdicts_finish(&verdicts, faults ? &broken : NULL,
                     census->judged > 0 ? "Discovery is running and every Instance is Ready."
                                        : "Discovery is running, and there are no Instances.",
                     our_condition_types);

@@ -4,7 +4,7 @@
 #include "common/base/text.h"
 #include "controller/policy/wording.h"
 
-#define MAX_CAUSE_BYTES 200
+#define MAX_CAUSE_BYTES 300
 
 static const char *const hold_conditions[] = {
     [HOLD_NODE_IS_READY] = "its Node is Ready and its Lease exists",
@@ -12,19 +12,14 @@ static const char *const hold_conditions[] = {
     [HOLD_CONFIGURATION_UNUSABLE] = "the Configuration is unusable",
 };
 
-static const struct discovery_report *failed_discovery(const struct instance_snapshot *snapshot,
-                                                       const struct member *member)
+static void add_doubt(struct buffer *text, const struct member *member)
 {
-    if (!snapshot->configuration || !member->view->lease)
-        return NULL;
+    cleanup_free char *cause = text_printable(member->doubt, MAX_CAUSE_BYTES);
 
-    const struct discovery_report *report =
-        agent_record_find(&member->view->lease->record, &snapshot->configuration->object);
-    return report && discovery_report_is_failure(report) ? report : NULL;
+    buffer_printf(text, "%s cannot tell whether it is there (%s)", member->name, cause);
 }
 
-static void add_loss(struct buffer *text, const struct instance_snapshot *snapshot,
-                     const struct member *member)
+static void add_loss(struct buffer *text, const struct member *member)
 {
     if (member->standing == STANDING_JOINING) {
         buffer_printf(text, "%s has not reported it yet", member->name);
@@ -41,66 +36,78 @@ static void add_loss(struct buffer *text, const struct instance_snapshot *snapsh
         return;
     }
 
-    const struct discovery_report *failure = failed_discovery(snapshot, member);
     cleanup_free char *since = timestamp_format(member->since_ms);
     buffer_printf(text, "%s has not discovered it since %s", member->name, since);
-    if (failure) {
-        cleanup_free char *cause =
-            text_printable(text_or(failure->cause, failure->reason), MAX_CAUSE_BYTES);
-        buffer_printf(text, " because its discovery fails (%s)", cause);
-    }
 }
 
 static void add_fate(struct buffer *text, const struct member *member, bool with_deadline)
 {
     cleanup_free char *expires = timestamp_format(member->expires_ms);
 
-    if (member->hold != HOLD_NONE)
+    if (member->hold == HOLD_CANNOT_TELL) {
+        buffer_printf(text, ", and its deadline of %s is held while ", expires);
+        add_doubt(text, member);
+    } else if (member->hold != HOLD_NONE) {
         buffer_printf(text, ", and its deadline of %s is held while %s", expires,
                       hold_conditions[member->hold]);
-    else if (with_deadline && member->standing == STANDING_IN_GRACE)
+    } else if (with_deadline && member->standing == STANDING_IN_GRACE) {
         buffer_printf(text, ", and will be dropped at %s", expires);
+    }
 }
 
-static char *describe(const struct instance_snapshot *snapshot, const struct member *member,
-                      bool with_deadline)
+static char *describe(const struct member *member, bool with_deadline)
 {
     struct buffer text = { 0 };
 
-    add_loss(&text, snapshot, member);
-    add_fate(&text, member, with_deadline);
+    if (member->standing == STANDING_HEALTHY) {
+        add_doubt(&text, member);
+    } else {
+        add_loss(&text, member);
+        add_fate(&text, member, with_deadline);
+    }
     return buffer_take(&text);
 }
 
-static void add_discovered(const struct verdicts *verdicts,
-                           const struct instance_snapshot *snapshot,
-                           const struct membership *membership)
+/* Some member is in healthyNodes, but perhaps only because it cannot look. */
+static void add_discovered(const struct verdicts *verdicts, const struct membership *membership)
 {
-    cleanup_strlist struct strlist healthy = { 0 };
+    cleanup_strlist struct strlist seeing = { 0 };
+    cleanup_strlist struct strlist doubting = { 0 };
     cleanup_strlist struct strlist in_grace = { 0 };
+    cleanup_buffer struct buffer message = { 0 };
 
     for (size_t i = 0; i < membership->count; i++) {
         const struct member *member = &membership->members[i];
 
-        if (member->standing == STANDING_HEALTHY) {
-            strlist_add(&healthy, member->name);
-        } else if (member->standing == STANDING_IN_GRACE) {
-            cleanup_free char *clause = describe(snapshot, member, true);
-            strlist_add(&in_grace, clause);
+        if (member->standing == STANDING_HEALTHY && !member->doubt) {
+            strlist_add(&seeing, member->name);
+        } else if (member->standing != STANDING_JOINING) {
+            cleanup_free char *clause = describe(member, true);
+            strlist_add(member->standing == STANDING_HEALTHY ? &doubting : &in_grace, clause);
         }
     }
 
-    /* The two lists share the message's ten names. */
-    size_t grace_shown = MIN(in_grace.count, MAX_LISTED - MIN(healthy.count, MAX_LISTED / 2));
-    cleanup_free char *names = list_names(&healthy, MAX_LISTED - grace_shown);
-    cleanup_free char *clauses = list_clauses(&in_grace, grace_shown);
+    /* The lists share the message's ten names. */
+    size_t room = MAX_LISTED - MIN(seeing.count, MAX_LISTED / 2);
+    size_t doubts_shown = MIN(doubting.count, room / 2);
+    size_t grace_shown = MIN(in_grace.count, room - doubts_shown);
+    cleanup_free char *names = list_names(&seeing, MAX_LISTED - doubts_shown - grace_shown);
+    cleanup_free char *doubts = list_clauses(&doubting, doubts_shown);
+    cleanup_free char *losses = list_clauses(&in_grace, grace_shown);
 
-    if (in_grace.count == 0)
-        verdicts_add(verdicts, CONDITION_HEALTHY, CONDITION_TRUE, REASON_DISCOVERED,
-                     "The device is seen by %s.", names);
+    if (seeing.count == 0)
+        buffer_printf(&message, "The device was seen before, but %s. Nothing is deleted meanwhile.",
+                      doubts);
+    else if (doubting.count > 0)
+        buffer_printf(&message, "The device is seen by %s, but %s.", names, doubts);
     else
-        verdicts_add(verdicts, CONDITION_HEALTHY, CONDITION_TRUE, REASON_DISCOVERED,
-                     "The device is seen by %s. In grace: %s.", names, clauses);
+        buffer_printf(&message, "The device is seen by %s.", names);
+    if (in_grace.count > 0)
+        buffer_printf(&message, " In grace: %s.", losses);
+
+    verdicts_add(verdicts, CONDITION_HEALTHY, seeing.count > 0 ? CONDITION_TRUE : CONDITION_UNKNOWN,
+                 seeing.count > 0 ? REASON_DISCOVERED : REASON_CANNOT_TELL, "%s",
+                 buffer_text(&message));
 }
 
 static char *describe_instance_fate(const struct membership *membership)
@@ -128,7 +135,7 @@ void healthy_add_condition(const struct verdicts *verdicts,
     cleanup_strlist struct strlist losses = { 0 };
 
     if (membership_count(membership, STANDING_HEALTHY) > 0) {
-        add_discovered(verdicts, snapshot, membership);
+        add_discovered(verdicts, membership);
         return;
     }
     if (membership->count == 0) {
@@ -138,7 +145,7 @@ void healthy_add_condition(const struct verdicts *verdicts,
     }
 
     for (size_t i = 0; i < membership->count; i++) {
-        cleanup_free char *clause = describe(snapshot, &membership->members[i], false);
+        cleanup_free char *clause = describe(&membership->members[i], false);
         strlist_add(&losses, clause);
     }
 

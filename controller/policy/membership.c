@@ -65,7 +65,7 @@ static enum hold hold_for(const struct instance_snapshot *snapshot, const struct
     if (problem)
         return HOLD_CONFIGURATION_UNUSABLE;
     if (member->reason != GRACE_AGENT_LOST)
-        return HOLD_NONE;
+        return member->doubt ? HOLD_CANNOT_TELL : HOLD_NONE;
     if (node_view_is_ready(member->view) && member->view->lease)
         return HOLD_NODE_IS_READY;
     return snapshot->most_agents_lost ? HOLD_MOST_AGENTS_LOST : HOLD_NONE;
@@ -87,6 +87,16 @@ static bool is_due(const struct assessment *assessment, const struct member_memo
            !is_newcomer(assessment, memory);
 }
 
+static const char *doubt_of(const struct instance_snapshot *snapshot, const struct node_view *view)
+{
+    if (!snapshot->configuration || !view->lease)
+        return NULL;
+
+    return discovery_report_doubt(
+        agent_record_find(&view->lease->record, &snapshot->configuration->object),
+        snapshot->instance->object.name);
+}
+
 static struct member assess(const struct assessment *assessment, const char *name)
 {
     const struct instance_snapshot *snapshot = assessment->snapshot;
@@ -96,6 +106,7 @@ static struct member assess(const struct assessment *assessment, const char *nam
     struct member member = { .name = name, .view = snapshot_node(snapshot, name) };
     bool is_gone = member.view->agent == AGENT_LOST || member.view->deleted;
 
+    member.doubt = is_gone ? NULL : doubt_of(snapshot, member.view);
     if (strlist_contains(&status->healthy_nodes, name) && !is_gone) {
         member.standing = STANDING_HEALTHY;
         member.has_returned = stored != NULL;

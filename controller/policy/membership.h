@@ -17,6 +17,7 @@ enum hold {
     HOLD_NODE_IS_READY,
     HOLD_MOST_AGENTS_LOST,
     HOLD_CONFIGURATION_UNUSABLE,
+    HOLD_CANNOT_TELL,
 };
 
 struct member {
@@ -25,6 +26,7 @@ struct member {
     enum standing standing;
     bool has_returned;         /* healthy, with its grace period still stored */
     enum probe_verdict probes; /* of a healthy one */
+    const char *doubt;         /* why its agent cannot tell whether the device is there, or NULL */
 
     /* The rest is for a member in grace. */
     enum grace_reason reason;

@@ -25,6 +25,8 @@ struct tally {
     bool any_heard;
     struct table failures; /* cause to the list of nodes that give it */
     struct table notes;    /* likewise */
+    struct table faults;   /* likewise */
+    const char *fault_reason;
     struct strlist silent; /* selected, and yet to report */
     struct strlist lost;   /* selected, and lost */
 };
@@ -39,6 +41,7 @@ static void tally_done(struct tally *tally)
 {
     table_done(&tally->failures, node_list_free);
     table_done(&tally->notes, node_list_free);
+    table_done(&tally->faults, node_list_free);
     strlist_done(&tally->silent);
     strlist_done(&tally->lost);
 }
@@ -72,11 +75,29 @@ static size_t rank_of(const char *reason)
     return unknown_rank;
 }
 
+/* The word comes from an agent, and the API server would refuse a status with a malformed one. */
+static const char *known_fault(const char *reason)
+{
+    static const char *const reasons[] = { REASON_CREATE_FAILED, REASON_NOT_OFFERED,
+                                           REASON_NODE_NAME_CLASH };
+
+    for (size_t i = 0; i < ARRAY_LEN(reasons); i++) {
+        if (text_equal(reasons[i], reason))
+            return reasons[i];
+    }
+    return REASON_REPORT_FAILED;
+}
+
 static void count_report(struct tally *tally, const struct discovery_report *report,
                          const char *node)
 {
     for (size_t i = 0; i < report->notes.count; i++)
         add_remark(&tally->notes, report->notes.items[i], node);
+    for (size_t i = 0; i < report->faults.count; i++) {
+        add_remark(&tally->faults, report->faults.entries[i].value, node);
+        tally->fault_reason =
+            text_or(tally->fault_reason, known_fault(report->faults.entries[i].key));
+    }
 
     if (discovery_report_is_failure(report)) {
         add_remark(&tally->failures, text_or(report->cause, report->reason), node);
@@ -180,6 +201,22 @@ static void describe_no_agent(struct buffer *message, const struct configuration
         buffer_add(message,
                    "No agent is running: none renews a Lease in the controller's namespace.");
     }
+}
+
+char *started_describe_faults(const struct configuration *configuration, struct fleet fleet,
+                              const char **ret_reason)
+{
+    CLEANUP(tally_done) struct tally tally = { 0 };
+    struct buffer message = { 0 };
+
+    count_agents(configuration, fleet, &tally);
+    if (!tally.fault_reason)
+        return NULL;
+
+    add_remarks(&message, "On", &tally.faults,
+                MAX_LISTED / MIN(table_count(&tally.faults), MAX_DISTINCT_REMARKS));
+    *ret_reason = tally.fault_reason;
+    return buffer_take(&message);
 }
 
 void started_add_condition(const struct verdicts *verdicts,

@@ -25,3 +25,8 @@ bool started_awaits_reports(const struct configuration *configuration, struct fl
 void started_add_condition(const struct verdicts *verdicts,
                            const struct configuration *configuration, struct fleet fleet,
                            size_t seen_instances);
+
+/* What live agents say is broken although their discovery runs, with the reason for Ready; NULL if
+ * nothing is. The caller owns the result. */
+char *started_describe_faults(const struct configuration *configuration, struct fleet fleet,
+                              const char **ret_reason);

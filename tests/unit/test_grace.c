@@ -1,3 +1,4 @@
+#include "common/json/writer.h"
 #include "tests/unit/support/testing.h"
 #include "tests/unit/support/world.h"
 
@@ -309,6 +310,74 @@ static void test_transition_time_moves_only_with_the_status(void **state)
     assert_int_equal(world_condition(&world, CONDITION_HEALTHY)->transition_ms, world.now.wall_ms);
 }
 
+/* `row` is the inside of the node's report on the Configuration. NULL leaves it without one. */
+static void set_report(struct world *world, char letter, const char *row)
+{
+    struct agent_record *record = &world_node(world, letter)->lease.record;
+
+    agent_record_done(record);
+    if (!row)
+        return;
+
+    cleanup_json struct json *value =
+        yaml("{configurations: {lab/cam: {uid: '%s', %s}}}", world->configuration.parsed->uid, row);
+    cleanup_free char *text = json_write(value);
+    agent_record_parse(text, record);
+}
+
+static void test_could_not_tell_starts_no_grace_and_is_not_green(void **state)
+{
+    const char *doubt = "reason: DiscoveryHandlerStarted, doubts: [{cause: no socket}]";
+    cleanup_world struct world world;
+    start(&world, "", "ab");
+
+    set_report(&world, 'a', doubt);
+    world_expect_writes(&world, "status");
+    expect_healthy(&world, CONDITION_TRUE,
+                   "The device is seen by b, but a cannot tell whether it is there (no socket).");
+
+    set_report(&world, 'b', doubt);
+    world_expect_writes(&world, "status");
+    expect_text("Ready", world_condition(&world, CONDITION_READY)->reason, "CannotTell");
+    world_pass_time(&world, 60 * MINUTE_MS);
+    world_expect_writes(&world, "");
+    assert_int_equal(world_instance(&world)->status.grace_period_count, 0);
+
+    set_report(&world, 'a', NULL);
+    set_report(&world, 'b', NULL);
+    world_expect_writes(&world, "status");
+    expect_healthy(&world, CONDITION_TRUE, "The device is seen by a and b.");
+}
+
+static void test_could_not_tell_ends_no_grace(void **state)
+{
+    static const struct {
+        const char *report, *writes;
+    } rows[] = {
+        { "reason: DiscoveryHandlerStarted, doubts: [{cause: why}]", "" },
+        { "reason: DiscoveryHandlerStarted, doubts: [{cause: why, instances: [other]}]",
+          "delete instance" },
+        { "reason: InvalidDiscoveryDetails, cause: why, doubts: []", "delete instance" },
+        /* As an agent of the first release says it. */
+        { "reason: InvalidDiscoveryDetails, cause: why", "" },
+    };
+
+    FOR_EACH_ROW(row, rows) {
+        cleanup_world struct world world;
+        start(&world, "", "a");
+
+        world_withdraw(&world, 'a');
+        set_report(&world, 'a', row->report);
+        world_expect_writes(&world, "status");
+        world_pass_time(&world, 60 * MINUTE_MS);
+        world_expect_writes(&world, row->writes);
+        if (text_is_empty(row->writes))
+            expect_part(row->report, world_condition(&world, CONDITION_HEALTHY)->message,
+                        "is held while a cannot tell whether it is there (why)");
+        set_report(&world, 'a', NULL);
+    }
+}
+
 static void test_heartbeat(void **state)
 {
     struct heartbeat heartbeat;
@@ -364,6 +433,8 @@ int main(void)
         cmocka_unit_test(test_replaced_configuration_is_checked_before_the_delete),
         cmocka_unit_test(test_healthy_member_gets_its_label_back),
         cmocka_unit_test(test_transition_time_moves_only_with_the_status),
+        cmocka_unit_test(test_could_not_tell_starts_no_grace_and_is_not_green),
+        cmocka_unit_test(test_could_not_tell_ends_no_grace),
         cmocka_unit_test(test_heartbeat),
     };
 
