@@ -1,4 +1,7 @@
-"""Version 1 cgroups. Ours lie below the one that we run in, so its limits still hold."""
+"""Cgroups of either version.
+
+With version 1, ours lie below the one that we run in, so its limits still hold. With version 2,
+a cgroup that holds processes cannot pass controllers on, so ours lie at the top of what we see."""
 
 import contextlib
 import os
@@ -9,16 +12,24 @@ from typing import NamedTuple
 from tests.cluster.waiting import eventually
 
 MOUNTS = Path("/sys/fs/cgroup")
-NEEDED = ("cpu", "cpuacct", "cpuset", "devices", "freezer", "memory", "pids")
+NEEDED_V1 = {"cpu", "cpuacct", "cpuset", "devices", "freezer", "memory", "pids"}
+NEEDED_V2 = {"cpu", "memory", "pids"}
 
 
 class Hierarchy(NamedTuple):
     mount_point: Path
-    controllers: list  # empty for the version 2 hierarchy of a hybrid layout
-    own: Path  # the cgroup of this process
+    controllers: list  # empty for version 2
+    base: Path  # ours lie below it
+
+
+def is_version_2():
+    return (MOUNTS / "cgroup.controllers").exists()
 
 
 def hierarchies():
+    if is_version_2():
+        return [Hierarchy(MOUNTS, [], MOUNTS)]
+
     lines = Path("/proc/self/cgroup").read_text().splitlines()
     memberships = [line.split(":", 2)[1:] for line in lines]
     found = {}
@@ -39,13 +50,50 @@ def hierarchies():
 def obstacle():
     """Why nodes cannot have cgroups here, or None."""
     mounted = hierarchies()
-    missing = set(NEEDED).difference(*(hierarchy.controllers for hierarchy in mounted))
+    if is_version_2():
+        missing = NEEDED_V2.difference(read_words(MOUNTS / "cgroup.controllers"))
+    else:
+        missing = NEEDED_V1.difference(*(hierarchy.controllers for hierarchy in mounted))
     if missing:
-        return f"needs cgroup v1 with {', '.join(sorted(missing))}; cgroup v2 is not supported"
+        return f"needs the cgroup controllers {', '.join(sorted(missing))}"
+
     for hierarchy in mounted:
-        if not os.access(hierarchy.own, os.W_OK):
-            return f"needs to write to {hierarchy.own}"
+        if not os.access(hierarchy.base, os.W_OK):
+            return f"needs to write to {hierarchy.base}"
     return None
+
+
+def pass_controllers_on(directory):
+    """For version 2. Only the machine's own top may hold processes as well. Those at the top of
+    a node, or of a container that we run in, first move down into a child."""
+    is_machines_top = not (directory / "cgroup.type").exists()
+
+    def passed_on():
+        if not is_machines_top:
+            move_processes(directory, directory / "init")
+        # It fails if one of them has forked meanwhile.
+        request = " ".join(f"+{controller}" for controller in NEEDED_V2)
+        return (directory / "cgroup.subtree_control").write_text(request)
+
+    eventually(passed_on)
+
+
+def move_processes(source, destination):
+    for pid in read_words(source / "cgroup.procs"):
+        destination.mkdir(exist_ok=True)
+        with contextlib.suppress(ProcessLookupError):
+            (destination / "cgroup.procs").write_text(pid)
+
+
+def inherit_cpuset(directory):
+    """For version 1, where a new cpuset is empty and takes no process."""
+    for name in ("cpuset.cpus", "cpuset.mems"):
+        if (directory / name).exists():
+            (directory / name).write_text((directory.parent / name).read_text())
+
+
+def read_words(path):
+    return path.read_text().split()
 
 
 class Cgroup:
@@ -53,7 +101,7 @@ class Cgroup:
 
     def __init__(self, name):
         self.name = name
-        self.directories = [hierarchy.own / name for hierarchy in hierarchies()]
+        self.directories = [hierarchy.base / name for hierarchy in hierarchies()]
 
     def child(self, name):
         return Cgroup(f"{self.name}/{name}")
@@ -61,10 +109,10 @@ class Cgroup:
     def create(self):
         for directory in self.directories:
             directory.mkdir()
-            # A new cpuset is empty, and takes no process.
-            for name in ("cpuset.cpus", "cpuset.mems"):
-                if (directory / name).exists():
-                    (directory / name).write_text((directory.parent / name).read_text())
+            if is_version_2():
+                pass_controllers_on(directory.parent)
+            else:
+                inherit_cpuset(directory)
 
     def wrapper(self):
         """An argv prefix that runs a program in this cgroup."""
@@ -83,7 +131,7 @@ class Cgroup:
                 # runc freezes containers for moments, and a frozen process does not die.
                 if (directory / "freezer.state").exists():
                     (directory / "freezer.state").write_text("THAWED")
-                victims.update(map(int, (directory / "cgroup.procs").read_text().split()))
+                victims.update(map(int, read_words(directory / "cgroup.procs")))
             victims -= {spare, 0}  # 0 stands for a process of another pid namespace
             for pid in victims:
                 with contextlib.suppress(ProcessLookupError):

@@ -1,26 +1,27 @@
-"""A control plane, a scheduler and two nodes that run real Pods. Only for the sandbox."""
+"""A control plane, a scheduler and nodes that run real Pods. Only for the sandbox."""
 
 from tests.cluster import binaries, images, machine, runtime, sandbox
 from tests.cluster.control_plane import CONTROLLERS, ControlPlane
 from tests.cluster.nodes import Node
 from tests.cluster.processes import Process
+from tests.cluster.waiting import TIME_SCALE
 
 NODES = ("node-a", "node-b")
 MORE_CONTROLLERS = (
     "daemonset,deployment,replicaset,nodelifecycle,taint-eviction-controller,"
-    "serviceaccount,root-ca-cert-publisher"
+    "serviceaccount,root-ca-cert-publisher,disruption"
 )
 
-MANAGER_FLAGS = (
-    "--node-monitor-period=1s",
+QUICK_NODE_MONITOR = (
+    f"--node-monitor-period={TIME_SCALE}s",
     # It must exceed a kubelet's restart on a busy machine.
-    "--node-monitor-grace-period=8s",
+    f"--node-monitor-grace-period={8 * TIME_SCALE}s",
     # By default only one dead node in 10 s is tainted.
     "--node-eviction-rate=10",
 )
 
 
-def create_plane(directory):
+def create_plane(directory, manager_flags):
     directory.mkdir()
     apiserver_flags = [
         # The sandbox has only loopback and the nodes' bridge.
@@ -36,7 +37,7 @@ def create_plane(directory):
         binaries.locate(binaries.WHOLE_CLUSTER),
         controllers=f"{CONTROLLERS},{MORE_CONTROLLERS}",
         apiserver_flags=apiserver_flags,
-        manager_flags=[*MANAGER_FLAGS, f"--root-ca-file={directory / 'ca.crt'}"],
+        manager_flags=[*manager_flags, f"--root-ca-file={directory / 'ca.crt'}"],
         port=443,
         disabled_admission="TaintNodesByCondition",
         address=machine.GATEWAY,
@@ -56,26 +57,26 @@ def create_scheduler(plane):
 
 
 class Cluster:
-    def __init__(self, directory):
+    def __init__(self, directory, names=NODES, manager_flags=QUICK_NODE_MONITOR):
         cgroup = sandbox.cgroup()  # first, since it fails outside a sandbox
         self.directory = directory
+        self.image_archive = directory / "images.tar"
         self.runtime = runtime.locate()
-        self.plane = create_plane(directory / "plane")
+        self.plane = create_plane(directory / "plane", manager_flags)
         self.scheduler = create_scheduler(self.plane)
         self.nodes = {
             name: Node(name, number, directory / name, cgroup.child(name), self.plane, self.runtime)
-            for number, name in enumerate(NODES)
+            for number, name in enumerate(names)
         }
 
     def start(self):
-        machine.create_bridge()
+        """It needs the bridge."""
         self.plane.start()
         self.scheduler.start()
-        archive = self.directory / "images.tar"
-        images.write_archive(archive, self.runtime.program("busybox"))
+        images.write_archive(self.image_archive, self.runtime.program("busybox"))
         for node in self.nodes.values():
             node.directory.mkdir()
-            node.start(archive)
+            node.start(self.image_archive)
         for node in self.nodes.values():
             node.wait_ready()
         return self

@@ -40,6 +40,10 @@ def create_bridge():
     Path("/proc/sys/net/ipv4/ip_forward").write_text("1")
 
 
+def remove_bridge():
+    run("ip", "link", "delete", BRIDGE)
+
+
 class Machine:
     """It shares /dev and the pid namespace, so that tests can signal what runs on it."""
 
@@ -49,6 +53,7 @@ class Machine:
         self.pod_range = f"10.244.{number}.0/24"
         self.directory = directory
         self.cgroup = cgroup
+        self.services_cgroup = cgroup.child("services")
         unshare = ["unshare", "--mount", "--net", "--uts", "--ipc", "--cgroup"]
         command = [*cgroup.wrapper(), *unshare, "sleep", "infinity"]
         self.holder = Process("namespaces", command, directory)
@@ -67,7 +72,7 @@ class Machine:
 
     def service(self, name, command, environment=None):
         """A process that, like all its offspring, ends with `kill_services`."""
-        enter = [*self.cgroup.wrapper(), *self.wrapper, "--ipc", "--cgroup"]
+        enter = [*self.services_cgroup.wrapper(), *self.wrapper, "--ipc", "--cgroup"]
         return Process(name, [*enter, *command], self.directory, environment)
 
     def kill_services(self):
@@ -77,6 +82,8 @@ class Machine:
         self.cgroup.create()
         self.holder.start()
         eventually(lambda: Path(f"/proc/{self.holder.popen.pid}/comm").read_text() == "sleep\n")
+        # Only now: the holder had to be in the node's cgroup to make that the top of its namespace.
+        self.services_cgroup.create()
 
         self.run("sh", "-c", f"echo {self.name} >/proc/sys/kernel/hostname")
         for directory in PRIVATE_DIRECTORIES:
@@ -94,10 +101,11 @@ class Machine:
         # The inherited one shows the real machine's network devices and cgroups.
         self.run("umount", "--lazy", "/sys")
         self.run("mount", "-t", "sysfs", "sysfs", "/sys")
-        self.run("mount", "-t", "tmpfs", "tmpfs", cgroups.MOUNTS)
+        if not cgroups.is_version_2():
+            self.run("mount", "-t", "tmpfs", "tmpfs", cgroups.MOUNTS)
         for mount_point, controllers, _ in cgroups.hierarchies():
             kind = ["cgroup", "-o", ",".join(controllers)] if controllers else ["cgroup2"]
-            self.path(mount_point).mkdir()
+            self.path(mount_point).mkdir(exist_ok=True)
             run(*self.wrapper, "--cgroup", "mount", "-t", *kind, "cgroup", mount_point)
             if len(controllers) > 1:
                 for controller in set(controllers) - {mount_point.name}:

@@ -5,8 +5,8 @@ import os
 
 from tests.cluster import images
 from tests.cluster.api import ApiError, condition
-from tests.cluster.machine import Machine
-from tests.cluster.waiting import eventually
+from tests.cluster.machine import GATEWAY, Machine
+from tests.cluster.waiting import TIME_SCALE, eventually
 
 SOCKET = "/run/containerd/containerd.sock"
 
@@ -34,9 +34,12 @@ KUBELET_CONFIG = {
     "cgroupDriver": "cgroupfs",
     "authorization": {"mode": "AlwaysAllow"},
     "resolvConf": "",
+    # Nothing answers there, unless a test does.
+    "clusterDNS": [GATEWAY],
+    "clusterDomain": "cluster.local",
     "makeIPTablesUtilChains": False,
-    "nodeStatusUpdateFrequency": "1s",
-    "nodeStatusReportFrequency": "1s",
+    "nodeStatusUpdateFrequency": f"{TIME_SCALE}s",
+    "nodeStatusReportFrequency": f"{TIME_SCALE}s",
     # The default lies in the real machine's /usr, and would be created.
     "volumePluginDir": "/var/lib/kubelet/volume-plugins",
     "oomScoreAdj": 0,

@@ -8,6 +8,8 @@ import signal
 import socket
 import subprocess
 
+from tests.cluster.waiting import TIME_SCALE
+
 PR_SET_PDEATHSIG = 1
 LIBC = ctypes.CDLL(None)
 handed_out_ports = set()
@@ -85,7 +87,7 @@ class Process:
         self.send(signal.SIGCONT)
         self.send(signal.SIGTERM)
         try:
-            return self.popen.wait(timeout)
+            return self.popen.wait(timeout * TIME_SCALE)
         finally:
             self.kill()
 

@@ -11,6 +11,7 @@ PACKAGES = ("containerd", "runc", "containernetworking-plugins", "busybox-static
 
 class Runtime:
     def __init__(self, root):
+        self.root = root
         folders = ("usr/bin", "usr/sbin", "bin", "sbin")
         self.search_path = os.pathsep.join(str(root / folder) for folder in folders)
         self.cni_plugins = root / "usr/lib/cni"

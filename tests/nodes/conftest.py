@@ -1,6 +1,6 @@
 import pytest
 
-from tests.cluster import sandbox
+from tests.cluster import machine, sandbox
 from tests.cluster.cluster import Cluster
 
 
@@ -8,6 +8,7 @@ from tests.cluster.cluster import Cluster
 def cluster(tmp_path_factory):
     if reason := sandbox.why_absent():
         pytest.skip(f"a cluster with real nodes {reason}")
+    machine.create_bridge()
     cluster = Cluster(tmp_path_factory.mktemp("cluster"))
     try:
         yield cluster.start()

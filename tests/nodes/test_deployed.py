@@ -9,7 +9,7 @@ import pytest
 from tests.cluster import shipped_image
 from tests.cluster.api import condition
 from tests.cluster.control_plane import REPOSITORY, SYSTEM
-from tests.cluster.waiting import eventually
+from tests.cluster.waiting import TIME_SCALE, eventually
 from tests.e2e.lab import Lab, name_of, static, udev, uid
 from tests.nodes.devices import TAP_NUMBERS, Port, broker
 
@@ -35,7 +35,7 @@ def test_the_image_is_small_and_bare(cluster):
 
 def wait_rolled_out(plane):
     for workload in WORKLOADS:
-        plane.kubectl("rollout", "status", "-n", SYSTEM, workload, "--timeout=120s")
+        plane.kubectl("rollout", "status", "-n", SYSTEM, workload, f"--timeout={120 * TIME_SCALE}s")
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.cluster.api import condition
-from tests.cluster.waiting import eventually
+from tests.cluster.waiting import TIME_SCALE, eventually
 from tests.e2e.lab import Lab, echo, name_of, udev, uid
 from tests.nodes.devices import TAP_NUMBERS, Port, broker, pod_spec
 
@@ -27,7 +27,7 @@ class NodeLab(Lab):
     def agent_on(self, name):
         return self.agent(
             name,
-            "--lease-duration=6s",
+            f"--lease-duration={6 * TIME_SCALE}s",
             add_node=False,
             wrapper=self.machines[name].wrapper,
             kubelet_directory="/var/lib/kubelet",
