@@ -1,8 +1,8 @@
 #include "common/net/dialer.h"
 
 #include <errno.h>
-#include <event2/dns.h>
 #include <event2/event.h>
+#include <netdb.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/un.h>
@@ -12,22 +12,12 @@
 #include "common/base/duration.h"
 #include "common/base/text.h"
 #include "common/base/timer.h"
-
-/* The resolver reads resolv.conf and the hosts file only when it is made. */
-#define RESOLVER_LIFE_MS MINUTE_MS
+#include "common/net/metadata.h"
+#include "common/net/resolver.h"
 
 struct dialer {
     struct event_base *loop;
-    struct evdns_base *resolver;
-    int64_t resolver_made_ms;
-    size_t lookups;
-};
-
-/* It outlives a dial that is cancelled, because libevent still calls back. */
-struct lookup {
-    struct dialer *dialer;
-    struct dial *dial;
-    struct evdns_getaddrinfo_request *request;
+    struct resolver *resolver;
 };
 
 struct dial {
@@ -37,8 +27,8 @@ struct dial {
     char *host;
 
     struct lookup *lookup;
-    struct evutil_addrinfo *addresses;
-    const struct evutil_addrinfo *untried;
+    struct strlist addresses;
+    size_t tried;
     struct event *connecting; /* owns the socket */
     char *failure;
     bool failure_is_ours;
@@ -53,6 +43,7 @@ struct dialer *dialer_new(struct event_base *loop)
     struct dialer *dialer = NEW(struct dialer);
 
     dialer->loop = loop;
+    dialer->resolver = resolver_new(loop);
     return dialer;
 }
 
@@ -61,39 +52,13 @@ void dialer_free(struct dialer *dialer)
     if (!dialer)
         return;
 
-    /* Cancelled lookups are freed by their callbacks, which are already due. */
-    if (dialer->lookups > 0)
-        event_base_loop(dialer->loop, EVLOOP_NONBLOCK);
-    if (dialer->resolver)
-        evdns_base_free(dialer->resolver, 0);
+    resolver_free(dialer->resolver);
     free(dialer);
 }
 
 struct event_base *dialer_loop(const struct dialer *dialer)
 {
     return dialer->loop;
-}
-
-static struct evdns_base *current_resolver(struct dialer *dialer)
-{
-    bool is_old = clock_steady_ms() - dialer->resolver_made_ms > RESOLVER_LIFE_MS;
-
-    if (dialer->resolver && is_old && dialer->lookups == 0)
-        evdns_base_free(STEAL(dialer->resolver), 0);
-
-    if (!dialer->resolver) {
-        dialer->resolver = must_exist(evdns_base_new(dialer->loop, 0));
-        dialer->resolver_made_ms = clock_steady_ms();
-        evdns_base_resolv_conf_parse(dialer->resolver, DNS_OPTIONS_ALL, "/etc/resolv.conf");
-        /* Some routers answer in their own case, and would never be believed. */
-        evdns_base_set_option(dialer->resolver, "randomize-case", "0");
-
-        /* Queries go to the name servers in turn, and a dead one must not use up our time. */
-        evdns_base_set_option(dialer->resolver, "timeout", "0.5");
-        evdns_base_set_option(dialer->resolver, "attempts", "6");
-        evdns_base_set_option(dialer->resolver, "max-timeouts", "1");
-    }
-    return dialer->resolver;
 }
 
 /* The caller owns the result, which is -1 if there is none. */
@@ -120,12 +85,8 @@ void dial_cancel(struct dial *dial)
     if (!dial)
         return;
 
-    if (dial->lookup) {
-        dial->lookup->dial = NULL;
-        evdns_getaddrinfo_cancel(dial->lookup->request);
-    }
-    if (dial->addresses)
-        evutil_freeaddrinfo(dial->addresses);
+    lookup_cancel(dial->lookup);
+    strlist_done(&dial->addresses);
     close_socket(dial);
     timer_free(dial->timer);
     free(dial->failure);
@@ -166,7 +127,7 @@ static void set_failure(struct dial *dial, char *cause, bool is_ours)
 static void note_failed_address(struct dial *dial, char *cause, int number)
 {
     bool lacks_family = number == EAFNOSUPPORT || number == EADDRNOTAVAIL;
-    bool is_only_address = !dial->addresses || !dial->addresses->ai_next;
+    bool is_only_address = dial->addresses.count <= 1;
 
     if (dial->failure_is_ours || (lacks_family && dial->failure))
         free(cause);
@@ -215,7 +176,6 @@ static void on_connect_timeout(struct dial *dial)
 static void connect_to(struct dial *dial, const struct sockaddr *address, socklen_t size)
 {
     int fd = socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    int64_t shares = 1;
 
     if (fd < 0 || (connect(fd, address, size) < 0 && errno != EINPROGRESS)) {
         int problem = errno;
@@ -228,8 +188,7 @@ static void connect_to(struct dial *dial, const struct sockaddr *address, sockle
     }
 
     /* An address that swallows packets must leave time for the others. */
-    for (const struct evutil_addrinfo *other = dial->untried; other; other = other->ai_next)
-        shares++;
+    int64_t shares = 1 + (int64_t)(dial->addresses.count - dial->tried);
     go_on(dial, on_connect_timeout, (dial->deadline_ms - clock_steady_ms()) / shares);
 
     dial->connecting =
@@ -237,67 +196,82 @@ static void connect_to(struct dial *dial, const struct sockaddr *address, sockle
     event_add(dial->connecting, NULL);
 }
 
+/* NULL unless the host is an address. The caller frees the result with freeaddrinfo. */
+static struct addrinfo *parse_address(const char *host, uint16_t port)
+{
+    struct addrinfo hints = { .ai_flags = AI_NUMERICHOST | AI_NUMERICSERV,
+                              .ai_socktype = SOCK_STREAM };
+    cleanup_free char *service = xasprintf("%u", port);
+    struct addrinfo *address = NULL;
+
+    return getaddrinfo(host, service, &hints, &address) == 0 ? address : NULL;
+}
+
+bool host_is_address(const char *host)
+{
+    struct addrinfo *address = parse_address(host, 0);
+
+    if (!address)
+        return false;
+
+    freeaddrinfo(address);
+    return true;
+}
+
+static void pass_over(struct dial *dial, const char *address, const char *why)
+{
+    note_failed_address(dial, xasprintf("%s %s", address, why), EINVAL);
+    go_on(dial, try_next_address, 0);
+}
+
 static void try_next_address(struct dial *dial)
 {
-    const struct evutil_addrinfo *address = dial->untried;
-
     close_socket(dial);
-    if (!address) {
+    if (dial->tried == dial->addresses.count) {
         fail(dial);
         return;
     }
-    dial->untried = address->ai_next;
-    connect_to(dial, address->ai_addr, address->ai_addrlen);
+
+    const char *text = dial->addresses.items[dial->tried++];
+    struct addrinfo *address = parse_address(text, dial->request.port);
+    if (!address) {
+        pass_over(dial, text, "is not an address");
+        return;
+    }
+
+    if (dial->request.is_from_device && address_is_cloud_metadata(address->ai_addr))
+        pass_over(dial, text, "is a cloud's metadata address, which is never called");
+    else
+        connect_to(dial, address->ai_addr, address->ai_addrlen);
+    freeaddrinfo(address);
 }
 
-static void on_resolved(int result, struct evutil_addrinfo *addresses, void *context)
+static void on_resolved(void *context, const struct strlist *addresses,
+                        const struct net_failure *failure)
 {
-    struct lookup *lookup = context;
-    struct dial *dial = lookup->dial;
-
-    lookup->dialer->lookups--;
-    free(lookup);
-    if (!dial) {
-        if (addresses)
-            evutil_freeaddrinfo(addresses);
-        return;
-    }
+    struct dial *dial = context;
 
     dial->lookup = NULL;
-    dial->deadline_ms = clock_steady_ms() + dial->request.timeout_ms;
-    dial->addresses = addresses;
-    dial->untried = addresses;
-    if (result == 0) {
-        set_failure(dial, NULL, false);
-        go_on(dial, dial->request.resolve_only ? succeed : try_next_address, 0);
+    if (failure) {
+        set_failure(dial, xstrdup(failure->cause), failure->is_ours);
+        fail(dial);
         return;
     }
 
-    /* Only a name server's own "no such name" says something about the host. */
-    if (result == EVUTIL_EAI_NONAME || result == EVUTIL_EAI_NODATA)
-        set_failure(dial, xasprintf("the name %s does not resolve", dial->host), false);
-    go_on(dial, fail, 0);
+    dial->deadline_ms = clock_steady_ms() + dial->request.timeout_ms;
+    strlist_add_all(&dial->addresses, addresses);
+    try_next_address(dial);
 }
 
 static void resolve(struct dial *dial)
 {
-    struct evutil_addrinfo hints = { .ai_socktype = SOCK_STREAM };
-    cleanup_free char *port = xasprintf("%u", dial->request.port);
-    struct evdns_base *resolver = current_resolver(dial->dialer);
-    struct lookup *lookup = NEW(struct lookup);
-
-    *lookup = (struct lookup){ .dialer = dial->dialer, .dial = dial };
-    dial->dialer->lookups++;
-    dial->lookup = lookup;
-    set_failure(dial, xasprintf("the name %s does not resolve: no name server answers", dial->host),
-                true);
-    go_on(dial, fail, dial->deadline_ms - clock_steady_ms());
-
-    /* For an address, or a name in the hosts file, this has called back before it returns. */
-    struct evdns_getaddrinfo_request *request =
-        evdns_getaddrinfo(resolver, dial->host, port, &hints, on_resolved, lookup);
-    if (dial->lookup)
-        dial->lookup->request = request;
+    if (host_is_address(dial->host)) {
+        strlist_add(&dial->addresses, dial->host);
+        try_next_address(dial);
+        return;
+    }
+    dial->lookup = lookup_start(dial->dialer->resolver, dial->host, dial->request.timeout_ms,
+                                on_resolved, dial);
 }
 
 static int unix_address(const char *path, struct sockaddr_un *ret, struct error *err)

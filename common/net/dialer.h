@@ -16,8 +16,8 @@ struct dial_request {
     const char *path;
     const char *host;
     uint16_t port;
-    int64_t timeout_ms; /* for the lookup, and again for connecting */
-    bool resolve_only;  /* succeeds with fd -1 if the host has an address */
+    int64_t timeout_ms;  /* for the lookup, and again for connecting */
+    bool is_from_device; /* a device has named the host, so a cloud's metadata address is refused */
 
     /* Called once, never from inside dial_start; the dial is freed by then. The callee owns fd.
      * failure is NULL on success. */
@@ -36,6 +36,9 @@ struct dial *dial_start(struct dialer *dialer, const struct dial_request *reques
 
 /* No callback follows. NULL is fine. */
 void dial_cancel(struct dial *dial);
+
+/* Whether the host is an IPv4 or IPv6 address, and not a name. */
+bool host_is_address(const char *host);
 
 /* Splits HOST:PORT or [IPV6]:PORT. The caller owns *ret_host, which may be empty. */
 int address_split(const char *address, char **ret_host, uint16_t *ret_port, struct error *err);
