@@ -13,3 +13,4 @@ spec:
       applicationNames:
         action: Exclude
         items: [Simulator]
+      includeClientAndServer: true

@@ -7,6 +7,7 @@ import pytest
 from tests.cluster.processes import Process
 from tests.cluster.waiting import eventually
 from tests.discovery.cameras import Cameras
+from tests.discovery.opcua_servers import Talker
 from tests.discovery.peers import install
 from tests.e2e.conftest import lab, plane, programs  # noqa: F401
 
@@ -24,6 +25,20 @@ def cameras():
 
 
 @pytest.fixture
+def talker():
+    """Starts a Talker."""
+    started = []
+
+    def start(*arguments, **options):
+        started.append(Talker(*arguments, **options))
+        return started[-1]
+
+    yield start
+    for each in started:
+        each.stop()
+
+
+@pytest.fixture
 def handlers_directory():
     # Short, because a socket's path is limited.
     with tempfile.TemporaryDirectory(prefix="vigla-") as directory:
@@ -32,14 +47,16 @@ def handlers_directory():
 
 @pytest.fixture
 def peer(tmp_path):
-    """Starts a script of peers/, and waits until it is ready."""
+    """Starts a script of peers/ or a program, and waits until it is ready."""
     started = []
 
-    def start(script, *arguments):
-        command = [install.PYTHON, install.HERE / script, *arguments]
+    def start(program, *arguments, ready="ready"):
+        is_script = str(program).endswith(".py")
+        command = [install.PYTHON, install.HERE / program] if is_script else [program]
+        command += arguments
         process = Process(f"peer-{len(started)}", command, tmp_path).start()
         started.append(process)
-        eventually(lambda: "ready" in process.log() or not process.is_running(), timeout=60)
+        eventually(lambda: ready in process.log() or not process.is_running(), timeout=60)
         assert process.is_running(), process.log()
         return process
 

@@ -7,6 +7,10 @@
 
 #define NULL_LENGTH UINT32_MAX
 
+/* A DateTime counts steps of 100 ns since 1601. */
+#define MS_FROM_1601_TO_1970 INT64_C(11644473600000)
+#define TICKS_PER_MS 10000
+
 enum node_id_form {
     NODE_TWO_BYTES,
     NODE_FOUR_BYTES,
@@ -25,6 +29,13 @@ void put_zeros(struct buffer *out, size_t count)
 void put_uint32(struct buffer *out, uint32_t value)
 {
     uint32_t little = htole32(value);
+
+    buffer_add_bytes(out, &little, sizeof little);
+}
+
+void put_date_time(struct buffer *out, int64_t wall_ms)
+{
+    uint64_t little = htole64((uint64_t)(wall_ms + MS_FROM_1601_TO_1970) * TICKS_PER_MS);
 
     buffer_add_bytes(out, &little, sizeof little);
 }

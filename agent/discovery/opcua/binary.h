@@ -8,6 +8,7 @@
 
 void put_zeros(struct buffer *out, size_t count);
 void put_uint32(struct buffer *out, uint32_t value);
+void put_date_time(struct buffer *out, int64_t wall_ms);
 void put_string(struct buffer *out, const char *text_or_null);
 void put_node_id(struct buffer *out, uint16_t id);
 

@@ -4,8 +4,11 @@
 #include <string.h>
 
 #include "agent/discovery/opcua/binary.h"
+#include "agent/discovery/opcua/status.h"
+#include "common/base/text.h"
 
 #define HEADER_BYTES 8
+#define CHUNK_START_BYTES 16 /* channel, token, sequence number, request id */
 #define CHUNK_BYTES 65535
 #define MAX_REPLY_BYTES ((size_t)1 << 20)
 #define CHANNEL_LIFETIME_MS 60000
@@ -38,8 +41,8 @@ static void put_request_start(struct conversation *conversation, struct buffer *
     put_uint32(body, number); /* request id */
     put_node_id(body, type);
 
-    put_zeros(body, 2);       /* no session */
-    put_zeros(body, 8);       /* no timestamp: ours may be wrong */
+    put_zeros(body, 2); /* no session */
+    put_date_time(body, conversation->wall_ms);
     put_uint32(body, number); /* request handle */
     put_uint32(body, 0);      /* no diagnostics */
     put_string(body, NULL);   /* no audit entry */
@@ -85,14 +88,23 @@ static void send_on_channel(struct conversation *conversation, uint16_t type)
     put_uint32(&body, conversation->token);
     put_request_start(conversation, &body, type);
     if (type == FIND_SERVERS_REQUEST) {
-        put_string(&body, conversation->url);
+        put_string(&body, conversation->withholds_url ? NULL : conversation->url);
         put_uint32(&body, 0); /* any locale */
         put_uint32(&body, 0); /* any server */
     }
     send_message(conversation, type == FIND_SERVERS_REQUEST ? "MSG" : "CLO", &body);
 }
 
-static int take_response_start(struct cursor *cursor, uint32_t expected_type, struct error *err)
+static int refused(struct conversation *conversation, uint32_t status, struct error *err)
+{
+    cleanup_free char *description = opcua_status_describe(status);
+
+    conversation->is_inconclusive = opcua_status_is_inconclusive(status);
+    return error_set(err, "it refuses, with %s", description);
+}
+
+static int take_response_start(struct conversation *conversation, struct cursor *cursor,
+                               uint32_t expected_type, struct error *err)
 {
     uint32_t type = take_node_id(cursor);
 
@@ -104,7 +116,7 @@ static int take_response_start(struct cursor *cursor, uint32_t expected_type, st
     skip_extension_object(cursor);
 
     if (!cursor->is_broken && (type == SERVICE_FAULT || (status & STATUS_IS_BAD)))
-        return error_set(err, "it refuses, with status 0x%08X", status);
+        return refused(conversation, status, err);
     cursor->is_broken |= type != expected_type;
     return 0;
 }
@@ -115,7 +127,7 @@ static int read_channel(struct conversation *conversation, struct cursor *cursor
     for (int i = 0; i < 3; i++)
         skip_string(cursor); /* policy, certificate, thumbprint */
     skip_bytes(cursor, 8);   /* sequence number, request id */
-    if (take_response_start(cursor, OPEN_CHANNEL_RESPONSE, err) < 0)
+    if (take_response_start(conversation, cursor, OPEN_CHANNEL_RESPONSE, err) < 0)
         return -1;
 
     skip_bytes(cursor, 4); /* protocol version */
@@ -128,7 +140,7 @@ static int read_channel(struct conversation *conversation, struct cursor *cursor
 
 static void take_application(struct cursor *cursor, struct application *application)
 {
-    skip_string(cursor); /* application URI */
+    application->uri = take_string(cursor);
     skip_string(cursor); /* product URI */
     application->name = take_localized_text(cursor);
     application->type = take_uint32(cursor);
@@ -141,23 +153,54 @@ static void take_application(struct cursor *cursor, struct application *applicat
     }
 }
 
+static void forget_reply(struct conversation *conversation)
+{
+    for (size_t i = 0; i < conversation->application_count; i++) {
+        free(conversation->applications[i].uri);
+        free(conversation->applications[i].name);
+        strlist_done(&conversation->applications[i].discovery_urls);
+    }
+    free(STEAL(conversation->applications));
+    conversation->application_count = 0;
+    buffer_done(&conversation->reply);
+}
+
+/* open62541 gives the URL that it was asked at to every server that it lists. */
+static bool gives_all_our_url(const struct conversation *conversation)
+{
+    for (size_t i = 0; i < conversation->application_count; i++) {
+        const struct strlist *urls = &conversation->applications[i].discovery_urls;
+
+        if (urls->count != 1 || !text_equal(urls->items[0], conversation->url))
+            return false;
+    }
+    return conversation->application_count > 1;
+}
+
 static int read_servers_chunk(struct conversation *conversation, struct cursor *chunk,
                               bool is_final, struct error *err)
 {
-    skip_bytes(chunk, 16); /* channel, token, sequence number, request id */
+    skip_bytes(chunk, CHUNK_START_BYTES);
     buffer_add_bytes(&conversation->reply, chunk->at, chunk->left);
     if (!is_final)
         return 0;
 
     struct cursor cursor = { (const uint8_t *)conversation->reply.data,
                              conversation->reply.length };
-    if (take_response_start(&cursor, FIND_SERVERS_RESPONSE, err) < 0)
+    if (take_response_start(conversation, &cursor, FIND_SERVERS_RESPONSE, err) < 0)
         return -1;
     for (uint32_t servers = take_count(&cursor); servers > 0 && !cursor.is_broken; servers--)
         take_application(&cursor,
                          ARRAY_APPEND(conversation->applications, conversation->application_count));
 
     chunk->is_broken |= cursor.is_broken;
+    if (!conversation->withholds_url && gives_all_our_url(conversation)) {
+        conversation->withholds_url = true;
+        forget_reply(conversation);
+        send_on_channel(conversation, FIND_SERVERS_REQUEST);
+        return 0;
+    }
+
     conversation->is_finished = !chunk->is_broken;
     send_on_channel(conversation, CLOSE_CHANNEL_REQUEST);
     return 0;
@@ -167,9 +210,12 @@ static int read_message(struct conversation *conversation, const char *header, s
                         struct error *err)
 {
     int result = 0;
+    bool is_abort = memcmp(header, "MSGA", 4) == 0;
 
-    if (memcmp(header, "ERR", 3) == 0)
-        return error_set(err, "it refuses, with status 0x%08X", take_uint32(body));
+    if (is_abort)
+        skip_bytes(body, CHUNK_START_BYTES);
+    if (is_abort || memcmp(header, "ERR", 3) == 0)
+        return refused(conversation, take_uint32(body), err);
 
     if (conversation->stage == AWAITS_ACKNOWLEDGE && memcmp(header, "ACKF", 4) == 0) {
         conversation->stage = AWAITS_CHANNEL;
@@ -186,6 +232,12 @@ static int read_message(struct conversation *conversation, const char *header, s
                                           : result;
 }
 
+static int too_long(struct conversation *conversation, struct error *err)
+{
+    conversation->is_inconclusive = true;
+    return error_set(err, "its reply passes the agent's limit of 1 MiB");
+}
+
 int conversation_feed(struct conversation *conversation, const void *bytes, size_t length,
                       struct error *err)
 {
@@ -193,12 +245,15 @@ int conversation_feed(struct conversation *conversation, const void *bytes, size
 
     conversation->total_bytes += length;
     if (conversation->total_bytes > MAX_REPLY_BYTES)
-        return error_set(err, "its reply passes the limit of 1 MiB");
+        return too_long(conversation, err);
     buffer_add_bytes(received, bytes, length);
 
     while (!conversation->is_finished && received->length >= HEADER_BYTES) {
         size_t size = take_uint32(&(struct cursor){ (const uint8_t *)received->data + 4, 4 });
 
+        if (size > MAX_REPLY_BYTES && conversation->stage == AWAITS_SERVERS &&
+            memcmp(received->data, "MSG", 3) == 0)
+            return too_long(conversation, err);
         if (size < HEADER_BYTES || size > MAX_REPLY_BYTES)
             return error_set(err, "its reply is not valid OPC UA");
         if (received->length < size)
@@ -213,22 +268,17 @@ int conversation_feed(struct conversation *conversation, const void *bytes, size
     return 0;
 }
 
-void conversation_init(struct conversation *conversation, const char *url)
+void conversation_init(struct conversation *conversation, const char *url, int64_t wall_ms)
 {
-    *conversation = (struct conversation){ .url = xstrdup(url) };
+    *conversation = (struct conversation){ .url = xstrdup(url), .wall_ms = wall_ms };
     send_hello(conversation);
 }
 
 void conversation_done(struct conversation *conversation)
 {
-    for (size_t i = 0; i < conversation->application_count; i++) {
-        free(conversation->applications[i].name);
-        strlist_done(&conversation->applications[i].discovery_urls);
-    }
-    free(conversation->applications);
+    forget_reply(conversation);
     free(conversation->url);
     buffer_done(&conversation->to_send);
     buffer_done(&conversation->received);
-    buffer_done(&conversation->reply);
     *conversation = (struct conversation){ 0 };
 }

@@ -11,9 +11,11 @@
 enum application_type {
     APPLICATION_SERVER = 0,
     APPLICATION_CLIENT_AND_SERVER = 2,
+    APPLICATION_DISCOVERY_SERVER = 3,
 };
 
 struct application {
+    char *uri;
     char *name;
     uint32_t type;
     struct strlist discovery_urls;
@@ -21,8 +23,10 @@ struct application {
 
 struct conversation {
     char *url;
+    int64_t wall_ms;
     struct buffer to_send; /* for the caller to send, and empty */
 
+    bool is_inconclusive; /* it has failed in a way that is no sign that the server is gone */
     bool is_finished;
     struct application *applications;
     size_t application_count;
@@ -32,6 +36,7 @@ struct conversation {
         AWAITS_CHANNEL,
         AWAITS_SERVERS
     } stage;
+    bool withholds_url;
     struct buffer received;
     struct buffer reply; /* the bodies of its chunks */
     size_t total_bytes;
@@ -40,7 +45,7 @@ struct conversation {
     uint32_t sequence;
 };
 
-void conversation_init(struct conversation *conversation, const char *url);
+void conversation_init(struct conversation *conversation, const char *url, int64_t wall_ms);
 void conversation_done(struct conversation *conversation);
 int conversation_feed(struct conversation *conversation, const void *bytes, size_t length,
                       struct error *err);

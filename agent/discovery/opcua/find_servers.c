@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <event2/event.h>
+#include <netdb.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -9,6 +10,7 @@
 #include "agent/discovery/opcua/url.h"
 #include "common/base/clock.h"
 #include "common/base/timer.h"
+#include "common/net/resolver.h"
 
 #define CONNECT_TIMEOUT_MS (3 * SECOND_MS)
 #define ANSWER_TIMEOUT_MS (5 * SECOND_MS)
@@ -19,7 +21,8 @@ struct find_servers {
     struct dial *dial;
     struct event *readable; /* owns the socket */
     struct timer *deadline;
-    void (*done)(void *context, const struct conversation *answer, const char *failure);
+    char *peer;
+    void (*done)(void *context, const struct find_servers_result *result);
     void *context;
 };
 
@@ -36,17 +39,30 @@ void find_servers_cancel(struct find_servers *call)
     dial_cancel(call->dial);
     timer_free(call->deadline);
     conversation_done(&call->conversation);
+    free(call->peer);
     free(call);
 }
 
-static void finish(struct find_servers *call, const char *failure)
+static void finish_with(struct find_servers *call, struct find_servers_result result)
 {
     struct find_servers ended = *call;
 
     call->conversation = (struct conversation){ 0 };
+    call->peer = NULL;
     find_servers_cancel(call);
-    ended.done(ended.context, failure ? NULL : &ended.conversation, failure);
+
+    result.answer = result.failure.cause ? NULL : &ended.conversation;
+    result.peer = ended.peer;
+    ended.done(ended.context, &result);
     conversation_done(&ended.conversation);
+    free(ended.peer);
+}
+
+static void finish(struct find_servers *call, const char *cause_or_null)
+{
+    struct net_failure failure = { cause_or_null, call->conversation.is_inconclusive };
+
+    finish_with(call, (struct find_servers_result){ .failure = failure });
 }
 
 static void on_deadline(void *call)
@@ -87,45 +103,60 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
         send_and_go_on(call);
 }
 
+static char *describe_peer(int fd)
+{
+    struct sockaddr_storage address = { 0 };
+    socklen_t size = sizeof address;
+    char host[NI_MAXHOST] = "";
+    char port[NI_MAXSERV] = "";
+
+    if (getpeername(fd, (struct sockaddr *)&address, &size) < 0 ||
+        getnameinfo((const struct sockaddr *)&address, size, host, sizeof host, port, sizeof port,
+                    NI_NUMERICHOST | NI_NUMERICSERV) != 0)
+        return NULL;
+    return xasprintf("%s %s", host, port);
+}
+
 static void on_dialed(void *context, int fd, const struct net_failure *failure)
 {
     struct find_servers *call = context;
 
     call->dial = NULL;
     if (failure) {
-        finish(call, failure->cause);
+        finish_with(call,
+                    (struct find_servers_result){ .failure = *failure,
+                                                  .is_unresolved = failure_is_of_lookup(failure) });
         return;
     }
 
+    call->peer = describe_peer(fd);
     call->readable = must_exist(event_new(call->loop, fd, EV_READ | EV_PERSIST, on_readable, call));
     event_add(call->readable, NULL);
     timer_start(call->deadline, ANSWER_TIMEOUT_MS);
     send_and_go_on(call);
 }
 
-struct find_servers *find_servers_start(struct dialer *dialer, const char *url,
-                                        void (*done)(void *context,
-                                                     const struct conversation *answer,
-                                                     const char *failure),
-                                        void *context)
+struct find_servers *find_servers_start(struct dialer *dialer,
+                                        const struct find_servers_request *request)
 {
     struct find_servers *call = NEW(struct find_servers);
     cleanup_opcua_url struct opcua_url address = { 0 };
 
-    opcua_url_parse(url, &address);
-    struct dial_request request = {
+    opcua_url_parse(request->url, &address);
+    struct dial_request dial = {
         .host = address.host,
-        .port = address.port,
+        .port = opcua_url_port(&address),
+        .is_from_device = request->is_from_device,
         .timeout_ms = CONNECT_TIMEOUT_MS,
         .done = on_dialed,
         .context = call,
     };
 
     call->loop = dialer_loop(dialer);
-    call->done = done;
-    call->context = context;
-    conversation_init(&call->conversation, url);
+    call->done = request->done;
+    call->context = request->context;
+    conversation_init(&call->conversation, request->url, clock_wall_ms());
     call->deadline = timer_new(call->loop, on_deadline, call);
-    call->dial = dial_start(dialer, &request);
+    call->dial = dial_start(dialer, &dial);
     return call;
 }

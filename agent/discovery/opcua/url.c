@@ -1,5 +1,6 @@
 #include "agent/discovery/opcua/url.h"
 
+#include <arpa/inet.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,6 +8,7 @@
 #include "common/net/dialer.h"
 
 #define SCHEME "opc.tcp://"
+#define DEFAULT_PORT 4840
 
 bool opcua_url_parse(const char *text, struct opcua_url *ret)
 {
@@ -33,12 +35,40 @@ void opcua_url_done(struct opcua_url *url)
     free(url->path);
 }
 
-char *opcua_url_fallback(const char *reached, const char *advertised)
+uint16_t opcua_url_port(const struct opcua_url *url)
+{
+    return url->port ? url->port : DEFAULT_PORT;
+}
+
+char *opcua_url_format(const char *host, uint16_t port, const char *path)
+{
+    cleanup_free char *shown = strchr(host, ':') ? xasprintf("[%s]", host) : xstrdup(host);
+
+    if (port == 0)
+        return xasprintf(SCHEME "%s%s", shown, path);
+    return xasprintf(SCHEME "%s:%u%s", shown, port, path);
+}
+
+bool opcua_host_is_local(const char *host)
+{
+    cleanup_free char *first_label = xstrndup(host, strcspn(host, "."));
+    struct in_addr ipv4;
+    struct in6_addr ipv6;
+
+    if (inet_pton(AF_INET, host, &ipv4) == 1)
+        return ipv4.s_addr == INADDR_ANY ||
+               ntohl(ipv4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    if (inet_pton(AF_INET6, host, &ipv6) == 1)
+        return IN6_IS_ADDR_UNSPECIFIED(&ipv6) || IN6_IS_ADDR_LOOPBACK(&ipv6);
+    return strcasecmp(first_label, "localhost") == 0;
+}
+
+char *opcua_url_as_reached(const char *reached, const char *advertised)
 {
     cleanup_opcua_url struct opcua_url ours = { 0 };
     cleanup_opcua_url struct opcua_url theirs = { 0 };
 
-    if (!opcua_url_parse(reached, &ours) || !opcua_url_parse(advertised, &theirs) ||
+    if (!advertised || !opcua_url_parse(reached, &ours) || !opcua_url_parse(advertised, &theirs) ||
         strlen(ours.path) > 1)
         return xstrdup(reached);
 

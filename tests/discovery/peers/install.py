@@ -1,13 +1,15 @@
 """Installs the libraries that the peers are built on, into a cache outside the checkout."""
 
 import hashlib
+import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 from tests.cluster.binaries import cache_directory, say
 
 HERE = Path(__file__).parent
-LIBRARIES = ["asyncua==1.1.6", "WSDiscovery==2.1.2"]
+LIBRARIES = ["asyncua==1.1.6", "WSDiscovery==2.1.2", "CherryPy==18.10.0"]
 GO_SOURCES = sorted((HERE / "go_handler").iterdir())
 
 
@@ -18,11 +20,30 @@ def cached(name, content):
 ENVIRONMENT = cached("peers", " ".join(LIBRARIES).encode())
 PYTHON = ENVIRONMENT / "bin" / "python"
 GO_HANDLER = cached("go-handler", b"".join(path.read_bytes() for path in GO_SOURCES))
+OPEN62541_SOURCE = HERE / "open62541_server.c"
+OPEN62541 = cached("open62541", OPEN62541_SOURCE.read_bytes()) / "server"
+
+
+def build_open62541_server():
+    """Debian 13 is the first to package the library. It runs on the C library of Debian 12 too."""
+    OPEN62541.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=OPEN62541.parent) as name:
+        root = Path(name) / "root"
+        extract = ["mmdebstrap", "--quiet", "--mode=chrootless", "--variant=extract"]
+        extract += ["--include=libopen62541-1.4-dev", "--aptopt=APT::Sandbox::User root"]
+        subprocess.run([*extract, "trixie", root], check=True)
+        for pattern in ("libopen62541.so*", "libmbed*.so.*"):
+            for library in root.glob(f"usr/lib/*/{pattern}"):
+                shutil.copy(library, OPEN62541.parent)
+
+        build = ["gcc", OPEN62541_SOURCE, "-o", OPEN62541, "-idirafter", root / "usr/include"]
+        link = [f"-L{OPEN62541.parent}", "-Wl,--disable-new-dtags,-rpath,$ORIGIN", "-lopen62541"]
+        subprocess.run([*build, *link], check=True)
 
 
 def main():
     if not (ENVIRONMENT / "complete").exists():
-        say(f"Installing {' and '.join(LIBRARIES)} with pip into {ENVIRONMENT}")
+        say(f"Installing {', '.join(LIBRARIES)} with pip into {ENVIRONMENT}")
         subprocess.run(["/usr/bin/python3", "-m", "venv", ENVIRONMENT], check=True)
         subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", *LIBRARIES], check=True)
         (ENVIRONMENT / "complete").touch()
@@ -31,6 +52,10 @@ def main():
         say(f"Building a handler on grpc-go into {GO_HANDLER}")
         build = ["go", "build", "-buildvcs=false", "-o", GO_HANDLER]
         subprocess.run(build, cwd=HERE / "go_handler", check=True)
+
+    if not OPEN62541.exists():
+        say(f"Building a server on Debian 13's open62541 into {OPEN62541.parent}")
+        build_open62541_server()
 
 
 if __name__ == "__main__":
