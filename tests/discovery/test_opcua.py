@@ -156,11 +156,16 @@ def test_servers_behind_a_gateway_are_at_the_gateway(talker):
     assert found(gateway.url) == [f"{gateway.url}/a", f"{gateway.url}/b"]
 
 
-def test_redundant_servers_keep_their_own_names(talker):
-    server = talker(b"", LAN0)
-    urls = [f"opc.tcp://{name}.invalid:{server.port}" for name in "ab"]
-    server.says = listing(*(record("PLC", url) for url in urls))
-    assert found(server.url) == urls
+def test_redundant_servers_are_each_at_the_address_that_answered(talker):
+    port = free_port()
+    a, b = (record(name, f"opc.tcp://{name}.invalid:{port}") for name in "ab")
+    urls = [talker(listing(a, b), LAN0, port).url, talker(listing(b, a), LAN1, port).url]
+    assert found(*urls) == urls
+
+
+def test_discovery_server_that_omits_itself_is_taken_for_none_of_its_servers(talker):
+    urls = [f"opc.tcp://{name}.invalid:4840" for name in "ab"]
+    assert found(talker(listing(*(record(url, url) for url in urls)), LAN0).url) == urls
 
 
 def test_server_that_is_configured_and_listed_is_one(talker):

@@ -76,8 +76,9 @@ static bool share_a_port(const struct application *a, const struct application *
            is_same_host(&first, &second) && opcua_url_port(&first) == opcua_url_port(&second);
 }
 
-/* Every server must describe itself in its answer, but nothing marks that record. NULL if several
- * are as likely: a wrong guess would send brokers to another server. */
+/* Every server must describe itself in its answer, but nothing marks that record. Of several on the
+ * port that has answered, as in a redundant set, we take the first. NULL if we have not even that
+ * to go by: a wrong guess would send brokers to another server. */
 static const struct application *find_own_record(const struct conversation *answer,
                                                  const struct opcua_url *reached)
 {
@@ -93,7 +94,7 @@ static const struct application *find_own_record(const struct conversation *answ
             own = application;
             best = found;
             has_rival = false;
-        } else if (found == best && best != SAME_HOST_AND_PORT && !has_rival) {
+        } else if (found == best && best < SAME_PORT && !has_rival) {
             has_rival = !share_a_port(own, application);
         }
     }
