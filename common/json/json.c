@@ -98,6 +98,19 @@ void json_free_indirect(struct json **value)
     json_free(*value);
 }
 
+/* With malloc's header, and its smallest block. */
+static size_t allocated_size(size_t size)
+{
+    return size < 16 ? 32 : size + 16;
+}
+
+size_t json_footprint(size_t key_length, size_t text_length)
+{
+    size_t key_size = key_length > 0 ? allocated_size(key_length) : 0;
+
+    return sizeof(struct json) + sizeof(size_t) + key_size + allocated_size(text_length);
+}
+
 bool json_is(const struct json *value, enum json_type type)
 {
     return value && value->type == type;
@@ -258,6 +271,19 @@ void json_remove(struct json *object, const char *key)
         json_free(member);
         return;
     }
+}
+
+struct json *json_take_first(struct json *parent)
+{
+    struct json *first = parent->first;
+
+    if (!first)
+        return NULL;
+
+    parent->first = STEAL(first->next);
+    if (!parent->first)
+        parent->last = NULL;
+    return first;
 }
 
 struct json *json_ensure(struct json *object, const char *key, enum json_type type)

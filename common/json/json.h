@@ -13,6 +13,10 @@
 
 #define JSON_MAX_DEPTH 100
 
+/* What one input may grow to as it is read. Two bytes of it can become a hundred. */
+#define JSON_MAX_MEMORY ((size_t)12 << 20)
+#define JSON_TOO_MUCH "it takes more than the limit of 12 MiB to read (about 100,000 values)"
+
 enum json_type {
     JSON_NULL,
     JSON_BOOLEAN,
@@ -54,6 +58,9 @@ struct json *json_copy(const struct json *value);
 void json_free(struct json *value);
 void json_free_indirect(struct json **value);
 
+/* The memory that one value takes, without its children. */
+size_t json_footprint(size_t key_length, size_t text_length);
+
 bool json_is(const struct json *value, enum json_type type);
 
 /* True for a missing value and for null. */
@@ -92,6 +99,9 @@ void json_set_boolean(struct json *object, const char *key, bool truth);
 /* In RFC 3339, with whole seconds. */
 void json_set_time(struct json *object, const char *key, int64_t wall_ms);
 void json_remove(struct json *object, const char *key);
+
+/* Detaches the first child, which the caller then owns. NULL if there is none. */
+struct json *json_take_first(struct json *parent);
 
 /* The member `key`, made empty first if it is absent. NULL if object is not an object, or the
  * member has another type. */

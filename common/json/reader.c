@@ -11,9 +11,6 @@
 #define TOO_LARGE "it is larger than the limit of 8 MiB"
 #define TOO_DEEP "it is nested deeper than the limit of 100 levels"
 
-/* What an element costs at the least, so that a flood of tiny ones counts too. */
-#define ELEMENT_BYTES 16
-
 /* yajl keeps an unfinished token, and a byte for each open bracket, in memory. */
 #define MAX_PENDING_BYTES (2 * MAX_VALUE_BYTES)
 #define LONG_TOKEN_BYTES ((size_t)64 << 10)
@@ -29,10 +26,12 @@ struct json_reader {
     size_t skipped_depth; /* open containers inside a value that is being dropped */
     char *key;            /* of the member that comes next */
     size_t value_bytes;
+    size_t memory_bytes;
     size_t pending_bytes;
     struct buffer held; /* the next part of a long token */
     const char *excess;
     bool keeps_managed_fields;
+    bool values_share_memory_limit;
 };
 
 /* Whether a child of the container at this depth is an item to hand over alone. */
@@ -49,38 +48,48 @@ static void hand_over_if_whole(struct json_reader *reader, struct json *value)
 
     json_receiver *receive = reader->depth == 0 ? reader->on_value : reader->on_item;
     reader->value_bytes = 0;
+    if (!reader->values_share_memory_limit)
+        reader->memory_bytes = 0;
     receive(reader->context, value, STEAL(reader->excess));
 }
 
-/* They are large, and only say who has set a finalizer. The API server writes those first. */
-static bool is_unwanted_managed_fields(const struct json_reader *reader, const struct json *parent)
+/* Whether the container at this depth, from 1, is the member `key` of its parent. */
+static bool is_open(const struct json_reader *reader, size_t depth, const char *key)
 {
-    return text_equal(reader->key, "managedFields") && text_equal(parent->key, "metadata") &&
-           !reader->keeps_managed_fields && !json_get(parent, "finalizers");
+    return text_equal(reader->open[depth - 1]->key, key);
+}
+
+/* Managed fields are large, and are wanted only to tell who has set a finalizer. */
+static bool is_detail_of_managed_fields(const struct json_reader *reader)
+{
+    size_t depth = reader->depth;
+
+    return !reader->keeps_managed_fields && depth > 3 &&
+           is_open(reader, depth - 1, "managedFields") && is_open(reader, depth - 2, "metadata") &&
+           !text_equal(reader->key, "manager");
 }
 
 static bool wants_next(struct json_reader *reader, size_t length, bool is_container)
 {
     reader->pending_bytes = 0;
-    if (reader->skipped_depth > 0)
-        return false;
-    if (reader->depth == 0 || holds_items(reader, reader->depth))
-        return true;
-
-    const struct json *parent = reader->open[reader->depth - 1];
-    if (is_unwanted_managed_fields(reader, parent))
+    if (reader->skipped_depth > 0 || is_detail_of_managed_fields(reader))
         return false;
 
-    reader->value_bytes += length + ELEMENT_BYTES;
-    if (reader->value_bytes > MAX_VALUE_BYTES) {
-        reader->excess = TOO_LARGE;
-        return false;
-    }
-    if (is_container && reader->depth == JSON_MAX_DEPTH) {
-        reader->excess = TOO_DEEP;
-        return false;
-    }
-    return true;
+    const char *excess = NULL;
+    reader->value_bytes += length;
+    reader->memory_bytes += json_footprint(strlen(text_or(reader->key, "")), length);
+    if (reader->value_bytes > MAX_VALUE_BYTES)
+        excess = TOO_LARGE;
+    else if (reader->memory_bytes > JSON_MAX_MEMORY)
+        excess = JSON_TOO_MUCH;
+    else if (is_container && reader->depth == JSON_MAX_DEPTH)
+        excess = TOO_DEEP;
+
+    if (excess && !reader->excess)
+        reader->excess = excess;
+
+    /* The receiver must get something, to hear of the excess. */
+    return !excess || reader->depth == 0 || holds_items(reader, reader->depth);
 }
 
 static void attach(struct json_reader *reader, struct json *value)
@@ -129,8 +138,12 @@ static int on_close(void *context)
         return true;
     }
 
-    reader->depth--;
-    hand_over_if_whole(reader, reader->open[reader->depth]);
+    struct json *value = reader->open[--reader->depth];
+    if (!reader->keeps_managed_fields && text_equal(value->key, "metadata") &&
+        !json_get(value, "finalizers"))
+        json_remove(value, "managedFields");
+
+    hand_over_if_whole(reader, value);
     return true;
 }
 
@@ -274,37 +287,52 @@ int json_reader_finish(struct json_reader *reader, struct error *err)
     return check_status(reader, yajl_complete_parse(reader->parser), err);
 }
 
-struct single_value {
-    struct json *value;
-    const char *problem;
+struct collection {
+    struct json *values;
+    const char *excess;
 };
 
-static void keep_single_value(void *context, struct json *value, const char *excess)
+static void collect(void *context, struct json *value, const char *excess)
 {
-    struct single_value *single = context;
+    struct collection *collection = context;
 
-    if (single->value) {
-        single->problem = "not valid JSON: more follows the first value";
+    if (!collection->excess)
+        collection->excess = excess;
+
+    if (collection->excess)
         json_free(value);
-        return;
-    }
-    single->value = value;
-    single->problem = excess;
+    else
+        json_append(collection->values, value);
+}
+
+struct json *json_parse_all(const char *text, bool *ret_is_past_limit, struct error *err)
+{
+    cleanup_json struct json *values = json_new(JSON_ARRAY);
+    struct collection collection = { .values = values };
+    struct json_reader *reader = json_reader_new(collect, NULL, &collection);
+
+    reader->values_share_memory_limit = true;
+    int result = json_reader_feed(reader, text, strlen(text), err);
+    if (result == 0)
+        result = json_reader_finish(reader, err);
+    json_reader_free(reader);
+
+    *ret_is_past_limit = result == 0 && collection.excess;
+    if (*ret_is_past_limit)
+        result = error_set(err, "%s", collection.excess);
+    return result < 0 ? NULL : STEAL(values);
 }
 
 struct json *json_parse(const char *text, struct error *err)
 {
-    struct single_value single = { 0 };
-    struct json_reader *reader = json_reader_new(keep_single_value, NULL, &single);
-    int result = json_reader_feed(reader, text, strlen(text), err);
+    bool is_past_limit = false;
+    cleanup_json struct json *values = json_parse_all(text, &is_past_limit, err);
 
-    if (result == 0)
-        result = json_reader_finish(reader, err);
-    if (result == 0 && single.problem)
-        result = error_set(err, "%s", single.problem);
-    json_reader_free(reader);
-
-    if (result < 0)
-        json_free(STEAL(single.value));
-    return single.value;
+    if (!values)
+        return NULL;
+    if (values->first != values->last) {
+        error_set(err, "not valid JSON: more follows the first value");
+        return NULL;
+    }
+    return json_take_first(values);
 }

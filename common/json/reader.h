@@ -1,5 +1,5 @@
-/* Parses JSON as its bytes arrive. `metadata.managedFields` is skipped, unless it is asked for or
- * follows finalizers. */
+/* Parses JSON as its bytes arrive. Unless it is asked for, `metadata.managedFields` is dropped;
+ * beside finalizers, the `manager` of each entry stays. */
 #pragma once
 
 #include "common/base/error.h"
@@ -22,6 +22,10 @@ int json_reader_feed(struct json_reader *reader, const char *bytes, size_t lengt
 
 /* Fails if the input stopped inside a value, or held none. */
 int json_reader_finish(struct json_reader *reader, struct error *err);
+
+/* One value or more, as a list that is within the limits as a whole. The caller owns it; NULL on
+ * failure. *ret_is_past_limit is always set, and tells too much JSON from text that is none. */
+struct json *json_parse_all(const char *text, bool *ret_is_past_limit, struct error *err);
 
 /* Exactly one value, within the limits. The caller owns it; NULL on failure. */
 struct json *json_parse(const char *text, struct error *err);

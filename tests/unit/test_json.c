@@ -10,7 +10,7 @@ static void note(void *received, struct json *value, const char *excess)
 {
     cleanup_free char *text = json_write(value);
 
-    strlist_addf(received, "%.60s%s%s", text, excess ? " " : "", text_or(excess, ""));
+    strlist_addf(received, "%.70s%s%s", text, excess ? " " : "", text_or(excess, ""));
     json_free(value);
 }
 
@@ -42,6 +42,10 @@ static void test_streams(void **state)
         { "{\"items\":[{\"a\":[{", true, "error" },
         { "{\"metadata\":{\"managedFields\":[{\"a\":{}}],\"n\":1},\"managedFields\":2}", false,
           "{\"metadata\":{\"n\":1},\"managedFields\":2}" },
+        { "{\"metadata\":{\"managedFields\":[{\"f\":{},\"manager\":\"m\"}],\"finalizers\":1}}",
+          false, "{\"metadata\":{\"managedFields\":[{\"manager\":\"m\"}],\"finalizers\":1}}" },
+        { "{\"metadata\":{\"finalizers\":1,\"managedFields\":[{\"manager\":\"m\",\"f\":{}}]}}",
+          false, "{\"metadata\":{\"finalizers\":1,\"managedFields\":[{\"manager\":\"m\"}]}}" },
         { "[0.1,99999999999999999999999,-9223372036854775808]", false,
           "[0.1,99999999999999999999999,-9223372036854775808]" },
         { "[\"a\\u0000b\",\"\xFF\"]", false, "[\"a\uFFFDb\",\"\uFFFD\"]" },
@@ -123,7 +127,8 @@ static void test_yaml_errors_name_the_place(void **state)
           "c: &c [*b,*b,*b,*b,*b,*b,*b,*b,*b]\nd: &d [*c,*c,*c,*c,*c,*c,*c,*c,*c]\n"
           "e: &e [*d,*d,*d,*d,*d,*d,*d,*d,*d]\nf: &f [*e,*e,*e,*e,*e,*e,*e,*e,*e]\n"
           "g: [*f,*f,*f,*f,*f,*f,*f,*f,*f]",
-          "aliases expand past the limit of 32 MiB" },
+          "aliases written out, it takes more than the limit of 12 MiB" },
+        { "{\"e\": \"\\ud83d\\ude00\", \"a\": 1, \"a\": 2}", "the key \"a\" is given twice" },
     };
 
     FOR_EACH_ROW(row, rows) {
@@ -140,6 +145,52 @@ static void test_yaml_errors_name_the_place(void **state)
     expect_part("deep", err.message, "the limit of 100 levels");
 }
 
+static void test_manifests_are_read_as_kubectl_reads_them(void **state)
+{
+    static const struct {
+        const char *text, *want, *note;
+    } rows[] = {
+        { "env: {a: 1}\nx: 1\nenv: {b: 2}", "[{env: {b: 2}, x: 1}]",
+          "line 3, column 1: the key \"env\" is given twice; as with kubectl, the last counts" },
+        { "[{a: [1], a: 2, a: }]", "[[{a: null}]]", "line 1, column 17" },
+        { "{\"a\": 1, \"a\": {\"b\": 2, \"b\": 3}}\n{\"c\": 4}", "[{a: {b: 3}}, {c: 4}]",
+          "the key \"b\" is given twice" },
+    };
+
+    FOR_EACH_ROW(row, rows) {
+        cleanup_error struct error err = { 0 };
+        cleanup_strlist struct strlist notes = { 0 };
+        cleanup_json struct json *documents =
+            yaml_parse_manifests(row->text, strlen(row->text), &notes, &err);
+        cleanup_free char *joined = strlist_join(&notes, "; ");
+
+        expect_json(row->text, documents, row->want);
+        expect_part(row->text, joined, row->note);
+    }
+
+    const char *text = "current-context: a\ncurrent-context: b\n---\ncurrent-context: c";
+    cleanup_error struct error err = { 0 };
+    cleanup_json struct json *kubeconfig = yaml_parse_kubeconfig(text, strlen(text), &err);
+    expect_json("kubeconfig", kubeconfig, "{current-context: b}");
+}
+
+static void test_the_largest_list_of_devices_fits(void **state)
+{
+    cleanup_buffer struct buffer text = { 0 };
+    cleanup_error struct error err = { 0 };
+
+    buffer_add(&text, "devices:\n");
+    for (int i = 0; i < 5000; i++) {
+        buffer_printf(&text, "- id: plc-%d\n  tcp: plc-%d.plant.example.com:502\n", i, i);
+        buffer_add(&text, "  properties:\n");
+        for (int k = 0; k < 12; k++)
+            buffer_printf(&text, "    PROPERTY_%d: value-%d\n", k, i);
+    }
+
+    cleanup_json struct json *details = yaml_parse(text.data, text.length, &err);
+    assert_int_equal(json_count(json_get(details, "devices")), 5000);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -148,6 +199,8 @@ int main(void)
         cmocka_unit_test(test_fingerprint_is_pinned_and_ignores_key_order),
         cmocka_unit_test(test_yaml_as_people_save_it),
         cmocka_unit_test(test_yaml_errors_name_the_place),
+        cmocka_unit_test(test_manifests_are_read_as_kubectl_reads_them),
+        cmocka_unit_test(test_the_largest_list_of_devices_fits),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
