@@ -191,11 +191,14 @@ spec:
                           description: A number, or a string with a $(KEY).
                           x-kubernetes-int-or-string: true
                           maxLength: 256
+                          # Before 1.34 the cost estimate ignores maxLength here. With `==` for `in`,
+                          # or with longer patterns, it exceeds the budget.
                           x-kubernetes-validations:
                           - rule: >-
-                              type(self) == int ? self >= 1 && self <= 65535 :
-                              self.matches('^[0-9]{1,5}$') ? int(self) >= 1 && int(self) <= 65535 :
-                              self.matches('[$][(].+[)]')
+                              type(self) in [int] ||
+                              size(self) >= 1 && size(self) <= 5 && !self.matches(r'\D')
+                              ? int(self) >= 1 && int(self) <= 65535
+                              : self.matches(r'\$\(.+\)')
                             message: a port is a number from 1 to 65535, or holds a $(KEY)
                     httpGet:
                       description: >-

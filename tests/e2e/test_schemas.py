@@ -1,0 +1,52 @@
+"""The CRDs' rules, whose cost and meaning depend on the version of Kubernetes."""
+
+import pytest
+
+from tests.cluster.api import ApiError, path_of
+
+
+def submit(plane, **spec):
+    body = {
+        "apiVersion": "akri.sh/v0",
+        "kind": "Configuration",
+        "metadata": {"name": "trial"},
+        "spec": {"discoveryHandler": {"name": "static"}, **spec},
+    }
+    return plane.api.request("POST", path_of("configurations", "default", dryRun="All"), body)
+
+
+def probes(port, count=1):
+    return [{"name": f"p{n}", "tcpSocket": {"host": "h", "port": port}} for n in range(count)]
+
+
+@pytest.mark.parametrize(
+    "port", [1, 65535, "1", "65535", "00080", "$(PORT)", "1$(A)2", "$())", "$(%s)" % ("A" * 253)]
+)
+def test_valid_port(plane, port):
+    assert submit(plane, probes=probes(port, 8))["spec"]["probes"][7]["tcpSocket"]["port"] == port
+
+
+@pytest.mark.parametrize(
+    "port",
+    [0, -1, 65536, "", "0", "65536", "000080", "9" * 30, "+80", "-1", " 80", "80\n", "٨٠", "http"]
+    + ["8.0", "$()", "$(PORT", "$PORT", "$(\n)"],
+)
+def test_invalid_port(plane, port):
+    with pytest.raises(ApiError, match="a port is a number from 1 to 65535"):
+        submit(plane, probes=probes(port))
+
+
+@pytest.mark.parametrize(
+    ("spec", "cause"),
+    [
+        ({"probes": probes("$(%s)" % ("A" * 254))}, "256"),
+        ({"probes": probes(1.5)}, "port"),
+        ({"probes": [{"name": "p"}]}, "exactly one of"),
+        ({"probes": [{"name": "p", "httpGet": {"url": "ftp://h"}}]}, "a URL begins with"),
+        ({"discoveryHandler": {}}, "discoveryHandler.name is required"),
+        ({"brokerSpec": {"brokerPodSpec": {}, "brokerJobSpec": {}}}, "not both"),
+    ],
+)
+def test_other_rules_hold(plane, spec, cause):
+    with pytest.raises(ApiError, match=cause):
+        submit(plane, **spec)
