@@ -7,11 +7,16 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
+    # The defaults are spelt out, or a server-side apply would conflict with what is stored.
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
     - apiGroups: [akri.sh]
       apiVersions: ["*"]
       operations: [CREATE, UPDATE]
       resources: [instances, instances/status]
+      scope: "*"
   matchConditions:
   - name: is-an-agent
     expression: request.userInfo.username == 'system:serviceaccount:vigla-system:vigla-agent'
@@ -125,11 +130,16 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
+    # The defaults are spelt out, or a server-side apply would conflict with what is stored.
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
     - apiGroups: [coordination.k8s.io]
       apiVersions: ["*"]
       operations: [CREATE, UPDATE]
       resources: [leases]
+      scope: "*"
   matchConditions:
   - name: is-an-agent
     expression: request.userInfo.username == 'system:serviceaccount:vigla-system:vigla-agent'

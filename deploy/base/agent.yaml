@@ -28,8 +28,8 @@ spec:
       enableServiceLinks: false
       # ONVIF's multicast and udev's events reach only the host's network.
       hostNetwork: true
-      # The node's resolver knows its LAN, and answers while the cluster is out of reach.
-      dnsPolicy: Default
+      # A device's address may be a Service's name. The API server is reached without DNS.
+      dnsPolicy: ClusterFirstWithHostNet
       nodeSelector:
         kubernetes.io/os: linux
       affinity:
@@ -61,10 +61,12 @@ spec:
         - name: AGENT_NODE_NAME
           valueFrom:
             fieldRef:
+              apiVersion: v1
               fieldPath: spec.nodeName
         - name: POD_IP
           valueFrom:
             fieldRef:
+              apiVersion: v1
               fieldPath: status.podIP
         ports:
         - {name: metrics, containerPort: 9573}
@@ -98,8 +100,9 @@ spec:
       volumes:
       - name: device-plugins
         hostPath: {path: /var/lib/kubelet/device-plugins, type: Directory}
+      # Some kubelets have none. The agent must still start, to say so in the status.
       - name: pod-resources
-        hostPath: {path: /var/lib/kubelet/pod-resources, type: Directory}
+        hostPath: {path: /var/lib/kubelet/pod-resources, type: DirectoryOrCreate}
       - name: handlers
         hostPath: {path: /var/lib/akri, type: DirectoryOrCreate}
       - name: udev

@@ -43,6 +43,15 @@ spec:
                   app.kubernetes.io/name: vigla-controller
       tolerations:
       - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+      # A drain can leave both on one node. By default they would stay on a dead one for 300 s.
+      - key: node.kubernetes.io/unreachable
+        operator: Exists
+        effect: NoExecute
+        tolerationSeconds: 0
+      - key: node.kubernetes.io/not-ready
+        operator: Exists
+        effect: NoExecute
+        tolerationSeconds: 30
       terminationGracePeriodSeconds: 5
       securityContext:
         runAsNonRoot: true
@@ -82,7 +91,8 @@ metadata:
   name: vigla-controller
   namespace: vigla-system
 spec:
-  maxUnavailable: 1
+  # Any less, and the only node of a cluster could never be drained. Brokers run on meanwhile.
+  maxUnavailable: 100%
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:

@@ -12,3 +12,4 @@ resources:
 - agent.yaml
 - controller-rbac.yaml
 - controller.yaml
+- view-rbac.yaml

@@ -11,8 +11,19 @@ import tarfile
 import urllib.request
 from pathlib import Path
 
-KUBERNETES_MINOR = "1.34"
-KUBERNETES_RELEASE = "https://dl.k8s.io/release/v1.34.3/bin/linux"
+# The Makefile's VERSIONS names the same ones.
+RELEASES = {
+    "1.30": "v1.30.3",
+    "1.31": "v1.31.4",
+    "1.32": "v1.32.3",
+    "1.33": "v1.33.4",
+    "1.34": "v1.34.3",
+}
+KUBERNETES_MINOR = os.environ.get("VIGLA_KUBERNETES") or "1.34"
+if KUBERNETES_MINOR not in RELEASES:
+    raise SystemExit(f"Kubernetes {KUBERNETES_MINOR} is not one of {', '.join(RELEASES)}.")
+
+KUBERNETES_RELEASE = f"https://dl.k8s.io/release/{RELEASES[KUBERNETES_MINOR]}/bin/linux"
 ETCD_VERSION = "v3.6.5"
 ETCD_RELEASE = f"https://github.com/etcd-io/etcd/releases/download/{ETCD_VERSION}"
 CONDA_PACKAGES = [

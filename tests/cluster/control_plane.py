@@ -18,7 +18,7 @@ SYSTEM = "vigla-system"
 NO_WORKLOADS = "--selector=app.kubernetes.io/component notin (agent, controller)"
 
 # No node lifecycle controller: it would mark Nodes that have no kubelet as not Ready.
-CONTROLLERS = "garbagecollector,job,namespace,resourcequota"
+CONTROLLERS = "clusterrole-aggregation,garbagecollector,job,namespace,resourcequota"
 
 # Those of an agent that impersonates.
 LEASES = [{"group": "coordination.k8s.io", "resources": ["leases"]}]

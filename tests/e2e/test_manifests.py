@@ -3,16 +3,20 @@
 import os
 import re
 import subprocess
+from functools import partial
 
 import pytest
 import yaml
 
+from tests.cluster import binaries
 from tests.cluster.control_plane import REPOSITORY, SYSTEM
 from tests.cluster.waiting import eventually
 from tests.e2e.lab import pod_broker, uid
 
 DEPLOY = REPOSITORY / "deploy"
 COMPONENTS = sorted(path.name for path in (DEPLOY / "components").iterdir())
+KEPT_KINDS = {"CustomResourceDefinition", "Namespace"}
+FOREIGN_APIS = ("monitoring.coreos.com/v1", "security.openshift.io/v1")
 
 
 def administer(plane, *command, check=True):
@@ -53,9 +57,31 @@ def test_each_overlay_changes_something_and_is_accepted(plane, name):
     manifests = objects(plane.kubectl("kustomize", DEPLOY / "overlays" / name))
     assert manifests != objects(plane.kubectl("kustomize", DEPLOY))
 
-    known = [item for item in manifests.values() if "coreos.com" not in item["apiVersion"]]
+    known = [item for item in manifests.values() if item["apiVersion"] not in FOREIGN_APIS]
     answer = plane.kubectl("apply", "--dry-run=server", "-f-", stdin=yaml.safe_dump_all(known))
     assert "Warning" not in answer
+
+
+@pytest.mark.parametrize("name", ["k0s", "microk8s"])
+def test_device_plugins_stay_when_the_kubelets_folder_moves(plane, name):
+    manifests = objects(plane.kubectl("kustomize", DEPLOY / "overlays" / name))
+    volumes = pod_spec(manifests, "DaemonSet", "vigla-agent")["volumes"]
+    paths = {volume["name"]: volume["hostPath"]["path"] for volume in volumes}
+    assert paths["device-plugins"] == "/var/lib/kubelet/device-plugins"
+    assert name in paths["pod-resources"]
+
+
+def test_a_viewer_reads_and_no_namespace_role_writes(lab):
+    lab.configure()
+    # The plane's cache is from before the CRDs.
+    get_all = ("get", "all", "-o=name", f"--cache-dir={lab.directory / 'cache'}")
+    for role in ("view", "edit", "admin"):
+        lab.kubectl("create", "rolebinding", role, f"--clusterrole={role}", f"--user={role}")
+        assert "akri.sh/cam" in eventually(partial(lab.kubectl, *get_all, f"--as={role}"))
+
+        rights = lab.kubectl("auth", "can-i", "--list", f"--as={role}").splitlines()
+        verbs = {line.rsplit("[", 1)[1] for line in rights if "akri.sh" in line}
+        assert verbs == {"get list watch]"}
 
 
 def test_the_operators_rules_are_those_that_promtool_checks():
@@ -90,6 +116,11 @@ def test_pod_security(lab):
 
 def test_a_node_credential_serves_its_own_node_only(lab):
     lab.node("a")
+    if binaries.KUBERNETES_MINOR == "1.30":
+        # It binds no token to a Node, and an unbound one must not be handed out instead.
+        administer(lab.plane, "deploy/scripts/node-kubeconfig", "a", check=False)
+        return
+
     kubeconfig = lab.directory / "agent.kubeconfig"
     kubeconfig.write_text(administer(lab.plane, "deploy/scripts/node-kubeconfig", "a"))
     lab.agent("a", f"--kubeconfig={kubeconfig}")
@@ -100,9 +131,11 @@ def test_a_node_credential_serves_its_own_node_only(lab):
     eventually(lambda: lab.instance()["status"]["healthyNodes"] == ["a"])
 
 
-def test_undeploy_keeps_what_is_the_users(own_lab):
+def test_another_manager_takes_over_and_undeploy_keeps_what_is_the_users(own_lab):
     lab = own_lab
     administer(lab.plane, "make", "deploy", "IMAGE=example.com/vigla:1")
+    manifests = administer(lab.plane, "make", "manifests", "IMAGE=example.com/vigla:1")
+    lab.plane.kubectl("apply", "--server-side", "--field-manager=other", "-f-", stdin=manifests)
     assert lab.api.get("daemonsets", SYSTEM, "vigla-agent")
     daemons = lab.controller(), lab.agent("a")
     lab.kubelet()
@@ -114,9 +147,11 @@ def test_undeploy_keeps_what_is_the_users(own_lab):
     administer(lab.plane, "make", "undeploy")
     administer(lab.plane, "make", "undeploy")
     assert (uid(lab.instance()), lab.uids("pods")) == kept
-    kinds = "clusterroles,clusterrolebindings,priorityclasses,validatingadmissionpolicies,all"
+    kinds = ",".join({kind for kind, _ in objects(manifests)} - KEPT_KINDS)
     ours = "--selector=app.kubernetes.io/part-of=vigla"
-    assert lab.plane.kubectl("get", kinds, "-A", ours) == "No resources found\n"
+    names = "-o=jsonpath={.items[*].metadata.name}"
+    assert lab.plane.kubectl("get", kinds, "-A", ours, names) == ""
+    eventually(lambda: "akri.sh" not in str(lab.api.get("clusterroles", None, "view")["rules"]))
 
     lab.plane.kubectl("delete", "-f", REPOSITORY / "crds", "--timeout=60s")
     eventually(lambda: not lab.list("pods"), timeout=90)

@@ -1,4 +1,5 @@
-# MicroK8s keeps the kubelet's folder in its snap.
+# MicroK8s keeps the kubelet's folder in its snap, and links /var/lib/kubelet to it only if that
+# does not exist yet. Only pod-resources moves: the kubelet's path for device plugins is fixed.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:
@@ -10,7 +11,5 @@ patches:
       template:
         spec:
           volumes:
-          - name: device-plugins
-            hostPath: {path: /var/snap/microk8s/common/var/lib/kubelet/device-plugins}
           - name: pod-resources
             hostPath: {path: /var/snap/microk8s/common/var/lib/kubelet/pod-resources}
