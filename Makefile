@@ -212,7 +212,8 @@ test: ## Run the unit and end-to-end tests under ASan and UBSan
 # These mostly wait, and side by side they keep CI well within its time.
 .PHONY: test-in-two-lanes
 test-in-two-lanes:
-	@$(MAKE) test-nodes >$(BUILD)/test-nodes.log 2>&1 & nodes=$$!; \
+	@{ $(MAKE) test-nodes && $(MAKE) test-versions VERSIONS=$(firstword $(VERSIONS)); } \
+		>$(BUILD)/test-nodes.log 2>&1 & nodes=$$!; \
 		$(MAKE) -k test-discovery test-chaos test-packages || failed=1; \
 		wait $$nodes || failed=1; cat $(BUILD)/test-nodes.log; exit $${failed:-0}
 
@@ -237,7 +238,8 @@ test-arm64: ## Cross-build into build/arm64, and run the unit tests under qemu-u
 test-parsers: ## Run only the fuzzers' kept inputs, and input past each limit
 	@tests/tools/install-packages build test
 	@$(MAKE_SANITIZED) all fuzz-programs
-	@VIGLA_BIN=$(SANITIZED)/bin $(PYTEST) tests/fuzz $(ARGS)
+	@$(MAKE) $(JOBS) $(BUILD)/bin/vigla-agent
+	@VIGLA_BIN=$(SANITIZED)/bin VIGLA_PLAIN_BIN=$(BUILD)/bin $(PYTEST) tests/fuzz $(ARGS)
 
 test-e2e: ## Run only the end-to-end tests; ARGS="-k grace" goes to pytest
 	@tests/tools/install-packages build cluster test
@@ -258,6 +260,20 @@ test-chaos: ## Run only a short chaos run
 
 chaos: ## Inflict FAULTS random faults (1000) and check every revision; SEED repeats a run
 	@$(MAKE) test-chaos ARGS=-s FAULTS=$(or $(FAULTS),1000) SEED=$(or $(SEED),$$$$)
+
+VERSIONS ?= 1.30 1.31 1.32 1.33 1.34
+VERSION_TESTS := $(addprefix tests/e2e/,test_manifests.py test_policies.py test_schemas.py) \
+	$(addprefix tests/nodes/,test_deployed.py test_operations.py)
+
+.PHONY: test-versions
+test-versions: ## Run the main job, manifests and policies on each Kubernetes in VERSIONS
+	@tests/tools/install-packages build cluster test shipping
+	@$(MAKE_SANITIZED) all
+	@python3 -m tests.cluster.shipped_image
+	@for version in $(VERSIONS); do echo "Kubernetes $$version"; \
+		VIGLA_KUBERNETES=$$version VIGLA_BIN=$(SANITIZED)/bin /usr/bin/python3 -m tests.cluster.sandbox \
+			$(PYTEST) $(VERSION_TESTS) $(ARGS) || failed="$$failed $$version"; \
+	done; [ -z "$$failed" ] || { echo "Failed on Kubernetes$$failed"; exit 1; }
 
 test-packages: ## Run only the tests of make install and make deb, on a fresh clone
 	@tests/tools/install-packages build cluster test shipping
