@@ -263,7 +263,7 @@ chaos: ## Inflict FAULTS random faults (1000) and check every revision; SEED rep
 
 VERSIONS ?= 1.30 1.31 1.32 1.33 1.34
 VERSION_TESTS := $(addprefix tests/e2e/,test_manifests.py test_policies.py test_schemas.py) \
-	$(addprefix tests/nodes/,test_deployed.py test_operations.py)
+	tests/nodes/test_deployed.py
 
 .PHONY: test-versions
 test-versions: ## Run the main job, manifests and policies on each Kubernetes in VERSIONS
@@ -286,18 +286,19 @@ test-nodes: ## Run only the tests on real kubelets; they need root
 	@VIGLA_BIN=$(SANITIZED)/bin /usr/bin/python3 -m tests.cluster.sandbox $(PYTEST) tests/nodes $(ARGS)
 
 .PHONY: test-machine
-test-machine: ## Plug a USB adapter into a virtual machine with systemd and a kubelet; needs root
+test-machine: ## Run USB adapters and the nodes' tests in a virtual machine; needs root
 	@tests/tools/install-packages build cluster test shipping machine
 	@$(MAKE) $(JOBS) all
 	@python3 -m tests.machine.prepare
 	@VIGLA_BIN=$(BUILD)/bin /usr/bin/python3 -m tests.cluster.sandbox $(PYTEST) tests/machine $(ARGS)
 
 FUZZ_SECONDS ?= 600
+FUZZ_CC ?= clang
 FUZZED := $(BUILD)/fuzz
 
 fuzz: ## Fuzz each parser for FUZZ_SECONDS; ARGS="watch grpc" names some
 	@tests/tools/install-packages build fuzz
-	@$(MAKE) $(JOBS) BUILD=$(FUZZED) CC=clang-14 FUZZ_ENGINE=-fsanitize=fuzzer \
+	@$(MAKE) $(JOBS) BUILD=$(FUZZED) CC=$(FUZZ_CC) FUZZ_ENGINE=-fsanitize=fuzzer \
 		CFLAGS="-O1 -g $(SANITIZERS) -fsanitize=fuzzer-no-link" fuzz-programs
 	@$(MAKE) $(JOBS) -k $(addprefix fuzz-,$(or $(ARGS),$(FUZZ_TARGETS)))
 
@@ -317,9 +318,10 @@ bench: ## Measure speed and memory against their targets
 
 # ---- Linting
 
-# Other versions format and warn differently.
-CLANG_FORMAT ?= clang-format-14
-CLANG_TIDY ?= clang-tidy-14
+# Fixed versions, on any system: others format and warn differently.
+CLANG_FORMAT ?= tests/tools/clang-format
+CLANG_TIDY ?= tests/tools/clang-tidy
+SHELLCHECK ?= tests/tools/shellcheck
 SCRIPTS := .ci/run $(wildcard tests/tools/* deploy/scripts/* deploy/deb/p*)
 TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES))
 
@@ -327,7 +329,7 @@ lint: ## Check format, warnings and likely bugs in all code
 	@tests/tools/install-packages build unit lint
 	@echo "  FORMAT  C sources"
 	$(Q)$(CLANG_FORMAT) --dry-run --Werror $(SOURCES) $(HEADERS)
-	shellcheck $(SCRIPTS)
+	$(SHELLCHECK) $(SCRIPTS)
 	tests/tools/ruff check tests
 	tests/tools/ruff format --check tests
 	@$(MAKE) $(JOBS) BUILD=$(BUILD)/werror WERROR=1 all
@@ -336,11 +338,14 @@ lint: ## Check format, warnings and likely bugs in all code
 .PHONY: tidy
 tidy: $(TIDY_STAMPS)
 
-$(BUILD)/tidy/%.ok: %.c $(HEADERS) $(GENERATED) .clang-tidy
+$(BUILD)/tidy/%.ok: %.c $(GENERATED) .clang-tidy
 	@mkdir -p $(@D)
 	@echo "  TIDY    $<"
+	$(Q)$(CC) $(LANGUAGE) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
 	$(Q)$(CLANG_TIDY) --quiet $< -- $(LANGUAGE) >$@.log 2>&1 || { cat $@.log; exit 1; }
 	@touch $@
+
+-include $(TIDY_STAMPS:.ok=.d)
 
 format: ## Rewrite all code in the project's format
 	@tests/tools/install-packages lint

@@ -10,7 +10,7 @@ from tests.cluster import binaries, images
 from tests.cluster.api import Api, ApiError, condition, path_of
 from tests.cluster.pki import Authority, openssl
 from tests.cluster.processes import Process, free_port
-from tests.cluster.waiting import eventually
+from tests.cluster.waiting import TIME_SCALE, eventually
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 USERS = ("admin", "controller-manager")
@@ -90,8 +90,8 @@ class ControlPlane:
             f"--listen-peer-urls={peer_url}",
             f"--initial-advertise-peer-urls={peer_url}",
             f"--initial-cluster=default={peer_url}",
-            "--heartbeat-interval=20",
-            "--election-timeout=100",
+            f"--heartbeat-interval={20 * TIME_SCALE}",
+            f"--election-timeout={100 * TIME_SCALE}",
         ]
 
     def _apiserver_flags(self):

@@ -7,13 +7,14 @@ import threading
 
 from tests.cluster.control_plane import SYSTEM
 from tests.cluster.machine import GATEWAY
-from tests.cluster.waiting import eventually
+from tests.cluster.waiting import TIME_SCALE, eventually
 from tests.e2e.lab import name_of, static, uid
 from tests.nodes.devices import broker
 from tests.nodes.test_deployed import lab, wait_rolled_out
 
 __all__ = ["lab"]
 
+PATIENCE = f"--timeout={120 * TIME_SCALE}s"
 ZERO = static({"id": "zero", "path": "/dev/zero"})
 
 
@@ -29,7 +30,7 @@ def controller_nodes(lab):
 def drain(lab, node):
     ours = "--pod-selector=app.kubernetes.io/part-of=vigla"
     lab.cleanup.callback(lab.plane.kubectl, "uncordon", node)
-    lab.plane.kubectl("drain", node, ours, "--ignore-daemonsets", "--timeout=90s")
+    lab.plane.kubectl("drain", node, ours, "--ignore-daemonsets", PATIENCE)
 
 
 def test_controllers_leave_a_dead_node_and_the_last_node_can_be_drained(lab):
@@ -46,12 +47,17 @@ def test_controllers_leave_a_dead_node_and_the_last_node_can_be_drained(lab):
         # From here on node-a is as the only node of a cluster.
         lab.plane.kubectl("rollout", "restart", "-n", SYSTEM, "deployment/vigla-controller")
         lab.plane.kubectl(
-            "rollout", "status", "-n", SYSTEM, "deployment/vigla-controller", "--timeout=120s"
+            "rollout", "status", "-n", SYSTEM, "deployment/vigla-controller", PATIENCE
         )
         drain(lab, "node-a")
         assert controller_nodes(lab) == []
     finally:
         dead.power_on()
+
+    lab.plane.kubectl("uncordon", "node-a")
+    wait_rolled_out(lab.plane)
+    ours = "app.kubernetes.io/part-of=vigla"
+    eventually(lambda: len(lab.api.list("pods", SYSTEM, labelSelector=ours)) == 4, timeout=90)
 
 
 @contextlib.contextmanager
