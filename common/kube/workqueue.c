@@ -309,17 +309,24 @@ static int64_t book_retry(struct workqueue *queue)
     return queue->retries_booked_until_ms - now_ms;
 }
 
-void workqueue_retry(struct workqueue *queue, const char *key)
+void workqueue_retry_after(struct workqueue *queue, const char *key, int64_t delay_ms)
 {
     struct item *item = table_get(&queue->items, key);
 
     item->failures++;
     if (queue->options.name)
         metric_add(&retries_metric, 1, queue->options.name);
-    int64_t own_ms = backoff_ms(FIRST_BACKOFF_MS, queue->options.max_backoff_ms, item->failures);
-    int64_t shared_ms = book_retry(queue);
-    workqueue_add_after(queue, key, jittered_ms(MAX(own_ms, shared_ms)));
+    workqueue_add_after(queue, key, delay_ms);
     end_run(queue, item);
+}
+
+void workqueue_retry(struct workqueue *queue, const char *key)
+{
+    int64_t own_ms = backoff_ms(FIRST_BACKOFF_MS, queue->options.max_backoff_ms,
+                                workqueue_failures(queue, key) + 1);
+    int64_t shared_ms = book_retry(queue);
+
+    workqueue_retry_after(queue, key, jittered_ms(MAX(own_ms, shared_ms)));
 }
 
 unsigned workqueue_failures(const struct workqueue *queue, const char *key)
@@ -338,8 +345,10 @@ void workqueues_collect_metrics(void)
 {
     metric_reset(&depth_metric);
 
+    /* A paused queue, as a standby's is, collects every key and is not behind with any. */
     for (const struct workqueue *queue = named_queues; queue; queue = queue->next)
-        metric_add(&depth_metric, (double)workqueue_depth(queue), queue->options.name);
+        metric_add(&depth_metric, queue->paused ? 0 : (double)workqueue_depth(queue),
+                   queue->options.name);
 }
 
 char *workqueues_find_stuck(int64_t now_steady_ms)

@@ -44,6 +44,9 @@ void workqueue_continue(struct workqueue *queue, const char *key);
 /* Like workqueue_done, but the key comes back, later after each failure in a row. */
 void workqueue_retry(struct workqueue *queue, const char *key);
 
+/* The same, for a caller that knows how long to wait. */
+void workqueue_retry_after(struct workqueue *queue, const char *key, int64_t delay_ms);
+
 /* Failures in a row. */
 unsigned workqueue_failures(const struct workqueue *queue, const char *key);
 

@@ -94,6 +94,7 @@ def test_only_the_leader_counts_the_cluster(lab):
     eventually(lambda: second.total("vigla_ready") == 1)
     assert (first.total("vigla_leader"), second.total("vigla_leader")) == (1, 0)
     assert "vigla_instances{" in first.text() and "vigla_instances{" not in second.text()
+    assert second.total("vigla_workqueue_depth") == 0, "or ViglaQueueBacklog fires for a standby"
 
 
 def test_an_outage_fails_only_readiness(lab):
@@ -111,4 +112,9 @@ def test_an_outage_fails_only_readiness(lab):
 
 def test_alert_rules():
     promtool("check", "rules", "--lint-fatal", ALERTS)
-    promtool("test", "rules", Path(__file__).with_name("alerts_test.yaml"))
+    tests = Path(__file__).with_name("alerts_test.yaml")
+    promtool("test", "rules", tests)
+
+    fired = re.findall(r"alertname: (\w+)\n +exp_alerts:\n", tests.read_text())
+    quiet = re.findall(r"alertname: (\w+), exp_alerts: \[\]", tests.read_text())
+    assert set(fired) == set(quiet) == set(re.findall(r"alert: (\w+)", ALERTS.read_text()))

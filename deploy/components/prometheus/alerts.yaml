@@ -71,7 +71,8 @@ spec:
       annotations:
         summary: More than a fifth of the API requests of {{ $labels.instance }} fail.
     - alert: ViglaQueueBacklog
-      expr: min_over_time(vigla_workqueue_depth[15m]) > 500
+      expr: vigla_workqueue_depth > 500
+      for: 15m
       labels: {severity: warning}
       annotations:
         summary: "{{ $labels.instance }} does not keep up with its {{ $labels.queue }}."
