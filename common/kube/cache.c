@@ -1,6 +1,7 @@
 #include "common/kube/cache.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/base/text.h"
 
@@ -8,6 +9,7 @@ struct cache {
     const struct resource *resource;
     cache_observer *changed;
     void *context;
+    struct strlist label_terms;
     struct table objects;
     char *version;
     struct table forgotten; /* uids whose DELETED event is still to come */
@@ -48,8 +50,15 @@ void cache_free(struct cache *cache)
     free_objects(cache, &cache->listed);
     table_done(&cache->offered, NULL);
     table_done(&cache->forgotten, NULL);
+    strlist_done(&cache->label_terms);
     free(cache->version);
     free(cache);
+}
+
+void cache_select_labels(struct cache *cache, const char *selector)
+{
+    if (!text_is_empty(selector))
+        strlist_split(&cache->label_terms, selector, ',');
 }
 
 const void *cache_get(const struct cache *cache, const char *key)
@@ -194,13 +203,28 @@ void cache_apply_event(struct cache *cache, const char *type, const struct json 
     }
 }
 
+static bool is_selected(const struct cache *cache, const struct json *value)
+{
+    for (size_t i = 0; i < cache->label_terms.count; i++) {
+        const char *term = cache->label_terms.items[i];
+        const char *equals = strchrnul(term, '=');
+        cleanup_free char *key = xstrndup(term, (size_t)(equals - term));
+        const char *label = json_text_at(value, "metadata", "labels", key);
+
+        if (!label || (*equals && !text_equal(label, equals + 1)))
+            return false;
+    }
+    return true;
+}
+
 void cache_offer(struct cache *cache, const struct json *value)
 {
     CLEANUP(object_done) struct object seen = { 0 };
 
     /* Once the watch has passed this version it knows better: the object may be gone since. */
     object_init(&seen, value);
-    if (!resource_version_after(seen.resource_version, cache->version) || !is_news(cache, &seen))
+    if (!resource_version_after(seen.resource_version, cache->version) || !is_news(cache, &seen) ||
+        !is_selected(cache, value))
         return;
 
     if (cache->listing)

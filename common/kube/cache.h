@@ -16,6 +16,9 @@ typedef void cache_observer(void *context, const struct object *old, const struc
 struct cache *cache_new(const struct resource *resource, cache_observer *changed, void *context);
 void cache_free(struct cache *cache);
 
+/* The watch's label selector, of terms "key" and "key=value". Copied; may be NULL. */
+void cache_select_labels(struct cache *cache, const char *selector);
+
 /* Borrowed until the cache changes. Returns the resource's own struct, or NULL. */
 const void *cache_get(const struct cache *cache, const char *key);
 const void *cache_find(const struct cache *cache, const char *namespace, const char *name);
@@ -33,7 +36,8 @@ void cache_list_commit(struct cache *cache, const char *version);
 void cache_apply_event(struct cache *cache, const char *type, const struct json *value,
                        const char *excess);
 
-/* An object that a write or a direct read returned. It must match the watch's selectors. */
+/* An object that a write or a direct read returned. One that lacks the selected labels is ignored,
+ * since no event about it would follow. It must match the watch's other selectors. */
 void cache_offer(struct cache *cache, const struct json *value);
 
 /* The API server has said that this object is gone. */

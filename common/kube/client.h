@@ -12,17 +12,6 @@ struct event_base;
 struct kube_client;
 struct kube_call;
 
-enum kube_verb {
-    KUBE_GET,
-    KUBE_LIST,
-    KUBE_WATCH,
-    KUBE_CREATE,
-    KUBE_UPDATE,
-    KUBE_JSON_PATCH,
-    KUBE_MERGE_PATCH,
-    KUBE_DELETE,
-};
-
 /* The client copies what it needs. */
 struct kube_request {
     enum kube_verb verb;

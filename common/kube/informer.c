@@ -24,6 +24,9 @@
 /* One that lasts this long wipes the record of failures. */
 #define STEADY_WATCH_MS (10 * SECOND_MS)
 
+/* Fewer may come from an API server that is starting, and has yet to load its roles. */
+#define LASTING_REFUSALS 3
+
 static struct metric relists_metric = {
     "vigla_relists_total",
     "Times that a watch could not be resumed, and everything was listed again.",
@@ -58,6 +61,7 @@ struct informer {
     struct watch watch;
     bool list_expired; /* our pages took too long: ask for everything at once */
     unsigned failures;
+    unsigned refusals; /* failures in a row that were the server's own answer */
     char *problem;
     char *logged_problem;
 };
@@ -123,8 +127,11 @@ static void fail(struct informer *informer, const struct kube_reply *reply, enum
         log_warn("cannot watch; retrying", "resource", resource->plural, "error", cause);
 
     cleanup_free char *problem = xasprintf("cannot watch %s: %s", resource->plural, cause);
+    informer->refusals = reply->status == KUBE_NO_ANSWER ? 0 : informer->refusals + 1;
     back_off(informer, step);
     set_problem(informer, problem);
+    if (informer->refusals == LASTING_REFUSALS)
+        informer->options.state_changed(informer->options.context);
 }
 
 static void on_item(void *context, struct json *item, const char *excess)
@@ -213,6 +220,7 @@ static void on_watch_opened(void *context)
     struct informer *informer = context;
 
     informer->watch.opened_ms = clock_steady_ms();
+    informer->refusals = 0;
     if (log_is_news(&informer->logged_problem, NULL))
         log_info("watching again", "resource", informer->options.resource->plural);
     set_problem(informer, NULL);
@@ -310,6 +318,7 @@ struct informer *informer_new(struct kube_client *client, const struct informer_
     informer->options = (struct informer_options){
         .resource = options->resource,
         .metadata_only = options->metadata_only,
+        .is_optional = options->is_optional,
         .max_backoff_ms =
             options->max_backoff_ms ? options->max_backoff_ms : DEFAULT_MAX_BACKOFF_MS,
         .state_changed = options->state_changed,
@@ -319,6 +328,7 @@ struct informer *informer_new(struct kube_client *client, const struct informer_
     informer->label_selector = xstrdup_or_null(options->label_selector);
     informer->field_selector = xstrdup_or_null(options->field_selector);
     informer->cache = cache_new(options->resource, options->changed, options->context);
+    cache_select_labels(informer->cache, options->label_selector);
     informer->problem = xasprintf("%s are not listed yet", options->resource->plural);
     informer->next_step = timer_new(kube_client_loop(client), take_step, informer);
     proceed(informer, STEP_LIST);
@@ -359,4 +369,10 @@ const char *informer_problem(const struct informer *informer)
 bool informer_has_failed(const struct informer *informer)
 {
     return informer->problem && informer->failures > 0 && !informer->list_expired;
+}
+
+bool informer_holds_up_work(const struct informer *informer)
+{
+    return informer->problem &&
+           !(informer->options.is_optional && informer->refusals >= LASTING_REFUSALS);
 }

@@ -13,11 +13,12 @@ struct informer_options {
     const char *label_selector;
     const char *field_selector;
     bool metadata_only;
+    bool is_optional;       /* only some work needs it; see informer_holds_up_work */
     int64_t max_backoff_ms; /* 0 means 30 s */
 
     cache_observer *changed;
 
-    /* informer_has_synced or informer_problem has another answer now. */
+    /* One of the questions below has another answer now. */
     void (*state_changed)(void *context);
     void *context;
 };
@@ -35,3 +36,7 @@ bool informer_has_synced(const struct informer *informer);
 const char *informer_problem(const struct informer *informer);
 /* Whether that problem is a failure, and not just that it is starting. */
 bool informer_has_failed(const struct informer *informer);
+
+/* Whether all work must wait for it. An optional one that the API server keeps refusing does not;
+ * it goes on trying, and while it has a problem its cache must not be believed. */
+bool informer_holds_up_work(const struct informer *informer);

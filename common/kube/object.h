@@ -28,6 +28,8 @@ struct resource {
     /* Never fails: whatever is malformed reads as absent, or is noted in the struct. */
     struct object *(*parse)(const struct json *value);
     void (*free)(struct object *object);
+
+    bool is_custom; /* a CRD defines it */
 };
 
 void object_init(struct object *object, const struct json *value);

@@ -1,5 +1,7 @@
 #include "common/kube/reply.h"
 
+#include <string.h>
+
 #include "common/base/text.h"
 
 #define MAX_STATUS_MESSAGE_BYTES 1024
@@ -37,6 +39,19 @@ bool kube_failure_is_notable(const struct kube_reply *reply)
 {
     return !kube_succeeded(reply) && reply->status != KUBE_NO_ANSWER &&
            reply->status != KUBE_CONFLICT && !kube_patch_test_failed(reply);
+}
+
+bool kube_write_was_refused(enum kube_verb verb, const struct kube_reply *reply)
+{
+    if (kube_succeeded(reply) || reply->status == KUBE_NO_ANSWER)
+        return false;
+
+    /* A webhook chooses its own status, and may choose one that looks like a lost race. */
+    if (strstr(reply->message, "denied the request"))
+        return true;
+    if (verb == KUBE_JSON_PATCH && kube_patch_test_failed(reply))
+        return false;
+    return reply->status != KUBE_CONFLICT && (verb == KUBE_CREATE || !kube_object_is_gone(reply));
 }
 
 char *kube_describe_failure(int status, const struct json *body, const char *text)

@@ -5,6 +5,17 @@
 
 #include "common/json/json.h"
 
+enum kube_verb {
+    KUBE_GET,
+    KUBE_LIST,
+    KUBE_WATCH,
+    KUBE_CREATE,
+    KUBE_UPDATE,
+    KUBE_JSON_PATCH,
+    KUBE_MERGE_PATCH,
+    KUBE_DELETE,
+};
+
 enum {
     KUBE_NO_ANSWER = 0, /* none, or half of one: a write may have landed all the same */
     KUBE_UNAUTHORIZED = 401,
@@ -39,6 +50,9 @@ bool kube_patch_test_failed(const struct kube_reply *reply);
 /* Whether the failure is worth a log line of its own. The client reports an outage, once, and a
  * lost race is routine. */
 bool kube_failure_is_notable(const struct kube_reply *reply);
+
+/* Whether the server has said no to the write itself, so that trying again at once is in vain. */
+bool kube_write_was_refused(enum kube_verb verb, const struct kube_reply *reply);
 
 /* The message for a failed reply, from its Status or else the start of its text.
  * The caller owns it. */

@@ -138,6 +138,7 @@ const struct resource instance_resource = {
     .plural = "instances",
     .parse = parse,
     .free = instance_free,
+    .is_custom = true,
 };
 
 bool instance_belongs_to(const struct instance *instance, const struct configuration *configuration)
