@@ -87,8 +87,10 @@ static void end_read(struct agent *agent, const struct kube_reply *reply)
     bool was_answered = kube_succeeded(reply) || kube_object_is_gone(reply);
 
     agent->read = NULL;
-    if (!was_answered)
-        controller_log_write_failure(agent->agents->controller, agent->node, reply);
+    if (!was_answered && kube_failure_is_notable(reply) &&
+        log_is_news(&agent->agents->controller->logged_read_failure, reply->message))
+        log_warn("cannot check on an agent; retrying", "node", agent->node, "error",
+                 reply->message);
     agent->next_read_ms = clock_steady_ms() + CONFIRM_RETRY_MS;
     timer_start(agent->review, 0);
 }

@@ -13,16 +13,16 @@ static const enum kube_verb verbs[] = {
     [BROKER_ADOPT] = KUBE_MERGE_PATCH,
 };
 
-static struct attempts *attempts_of(const struct task *task)
+static struct broker_backoff *backoff_of(const struct task *task)
 {
     if (task->watched == WATCHED_INSTANCES) {
         struct instance_state *state = table_get(&task->controller->instance_states, task->key);
-        return &state->memory.attempts;
+        return &state->memory.backoff;
     }
 
     struct configuration_state *state =
         table_get(&task->controller->configuration_states, task->key);
-    return &state->attempts;
+    return &state->backoff;
 }
 
 /* Concurrent placements must see each other, or they all pick the same emptiest node. */
@@ -47,105 +47,122 @@ static void describe_success(struct task *task)
         notices_add(&task->notices, false, "BrokerUpdated", "Updated %s to its edited spec.", what);
 }
 
-static void note_success(struct task *task, const struct object *owner,
-                         const struct kube_reply *reply)
+static struct cache *cache_of(const struct task *task)
+{
+    return controller_cache(task->controller, (enum watched)task->action.kind);
+}
+
+static void end_refused(struct task *task, const struct write_result *result, const char *refusal)
 {
     const struct broker_action *action = &task->action;
-    struct cache *cache = controller_cache(task->controller, (enum watched)action->kind);
-    bool is_terminating = json_at(reply->body, "metadata", "deletionTimestamp") != NULL;
+    cleanup_free char *target = broker_write_target(action->verb, action->kind, action->name);
 
-    attempts_clear_failure(attempts_of(task), action->name);
-    if (action->verb == BROKER_DELETE && !is_terminating) {
-        cleanup_free char *key = object_key(owner->namespace, action->name);
-        cache_forget(cache, key, action->uid);
-    } else {
-        cache_offer(cache, reply->body);
-    }
-
-    if (kube_succeeded(reply)) {
-        describe_success(task);
-        task_announce(task);
-    }
+    task_free(task);
+    writer_end_run_refused(result, target, refusal);
 }
 
-static void note_failure(const struct task *task, const struct kube_reply *reply)
+/* Without an answer it backs off like a refusal: the status must still be written. */
+static void end(struct task *task, const struct write_result *result)
 {
-    bool is_refusal = reply->status != KUBE_NO_ANSWER && reply->status != KUBE_CONFLICT;
-
-    /* The resource backs off, not the key: the status must still be written. */
-    attempts_note_failure(attempts_of(task), task->action.name, is_refusal ? reply->message : NULL,
-                          clock_steady_ms());
-    if (task->action.verb != BROKER_CREATE)
-        controller_log_write_failure(task->controller, task->action.name, reply);
+    if (result->outcome == WRITE_INTERRUPTED && result->reply->status == KUBE_NO_ANSWER)
+        end_refused(task, result, NULL);
+    else
+        task_end(task, result);
 }
 
-static void on_written(void *context, const struct kube_reply *reply)
+static void on_relabelled(void *context, const struct write_result *result)
 {
-    struct task *task = context;
-    const struct object *owner = task_object(task);
-    bool was_gone = task->action.verb == BROKER_DELETE && kube_object_is_gone(reply);
-
-    if (owner && (kube_succeeded(reply) || was_gone))
-        note_success(task, owner, reply);
-    else if (owner)
-        note_failure(task, reply);
-    task_continue(task);
+    end(context, result);
 }
 
-/* The caller owns the result. */
-static char *path_of(const struct task *task, const char *name)
+static const char *find_label_undone(const struct json *stored)
 {
-    return resource_path(&broker_resources[task->action.kind], task_object(task)->namespace, name);
+    if (text_equal(json_text_at(stored, "metadata", "labels", LABEL_CONTROLLER),
+                   LABEL_CONTROLLER_VALUE))
+        return NULL;
+    return "it exists, but its label " LABEL_CONTROLLER "=" LABEL_CONTROLLER_VALUE
+           " does not stick, so Vigla cannot watch it; does a mutating webhook replace its labels?";
 }
 
 /* Ours after all: it has lost the label that we watch by, or an unanswered create did land. */
-static void reclaim(struct task *task, const struct json *existing)
+static void relabel(struct task *task, const struct json *existing)
 {
+    const struct broker_action *action = &task->action;
     CLEANUP(object_done) struct object object = { 0 };
-    cleanup_free char *path = path_of(task, task->action.name);
+    cleanup_free char *target = broker_write_target(action->verb, action->kind, action->name);
 
     object_init(&object, existing);
     cleanup_json struct json *patch = merge_patch_new(&object);
-    manifest_set_label(patch, LABEL_CONTROLLER, LABEL_CONTROLLER_VALUE);
-    task->action.verb = BROKER_ADOPT;
-    task_send(task, KUBE_MERGE_PATCH, path, patch, on_written);
+    json_set(json_get(patch, "metadata"), "labels",
+             json_copy(json_at(action->body, "metadata", "labels")));
+
+    broker_backoff_note_namesake(backoff_of(task), action->name, NAMESAKE_UNLABELLED);
+    task_send(task, (struct write){
+                        .target = target,
+                        .verb = KUBE_MERGE_PATCH,
+                        .resource = &broker_resources[action->kind],
+                        .object = &object,
+                        .body = patch,
+                        .cache = cache_of(task),
+                        .find_undone = find_label_undone,
+                        .done = on_relabelled,
+                    });
 }
 
-static void on_namesake_read(void *context, const struct kube_reply *reply)
+static void on_namesake_read(void *context, const struct write_result *result)
 {
     struct task *task = context;
     const struct object *owner = task_object(task);
-    bool is_terminating = json_at(reply->body, "metadata", "deletionTimestamp") != NULL;
+    const struct json *existing = result->reply->body;
 
-    if (!owner || kube_object_is_gone(reply)) {
-        task_continue(task);
-    } else if (!kube_succeeded(reply)) {
-        on_written(task, reply);
-    } else if (text_equal(json_text_at(controller_reference(reply->body), "uid"), owner->uid)) {
-        reclaim(task, reply->body);
-    } else {
+    if (!owner || kube_object_is_gone(result->reply)) {
+        task_end(task, result);
+    } else if (result->outcome != WRITE_SUCCEEDED) {
+        end_refused(task, result,
+                    kube_failure_is_notable(result->reply) ? result->reply->message : NULL);
+    } else if (!text_equal(json_text_at(controller_reference(existing), "uid"), owner->uid)) {
+        bool is_terminating = json_at(existing, "metadata", "deletionTimestamp") != NULL;
         cleanup_free char *refusal =
             xasprintf("one of that name %s, and this %s does not own it",
                       is_terminating ? "is still terminating" : "exists",
                       task->watched == WATCHED_INSTANCES ? "Instance" : "Configuration");
 
-        attempts_note_name_taken(attempts_of(task), task->action.name, refusal, clock_steady_ms());
-        task_continue(task);
+        broker_backoff_note_namesake(backoff_of(task), task->action.name, NAMESAKE_FOREIGN);
+        end_refused(task, result, refusal);
+    } else if (find_label_undone(existing)) {
+        relabel(task, existing);
+    } else {
+        /* The watch is about to show it, if the cache has not taken it now. */
+        cache_offer(cache_of(task), existing);
+        end_refused(task, result, NULL);
     }
 }
 
-static void on_reply(void *context, const struct kube_reply *reply)
+static void on_written(void *context, const struct write_result *result)
 {
     struct task *task = context;
+    const struct broker_action *action = &task->action;
+    const struct object *owner = task_object(task);
 
-    index_remove(&task->controller->pods_by_node, node_being_burdened(&task->action), task);
-    if (!task_object(task) || !text_equal(json_text_at(reply->body, "reason"), "AlreadyExists")) {
-        on_written(task, reply);
+    index_remove(&task->controller->pods_by_node, node_being_burdened(action), task);
+    if (owner && text_equal(json_text_at(result->reply->body, "reason"), "AlreadyExists")) {
+        task_send(task, (struct write){
+                            .verb = KUBE_GET,
+                            .resource = &broker_resources[action->kind],
+                            .namespace = owner->namespace,
+                            .name = action->name,
+                            .done = on_namesake_read,
+                        });
         return;
     }
 
-    cleanup_free char *path = path_of(task, task->action.name);
-    task_send(task, KUBE_GET, path, NULL, on_namesake_read);
+    if (owner && kube_succeeded(result->reply)) {
+        if (action->verb == BROKER_CREATE && find_label_undone(result->reply->body))
+            broker_backoff_note_namesake(backoff_of(task), action->name, NAMESAKE_UNLABELLED);
+        describe_success(task);
+        task_announce(task);
+    }
+    end(task, result);
 }
 
 static void remember_intent(const struct task *task)
@@ -153,7 +170,7 @@ static void remember_intent(const struct task *task)
     const struct broker_action *action = &task->action;
 
     if (action->verb == BROKER_DELETE)
-        attempts_note_deleting(attempts_of(task), action->name, action->uid);
+        broker_backoff_note_deleting(backoff_of(task), action->name, action->object->uid);
 
     if (action->gives_up_on_node) {
         struct instance_state *state = table_get(&task->controller->instance_states, task->key);
@@ -164,6 +181,7 @@ static void remember_intent(const struct task *task)
 
 void broker_write(struct task *task, struct broker_action *action)
 {
+    cleanup_free char *target = broker_write_target(action->verb, action->kind, action->name);
     enum broker_verb verb = action->verb;
 
     task->action = *action;
@@ -171,8 +189,15 @@ void broker_write(struct task *task, struct broker_action *action)
     remember_intent(task);
 
     /* Without strict validation a misspelt field is dropped in silence. */
-    cleanup_free char *target = path_of(task, verb == BROKER_CREATE ? NULL : task->action.name);
-    cleanup_free char *path =
-        xasprintf("%s%s", target, verb == BROKER_DELETE ? "" : "?fieldValidation=Strict");
-    task_send(task, verbs[verb], path, task->action.body, on_reply);
+    task_send(task, (struct write){
+                        .target = target,
+                        .verb = verbs[verb],
+                        .resource = &broker_resources[task->action.kind],
+                        .object = STEAL(task->action.object),
+                        .namespace = task_object(task)->namespace,
+                        .suffix = verb == BROKER_DELETE ? "" : "?fieldValidation=Strict",
+                        .body = task->action.body,
+                        .cache = cache_of(task),
+                        .done = on_written,
+                    });
 }

@@ -65,15 +65,13 @@ static void count_conditions(struct metric *metric, const char *namespace, const
 static void count_broker_pods(const struct controller *controller, const struct object *owner,
                               const char *configuration)
 {
-    struct index_bucket owned = controller_brokers_of(controller, owner);
+    cleanup_free const struct broker **brokers = NULL;
+    size_t count = 0;
 
-    for (size_t i = 0; i < owned.count; i++) {
-        const struct broker *broker = owned.items[i];
-
-        if (broker->kind == BROKER_JOB && broker->owner == OWNED_BY_INSTANCE)
-            count_broker_pods(controller, &broker->object, configuration);
-        else if (!text_is_empty(broker->node) && !broker_has_ended(broker))
-            metric_add(&broker_pods_metric, 1, configuration, broker->node);
+    controller_gather_brokers(controller, owner, OWNED_BY_INSTANCE, &brokers, &count, NULL);
+    for (size_t i = 0; i < count; i++) {
+        if (!text_is_empty(brokers[i]->node) && !broker_has_ended(brokers[i]))
+            metric_add(&broker_pods_metric, 1, configuration, brokers[i]->node);
     }
 }
 

@@ -22,12 +22,32 @@ struct cache *controller_cache(const struct controller *controller, enum watched
     return informer_cache(controller->informers[watched]);
 }
 
-struct index_bucket controller_brokers_of(const struct controller *controller,
-                                          const struct object *owner)
+void controller_gather_brokers(const struct controller *controller, const struct object *owner,
+                               enum broker_owner kind, const struct broker ***brokers,
+                               size_t *count, struct attempts *attempts)
 {
-    cleanup_free char *key = object_key(owner->namespace, owner->uid);
+    struct index_bucket named = index_get(&controller->brokers_by_owner, owner->key);
 
-    return index_get(&controller->brokers_by_owner, key);
+    for (size_t i = 0; i < named.count; i++) {
+        const struct broker *broker = named.items[i];
+
+        if (broker->owner != kind || controller->unwatched[broker->kind])
+            continue;
+
+        if (!text_equal(broker->owner_uid, owner->uid)) {
+            /* A younger one may belong to a successor that our cache has yet to show. */
+            if (attempts && broker->object.created_ms <= owner->created_ms)
+                *ARRAY_APPEND(attempts->leftovers, attempts->leftover_count) = broker;
+            continue;
+        }
+
+        *ARRAY_APPEND(*brokers, *count) = broker;
+        if (broker->kind == BROKER_JOB && kind == OWNED_BY_INSTANCE)
+            controller_gather_brokers(controller, &broker->object, OWNED_BY_JOB, brokers, count,
+                                      NULL);
+    }
+    for (size_t i = 0; attempts && i < BROKER_KIND_COUNT; i++)
+        attempts->unwatched[i] = controller->unwatched[i];
 }
 
 struct moment controller_now(void)
@@ -57,12 +77,35 @@ bool controller_leads(const struct controller *controller)
     return !controller->leader || leader_is_leading(controller->leader);
 }
 
+static bool is_held_up(const struct controller *controller)
+{
+    for (size_t i = 0; i < WATCHED_COUNT; i++) {
+        if (informer_holds_up_work(controller->informers[i]))
+            return true;
+    }
+    return kube_client_outage(controller->client) != NULL;
+}
+
+static void review_optional_watches(struct controller *controller)
+{
+    for (size_t i = 0; i < BROKER_KIND_COUNT; i++) {
+        const char *problem = informer_problem(controller->informers[i]);
+
+        if (!text_equal(problem, controller->unwatched[i])) {
+            text_replace(&controller->unwatched[i], problem);
+            queue_everything(controller);
+        }
+    }
+}
+
 void controller_review_activity(void *state)
 {
     struct controller *controller = state;
-    bool is_active = controller_leads(controller) && !controller->is_stopping &&
-                     !controller_why_not_ready(controller);
+    bool is_active =
+        controller_leads(controller) && !controller->is_stopping && !is_held_up(controller);
 
+    if (is_active)
+        review_optional_watches(controller);
     if (is_active == controller->is_active)
         return;
 
@@ -104,14 +147,25 @@ void controller_announce(struct controller *controller, struct event_subject sub
     }
 }
 
-void controller_log_write_failure(struct controller *controller, const char *key,
-                                  const struct kube_reply *reply)
+/* A request that has waited, as after Retry-After, must not outlast our term as leader. */
+static bool may_send(void *context)
 {
-    if (!kube_failure_is_notable(reply) || kube_object_is_gone(reply)) {
-        log_debug("write failed", "object", key, "error", reply->message);
-    } else if (log_is_news(&controller->logged_write_failure, reply->message)) {
-        log_warn("write failed; retrying", "object", key, "error", reply->message);
-    }
+    struct controller *controller = context;
+
+    controller_review_activity(controller);
+    return controller->is_active;
+}
+
+static struct writer *writer_for(struct controller *controller, struct workqueue *queue)
+{
+    struct writer_options options = {
+        .client = controller->client,
+        .queue = queue,
+        .may_send = may_send,
+        .context = controller,
+    };
+
+    return writer_new(&options);
 }
 
 static struct workqueue *queue_new(struct controller *controller, const char *name,
@@ -144,6 +198,8 @@ void *controller_start(const struct daemon_environment *environment, void *setti
         queue_new(controller, "instances", CONCURRENT_INSTANCES, reconcile_instance);
     controller->configuration_queue =
         queue_new(controller, "configurations", CONCURRENT_CONFIGURATIONS, reconcile_configuration);
+    controller->instance_writer = writer_for(controller, controller->instance_queue);
+    controller->configuration_writer = writer_for(controller, controller->configuration_queue);
     watches_start(controller, environment->namespace);
     kube_client_on_outage_change(controller->client, controller_review_activity, controller);
 
@@ -183,6 +239,10 @@ void controller_free(void *state)
     workqueue_free(controller->instance_queue);
     workqueue_free(controller->configuration_queue);
     event_recorder_free(controller->events);
-    free(controller->logged_write_failure);
+    writer_free(controller->instance_writer);
+    writer_free(controller->configuration_writer);
+    for (size_t i = 0; i < BROKER_KIND_COUNT; i++)
+        free(controller->unwatched[i]);
+    free(controller->logged_read_failure);
     free(controller);
 }

@@ -4,9 +4,9 @@
 #include "common/base/index.h"
 #include "common/kube/events.h"
 #include "common/kube/informer.h"
-#include "common/kube/workqueue.h"
+#include "common/kube/writer.h"
 #include "common/serve/daemon.h"
-#include "controller/policy/instance_memory.h"
+#include "controller/policy/snapshot.h"
 #include "controller/policy/verdicts.h"
 
 #define CONTROLLER_NAME "vigla-controller"
@@ -33,6 +33,7 @@ enum watched {
 /* One for each cached Instance. */
 struct instance_state {
     struct instance_memory memory;
+    bool status_is_due; /* as of its last plan */
 
     /* Its part in the roll, as of its last plan; see roll.h. */
     bool is_planned;
@@ -43,7 +44,8 @@ struct instance_state {
 
 /* One for each cached Configuration. */
 struct configuration_state {
-    struct attempts attempts;
+    struct broker_backoff backoff;
+    struct admission admission;
     int64_t edited_ms;
     int64_t status_written_ms;
 };
@@ -68,10 +70,13 @@ struct controller {
 
     struct workqueue *instance_queue;
     struct workqueue *configuration_queue;
-    bool is_active; /* it leads, and its caches follow the API server */
+    struct writer *instance_writer;
+    struct writer *configuration_writer;
+    char *unwatched[BROKER_KIND_COUNT]; /* why each such kind is not followed; else NULL */
+    bool is_active;                     /* it leads, and its caches follow the API server */
     bool is_stopping;
     int64_t settled_at_ms; /* steady clock */
-    char *logged_write_failure;
+    char *logged_read_failure;
 };
 
 /* These four make the daemon. */
@@ -91,14 +96,14 @@ void controller_review_activity(void *state);
 bool controller_may_work(struct controller *controller, struct workqueue *queue, const char *key);
 
 struct cache *controller_cache(const struct controller *controller, enum watched watched);
-struct index_bucket controller_brokers_of(const struct controller *controller,
-                                          const struct object *owner);
+
+/* Adds what the owner has to the array, with the Pods of its Jobs; and fills in the leftovers and
+ * the unwatched kinds, unless attempts is NULL. The caller frees both arrays. */
+void controller_gather_brokers(const struct controller *controller, const struct object *owner,
+                               enum broker_owner kind, const struct broker ***brokers,
+                               size_t *count, struct attempts *attempts);
 struct moment controller_now(void);
 
 /* Logs each notice and records it as an Event. */
 void controller_announce(struct controller *controller, struct event_subject subject,
                          const struct notices *notices);
-
-/* Stays quiet about a lost race, an outage and a failure that it has just logged. */
-void controller_log_write_failure(struct controller *controller, const char *key,
-                                  const struct kube_reply *reply);

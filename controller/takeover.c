@@ -23,6 +23,6 @@ bool takeover_remove_finalizers(struct controller *controller, enum watched watc
     if (!patch_has_changes(patch))
         return false;
 
-    task_patch(task_new(controller, watched, key), KUBE_JSON_PATCH, "", patch);
+    task_patch(task_new(controller, watched, key), TARGET_FINALIZERS, KUBE_JSON_PATCH, "", patch);
     return true;
 }

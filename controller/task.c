@@ -9,12 +9,6 @@ static const struct resource *resource_of(const struct task *task)
     return task->watched == WATCHED_INSTANCES ? &instance_resource : &configuration_resource;
 }
 
-static struct workqueue *queue_of(const struct task *task)
-{
-    return task->watched == WATCHED_INSTANCES ? task->controller->instance_queue
-                                              : task->controller->configuration_queue;
-}
-
 struct task *task_new(struct controller *controller, enum watched watched, const char *key)
 {
     const struct object *object = cache_get(controller_cache(controller, watched), key);
@@ -24,14 +18,12 @@ struct task *task_new(struct controller *controller, enum watched watched, const
     task->watched = watched;
     task->key = key;
     task->uid = xstrdup(object->uid);
-    task->version = xstrdup(object->resource_version);
     return task;
 }
 
-static void task_free(struct task *task)
+void task_free(struct task *task)
 {
     free(task->uid);
-    free(task->version);
     free(task->configuration_key);
     notices_done(&task->notices);
     broker_action_done(&task->action);
@@ -46,28 +38,15 @@ const struct object *task_object(const struct task *task)
     return object && text_equal(object->uid, task->uid) ? object : NULL;
 }
 
-/* A request that has waited, as after Retry-After, must not outlast our term as leader. */
-static bool may_still_send(void *context)
+void task_send(struct task *task, struct write write)
 {
-    const struct task *task = context;
+    const struct controller *controller = task->controller;
 
-    controller_review_activity(task->controller);
-    return task->controller->is_active;
-}
-
-void task_send(struct task *task, enum kube_verb verb, const char *path, const struct json *body,
-               void (*done)(void *task, const struct kube_reply *reply))
-{
-    struct kube_request request = {
-        .verb = verb,
-        .path = path,
-        .body = body,
-        .still_wanted = may_still_send,
-        .done = done,
-        .context = task,
-    };
-
-    kube_send(task->controller->client, &request);
+    write.key = task->key;
+    write.context = task;
+    writer_send(task->watched == WATCHED_INSTANCES ? controller->instance_writer
+                                                   : controller->configuration_writer,
+                &write);
 }
 
 void task_announce(const struct task *task)
@@ -78,52 +57,42 @@ void task_announce(const struct task *task)
         controller_announce(task->controller, subject, &task->notices);
 }
 
-void task_continue(struct task *task)
+void task_end(struct task *task, const struct write_result *result)
 {
-    workqueue_continue(queue_of(task), task->key);
     task_free(task);
+    writer_end_run(result);
 }
 
-void task_retry(struct task *task, const struct kube_reply *reply)
-{
-    controller_log_write_failure(task->controller, task->key, reply);
-    workqueue_retry(queue_of(task), task->key);
-    task_free(task);
-}
-
-/* Then it is gone, and the reply has its old version. */
-static bool has_lost_last_finalizer(const struct json *object)
-{
-    return json_at(object, "metadata", "deletionTimestamp") &&
-           !json_first(json_at(object, "metadata", "finalizers"));
-}
-
-static void on_patched(void *context, const struct kube_reply *reply)
+static void on_patched(void *context, const struct write_result *result)
 {
     struct task *task = context;
+    const struct write_history *writes = writer_history(result->writer, result->key);
+    const struct write_record *record = write_history_get(writes, result->target);
 
-    if (!kube_succeeded(reply)) {
-        task_retry(task, reply);
-    } else if (has_lost_last_finalizer(reply->body)) {
-        cache_forget(controller_cache(task->controller, task->watched), task->key, task->uid);
-        task_continue(task);
-    } else if (text_equal(json_text_at(reply->body, "metadata", "resourceVersion"),
-                          task->version)) {
-        task_retry(task, &kube_write_was_dropped);
-    } else {
-        cache_offer(controller_cache(task->controller, task->watched), reply->body);
+    /* A status cannot tell of its own refusal. */
+    if (result->outcome == WRITE_REFUSED && text_equal(result->target, TARGET_STATUS)) {
+        notices_done(&task->notices);
+        if (record->failures == 1)
+            notices_add(&task->notices, true, REASON_WRITE_REFUSED, "Cannot %s: %s", record->target,
+                        record->refusal);
         task_announce(task);
-        task_continue(task);
+    } else if (result->outcome == WRITE_SUCCEEDED) {
+        task_announce(task);
     }
+    task_end(task, result);
 }
 
-void task_patch(struct task *task, enum kube_verb verb, const char *subresource,
+void task_patch(struct task *task, const char *target, enum kube_verb verb, const char *subresource,
                 const struct json *patch)
 {
-    const struct object *object = task_object(task);
-    cleanup_free char *object_path =
-        resource_path(resource_of(task), object->namespace, object->name);
-    cleanup_free char *path = xasprintf("%s%s", object_path, subresource);
-
-    task_send(task, verb, path, patch, on_patched);
+    task_send(task, (struct write){
+                        .target = target,
+                        .verb = verb,
+                        .resource = resource_of(task),
+                        .object = task_object(task),
+                        .suffix = subresource,
+                        .body = patch,
+                        .cache = controller_cache(task->controller, task->watched),
+                        .done = on_patched,
+                    });
 }

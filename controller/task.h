@@ -10,8 +10,8 @@ struct task {
     enum watched watched; /* Instances or Configurations */
     const char *key;      /* the work queue's */
     char *uid;
-    char *version;           /* that the decision was made from */
     char *configuration_key; /* where to announce an Instance that the task deletes */
+    int64_t generation;      /* of the Configuration that a dry run is about */
     struct notices notices;
     struct broker_action action;
 };
@@ -21,17 +21,16 @@ struct task *task_new(struct controller *controller, enum watched watched, const
 /* The cached object, or NULL if it is gone or has been replaced. */
 const struct object *task_object(const struct task *task);
 
-/* Sends the request, with the task as its context. */
-void task_send(struct task *task, enum kube_verb verb, const char *path, const struct json *body,
-               void (*done)(void *task, const struct kube_reply *reply));
+/* Sends the write for the task's key, with the task as its context. */
+void task_send(struct task *task, struct write write);
 
 /* Patches the task's object, or its subresource ("/status"), then announces the notices and ends.
  */
-void task_patch(struct task *task, enum kube_verb verb, const char *subresource,
+void task_patch(struct task *task, const char *target, enum kube_verb verb, const char *subresource,
                 const struct json *patch);
 
 void task_announce(const struct task *task);
+void task_free(struct task *task);
 
-/* Both free the task. The key is looked at again: at once, or after its back-off. */
-void task_continue(struct task *task);
-void task_retry(struct task *task, const struct kube_reply *reply);
+/* Ends the key's run, and frees the task. */
+void task_end(struct task *task, const struct write_result *result);

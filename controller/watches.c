@@ -7,6 +7,7 @@
 #include "common/model/slots.h"
 #include "controller/agents.h"
 #include "controller/annotations.h"
+#include "controller/policy/broker_plan.h"
 
 #define CONFIGURATION_DELAY_MS 50
 #define INSTANCES_PER_DELAY_MS 20
@@ -71,6 +72,13 @@ void queue_all_configurations(struct controller *controller)
         queue_configuration(controller, table_key(entry));
 }
 
+void queue_everything(struct controller *controller)
+{
+    TABLE_FOREACH(entry, &controller->instance_states)
+        queue_one_of_many(controller, table_key(entry));
+    queue_all_configurations(controller);
+}
+
 static void instance_state_free(void *value)
 {
     struct instance_state *state = value;
@@ -83,7 +91,8 @@ static void configuration_state_free(void *value)
 {
     struct configuration_state *state = value;
 
-    attempts_done(&state->attempts);
+    broker_backoff_done(&state->backoff);
+    json_free(state->admission.pod_spec);
     free(state);
 }
 
@@ -145,8 +154,10 @@ static void on_instance(void *context, const struct object *before, const struct
     index_instance(controller, old, new);
     if (old)
         queue_configuration(controller, old->configuration_key);
-    if (old && !new)
+    if (old && !new) {
         instance_state_free(table_remove(&controller->instance_states, before->key));
+        writer_forget(controller->instance_writer, before->key, NULL);
+    }
     if (!new)
         return;
 
@@ -177,7 +188,8 @@ static void on_spec_edited(struct controller *controller, const char *key,
         state->memory.edited_ms = clock_steady_ms();
 
         /* The edit may be the cure, so nothing waits out its back-off. */
-        attempts_done(&state->memory.attempts);
+        broker_backoff_done(&state->memory.backoff);
+        writer_forget(controller->instance_writer, instance->object.key, NULL);
         instance_memory_forget_unschedulable(&state->memory);
         queue_one_of_many(controller, instance->object.key);
     }
@@ -197,7 +209,8 @@ static void on_configuration(void *context, const struct object *before, const s
         struct configuration_state *state = table_get(&controller->configuration_states, key);
 
         state->edited_ms = clock_steady_ms();
-        attempts_done(&state->attempts);
+        broker_backoff_done(&state->backoff);
+        writer_forget(controller->configuration_writer, key, NULL);
         on_spec_edited(controller, key, old);
     }
 
@@ -207,34 +220,42 @@ static void on_configuration(void *context, const struct object *before, const s
         configuration_state_free(table_remove(&controller->configuration_states, key));
 }
 
-static void note_broker_change(struct attempts *attempts, const struct object *owner,
-                               const struct broker *old, const struct broker *new)
+static void note_broker_change(struct broker_backoff *backoff, struct writer *writer,
+                               const struct object *owner, const struct broker *old,
+                               const struct broker *new)
 {
     const struct broker *broker = new ? new : old;
+    bool is_owned = text_equal(broker->owner_uid, owner->uid);
+    bool was_lost = is_owned && broker_backoff_observe(backoff, old, new, clock_steady_ms());
+    bool frees_name = !is_owned && !new;
 
-    if (text_equal(broker->owner_uid, owner->uid))
-        attempts_observe(attempts, old, new, clock_steady_ms());
-    else if (!new)
-        attempts_clear_failure(attempts, broker->object.name); /* its name is free at last */
+    if (frees_name)
+        broker_backoff_note_namesake(backoff, broker->object.name, NAMESAKE_NONE);
+
+    /* A loss has a back-off of its own. */
+    if (was_lost || frees_name) {
+        cleanup_free char *target =
+            broker_write_target(BROKER_CREATE, broker->kind, broker->object.name);
+        writer_forget(writer, owner->key, target);
+    }
 }
 
 /* Tells whoever has the name of the broker's owner: it may be that owner's successor. */
 static void tell_owner(struct controller *controller, const struct broker *broker,
                        const struct broker *old, const struct broker *new)
 {
-    cleanup_free char *key = object_key(broker->object.namespace, broker->owner_name);
+    const char *key = broker->owner_key;
 
     if (broker->owner == OWNED_BY_JOB) {
         const struct broker *job = cache_get(controller_cache(controller, WATCHED_JOBS), key);
-        cleanup_free char *job_owner =
-            object_key(broker->object.namespace, job ? job->owner_name : "");
 
-        queue_instance(controller, job_owner);
+        if (job && job->owner == OWNED_BY_INSTANCE)
+            queue_instance(controller, job->owner_key);
     } else if (broker->owner == OWNED_BY_INSTANCE) {
         struct instance_state *state = table_get(&controller->instance_states, key);
 
         if (state)
-            note_broker_change(&state->memory.attempts,
+            note_broker_change(&state->memory.backoff, controller->instance_writer,
                                cache_get(controller_cache(controller, WATCHED_INSTANCES), key), old,
                                new);
         queue_instance(controller, key);
@@ -242,7 +263,7 @@ static void tell_owner(struct controller *controller, const struct broker *broke
         struct configuration_state *state = table_get(&controller->configuration_states, key);
 
         if (state)
-            note_broker_change(&state->attempts,
+            note_broker_change(&state->backoff, controller->configuration_writer,
                                cache_get(controller_cache(controller, WATCHED_CONFIGURATIONS), key),
                                old, new);
         queue_configuration(controller, key);
@@ -295,9 +316,8 @@ static void queue_owners_of_terminating_pods(struct controller *controller, cons
 
     for (size_t i = 0; i < pods.count; i++) {
         const struct broker *pod = pods.items[i];
-        cleanup_free char *key = object_key(pod->object.namespace, pod->owner_name);
 
-        queue_instance(controller, key);
+        queue_instance(controller, pod->owner_key);
     }
 }
 
@@ -317,10 +337,9 @@ static void on_node_state(struct controller *controller, const char *name,
 
     TABLE_FOREACH(entry, cache_objects(controller_cache(controller, WATCHED_JOBS))) {
         const struct broker *job = table_value(entry);
-        cleanup_free char *key = object_key(job->object.namespace, job->owner_name);
 
-        if (!broker_is_finished(job))
-            queue_instance(controller, key);
+        if (job->owner == OWNED_BY_INSTANCE && !broker_is_finished(job))
+            queue_instance(controller, job->owner_key);
     }
 }
 
@@ -404,7 +423,7 @@ void watches_start(struct controller *controller, const char *lease_namespace)
 
     for (size_t i = 0; i < BROKER_KIND_COUNT; i++)
         watches[i] = (struct informer_options){ &broker_resources[i], .label_selector = brokers,
-                                                .changed = on_broker };
+                                                .is_optional = true, .changed = on_broker };
 
     for (size_t i = 0; i < WATCHED_COUNT; i++) {
         watches[i].max_backoff_ms = MAX_WATCH_BACKOFF_MS;

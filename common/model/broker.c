@@ -10,12 +10,15 @@
 static enum broker_owner owner_of(const struct json *reference)
 {
     const char *kind = json_text_at(reference, "kind");
+    const char *api_version = json_text_at(reference, "apiVersion");
 
+    if (text_equal(kind, "Job"))
+        return OWNED_BY_JOB;
+    if (!text_starts_with(api_version, RESOURCE_PREFIX))
+        return OWNED_BY_OTHER;
     if (text_equal(kind, "Instance"))
         return OWNED_BY_INSTANCE;
-    if (text_equal(kind, "Configuration"))
-        return OWNED_BY_CONFIGURATION;
-    return text_equal(kind, "Job") ? OWNED_BY_JOB : OWNED_BY_OTHER;
+    return text_equal(kind, "Configuration") ? OWNED_BY_CONFIGURATION : OWNED_BY_OTHER;
 }
 
 static struct broker *broker_new(const struct json *value, enum broker_kind kind)
@@ -27,10 +30,10 @@ static struct broker *broker_new(const struct json *value, enum broker_kind kind
     object_init(&broker->object, value);
     broker->kind = kind;
     broker->owner = owner_of(owner);
-    broker->owner_name = xstrdup(text_or(json_text_at(owner, "name"), ""));
     broker->owner_uid = xstrdup_or_null(json_text_at(owner, "uid"));
-    broker->owner_key =
-        broker->owner_uid ? object_key(broker->object.namespace, broker->owner_uid) : NULL;
+    if (broker->owner != OWNED_BY_OTHER)
+        broker->owner_key =
+            object_key(broker->object.namespace, text_or(json_text_at(owner, "name"), ""));
     broker->spec_hash = xstrdup_or_null(json_text_at(annotations, ANNOTATION_SPEC_HASH));
     broker->device_revision =
         xstrdup_or_null(json_text_at(annotations, ANNOTATION_DEVICE_REVISION));
@@ -48,15 +51,35 @@ static struct object *finish(struct broker *broker)
     return &broker->object;
 }
 
+const struct json *pod_spec_node_terms(const struct json *pod_spec)
+{
+    return json_at(pod_spec, "affinity", "nodeAffinity",
+                   "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms");
+}
+
+/* A webhook may have replaced the annotation and the label, and the Pod may not be bound yet. */
+static const char *node_of_pod(const struct json *value)
+{
+    const struct json *spec = json_get(value, "spec");
+    const char *annotated = json_text_at(value, "metadata", "annotations", ANNOTATION_NODE);
+    const char *labelled = json_text_at(value, "metadata", "labels", LABEL_TARGET_NODE);
+    const char *pinned = "";
+
+    JSON_FOREACH(field, json_get(json_first(pod_spec_node_terms(spec)), "matchFields")) {
+        if (text_equal(json_text_at(field, "operator"), "In"))
+            pinned = text_or(json_text(json_first(json_get(field, "values"))), "");
+    }
+    return text_or(annotated, text_or(labelled, text_or(json_text_at(spec, "nodeName"), pinned)));
+}
+
 static struct object *parse_pod(const struct json *value)
 {
     struct broker *pod = broker_new(value, BROKER_POD);
-    const char *annotated = json_text_at(value, "metadata", "annotations", ANNOTATION_NODE);
-    const char *labelled = json_text_at(value, "metadata", "labels", LABEL_TARGET_NODE);
-    const char *bound = json_text_at(value, "spec", "nodeName");
+    const struct json *labels = json_at(value, "metadata", "labels");
 
-    pod->node = xstrdup(text_or(annotated, text_or(labelled, text_or(bound, ""))));
-    pod_health_read(json_get(value, "status"), bound != NULL, pod);
+    pod->node = xstrdup(node_of_pod(value));
+    pod->lacks_labels = !json_get(labels, LABEL_INSTANCE) || !json_get(labels, LABEL_CONFIGURATION);
+    pod_health_read(json_get(value, "spec"), json_get(value, "status"), pod);
     return finish(pod);
 }
 
@@ -113,7 +136,6 @@ static void broker_free(struct object *object)
     struct broker *broker = (struct broker *)object;
 
     object_done(object);
-    free(broker->owner_name);
     free(broker->owner_uid);
     free(broker->owner_key);
     free(broker->node);

@@ -31,9 +31,9 @@ struct broker {
     enum broker_owner owner;
     bool crash_looping;
     bool headless;
-    char *owner_name;
+    bool lacks_labels; /* a Pod, of those that Services select it by */
     char *owner_uid;
-    char *owner_key; /* "namespace/uid": an owner in another namespace is no owner */
+    char *owner_key; /* "namespace/name"; NULL if it is OWNED_BY_OTHER */
     char *node;      /* that a Pod is meant for; NULL otherwise */
 
     /* What it was made from. NULL on one that Akri made. */
@@ -52,11 +52,13 @@ extern const struct resource broker_resources[BROKER_KIND_COUNT];
 bool broker_is_well(const struct broker *broker);
 /* It has succeeded or failed. */
 bool broker_has_ended(const struct broker *broker);
-/* It will not run again: a Pod that has succeeded, or a Job that has ended either way. */
+/* It will not run again: a Pod that has run to its end, or a Job that has ended either way. */
 bool broker_is_finished(const struct broker *broker);
 /* Its state as a sentence; empty if it is ready. The caller owns the result. */
 char *broker_describe(const struct broker *broker);
 
+/* The nodeSelectorTerms of the required node affinity, or NULL. */
+const struct json *pod_spec_node_terms(const struct json *pod_spec);
 bool service_is_headless(const struct json *service);
 /* Compares what a broker was made from. A note that is missing on either side counts as the same.
  */

@@ -102,6 +102,7 @@ const struct resource configuration_resource = {
     .plural = "configurations",
     .parse = parse,
     .free = configuration_free,
+    .is_custom = true,
 };
 
 char *configuration_problem(const struct configuration *configuration)
@@ -114,6 +115,13 @@ char *configuration_problem(const struct configuration *configuration)
 bool configuration_wants_brokers(const struct configuration *configuration)
 {
     return (configuration->pod.spec || configuration->job.spec) && configuration->capacity != 0;
+}
+
+const struct json *configuration_pod_spec(const struct configuration *configuration)
+{
+    if (configuration->pod.spec)
+        return configuration->pod.spec;
+    return json_at(configuration->job.spec, "template", "spec");
 }
 
 bool configuration_spec_changed(const struct configuration *old, const struct configuration *new)

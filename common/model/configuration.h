@@ -53,6 +53,9 @@ char *configuration_problem(const struct configuration *configuration);
 
 bool configuration_wants_brokers(const struct configuration *configuration);
 
+/* That of its broker Pods, or of its Job's. NULL if it has neither. */
+const struct json *configuration_pod_spec(const struct configuration *configuration);
+
 /* False if only the status or the metadata differs. Either may be NULL. */
 bool configuration_spec_changed(const struct configuration *old, const struct configuration *new);
 

@@ -29,6 +29,7 @@ static struct object *parse(const struct json *value)
 
     object_init(&node->object, value);
     json_to_strmap(json_at(value, "metadata", "labels"), &node->labels);
+    node->taints = json_copy(json_at(value, "spec", "taints"));
     node->ready = json_is_true(json_get(ready, "status"));
     node->cordoned = json_is_true(json_at(value, "spec", "unschedulable"));
     node->maintenance = maintenance_read(json_at(value, "metadata", "annotations"));
@@ -42,6 +43,7 @@ static void node_free(struct object *object)
 
     object_done(object);
     strmap_done(&node->labels);
+    json_free(node->taints);
     free(node->fingerprint);
     free(node->maintenance.problem);
     free(node);

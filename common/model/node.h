@@ -6,6 +6,7 @@
 struct node {
     struct object object;
     struct strmap labels;
+    struct json *taints; /* as written; may be NULL */
     bool ready;
     bool cordoned; /* by kubectl cordon */
     struct maintenance maintenance;

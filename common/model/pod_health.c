@@ -139,12 +139,28 @@ static char *describe_waiting(const struct json *status, bool is_bound, struct b
                     : cause_with_details("is waiting to be scheduled", scheduled);
 }
 
-void pod_health_read(const struct json *status, bool is_bound, struct broker *pod)
+/* A Pod that its kubelet stops, as in a shutdown, has Succeeded if its containers exit with 0. */
+static bool was_cut_short(const struct json *spec, const struct json *status)
+{
+    const char *restart_policy = text_or(json_text_at(spec, "restartPolicy"), "Always");
+    const struct json *disruption =
+        json_find(json_get(status, "conditions"), "type", "DisruptionTarget");
+
+    return text_equal(restart_policy, "Always") ||
+           text_equal(json_text_at(disruption, "reason"), "TerminationByKubelet");
+}
+
+void pod_health_read(const struct json *spec, const struct json *status, struct broker *pod)
 {
     const char *phase = json_text_at(status, "phase");
     const struct json *ready = json_find(json_get(status, "conditions"), "type", "Ready");
+    bool has_succeeded = text_equal(phase, "Succeeded");
 
-    if (text_equal(phase, "Succeeded")) {
+    /* Whether a Job's Pod has done its work is for the Job to say. */
+    if (has_succeeded && pod->owner != OWNED_BY_JOB && was_cut_short(spec, status)) {
+        pod->state = BROKER_FAILED;
+        pod->cause = cause_with_details("was stopped", status);
+    } else if (has_succeeded) {
         pod->state = BROKER_SUCCEEDED;
     } else if (text_equal(phase, "Failed")) {
         pod->state = BROKER_FAILED;
@@ -153,6 +169,6 @@ void pod_health_read(const struct json *status, bool is_bound, struct broker *po
         pod->state = BROKER_READY;
     } else {
         pod->state = BROKER_NOT_READY;
-        pod->cause = describe_waiting(status, is_bound, pod);
+        pod->cause = describe_waiting(status, json_text_at(spec, "nodeName") != NULL, pod);
     }
 }

@@ -3,8 +3,8 @@
 
 #include "common/model/broker.h"
 
-/* Sets the state, cause, crash_looping and unschedulable_since_ms of pod from a PodStatus. */
-void pod_health_read(const struct json *status, bool is_bound, struct broker *pod);
+/* Sets the state, cause, crash_looping and unschedulable_since_ms of pod. */
+void pod_health_read(const struct json *spec, const struct json *status, struct broker *pod);
 
 /* "<phrase> (<reason>: <message>)", with whichever of the two `source` has.
  * The caller owns the result. */

@@ -30,12 +30,12 @@ static void add_unscheduled(const struct verdicts *verdicts, const struct broker
     strlist_add_all(&causes, &plan->refusals);
     strlist_add_all(&causes, &plan->waiting);
     if (plan->unplaceable_cause)
-        strlist_addf(&causes, "%s node can take a broker: %s", causes.count > 0 ? "no" : "No",
-                     plan->unplaceable_cause);
+        strlist_addf(&causes, "no node can take a broker: %s", plan->unplaceable_cause);
+    strlist_add_all(&causes, &plan->unwatched);
 
-    cleanup_free char *clauses = list_clauses(&causes, MAX_LISTED);
-    cleanup_free char *message = as_sentence(clauses);
-    verdicts_add(verdicts, CONDITION_BROKER_SCHEDULED, CONDITION_FALSE, reason, "%s", message);
+    cleanup_free char *message = list_as_sentence(&causes);
+    verdicts_add(verdicts, CONDITION_BROKER_SCHEDULED, reason ? CONDITION_FALSE : CONDITION_UNKNOWN,
+                 text_or(reason, REASON_WATCH_FAILED), "%s", message);
 }
 
 void broker_scheduled_add_condition(const struct verdicts *verdicts,
@@ -44,7 +44,8 @@ void broker_scheduled_add_condition(const struct verdicts *verdicts,
 {
     cleanup_strlist struct strlist existing = { 0 };
 
-    if (plan->refusals.count > 0 || plan->waiting.count > 0 || plan->unplaceable_cause) {
+    if (plan->refusals.count > 0 || plan->waiting.count > 0 || plan->unplaceable_cause ||
+        plan->unwatched.count > 0) {
         add_unscheduled(verdicts, plan);
         return;
     }
@@ -110,6 +111,12 @@ void broker_ready_add_condition(const struct verdicts *verdicts,
     cleanup_strlist struct strlist well = { 0 };
     const char *reason = REASON_BROKER_NOT_READY;
 
+    if (plan->workloads_are_unknown) {
+        verdicts_add(verdicts, CONDITION_BROKER_READY, CONDITION_UNKNOWN, REASON_WATCH_FAILED,
+                     "The controller cannot see the brokers.");
+        return;
+    }
+
     for (size_t i = 0; i < snapshot->broker_count; i++) {
         const struct broker *broker = snapshot->brokers[i];
 
@@ -139,7 +146,6 @@ void broker_ready_add_condition(const struct verdicts *verdicts,
     if (causes.count == 0)
         strlist_add(&causes, "No broker is running");
 
-    cleanup_free char *clauses = list_clauses(&causes, MAX_LISTED);
-    cleanup_free char *message = as_sentence(clauses);
+    cleanup_free char *message = list_as_sentence(&causes);
     verdicts_add(verdicts, CONDITION_BROKER_READY, CONDITION_FALSE, reason, "%s", message);
 }

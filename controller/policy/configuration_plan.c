@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base/buffer.h"
+#include "common/base/text.h"
 #include "common/kube/patch.h"
 #include "controller/policy/manifests.h"
 #include "controller/policy/wording.h"
@@ -74,19 +76,45 @@ static void add_instances_ready(const struct verdicts *verdicts, const struct ce
                      census->judged == 1 ? "is" : "are");
 }
 
-/* What makes it unready and has no condition of its own, or NULL. The caller owns the result. */
-static char *describe_faults(const struct configuration_snapshot *snapshot,
-                             const struct broker_plan *services, const char **ret_reason)
+static void add_fault(struct buffer *message, struct condition *fault, struct condition kind,
+                      const struct strlist *clauses)
 {
+    if (clauses->count == 0)
+        return;
+
+    cleanup_free char *sentence = list_as_sentence(clauses);
+    buffer_separate(message, " ");
+    buffer_add(message, sentence);
+    if (!fault->reason)
+        *fault = kind;
+}
+
+/* What makes it unready and has no condition of its own; without a reason if nothing does. */
+static struct condition find_fault(const struct configuration_snapshot *snapshot,
+                                   const struct broker_plan *services, struct buffer *message)
+{
+    struct condition fault = { .status = CONDITION_FALSE };
     cleanup_free char *on_nodes =
-        started_describe_faults(snapshot->configuration, snapshot->fleet, ret_reason);
+        started_describe_faults(snapshot->configuration, snapshot->fleet, &fault.reason);
+    cleanup_strlist struct strlist blocked = { 0 };
 
-    if (services->refusals.count == 0)
-        return STEAL(on_nodes);
+    strlist_add_all(&blocked, &services->blocked);
+    strlist_add_all(&blocked, &snapshot->stale_instances);
+    if (snapshot->configuration->akri_finalizers)
+        write_history_quote(snapshot->attempts->writes, TARGET_FINALIZERS, &blocked);
 
-    cleanup_free char *refusals = list_clauses(&services->refusals, MAX_LISTED);
-    cleanup_free char *sentence = as_sentence(refusals);
-    return on_nodes ? xasprintf("%s %s", on_nodes, sentence) : STEAL(sentence);
+    buffer_add(message, text_or(on_nodes, ""));
+    add_fault(message, &fault,
+              (struct condition){ .reason = REASON_CREATE_FAILED, .status = CONDITION_FALSE },
+              &services->refusals);
+    add_fault(message, &fault,
+              (struct condition){ .reason = REASON_WRITE_REFUSED, .status = CONDITION_FALSE },
+              &blocked);
+    add_fault(message, &fault,
+              (struct condition){ .reason = REASON_WATCH_FAILED, .status = CONDITION_UNKNOWN },
+              &services->unwatched);
+    fault.message = buffer_text(message);
+    return fault;
 }
 
 static void compute_status(const struct configuration_snapshot *snapshot,
@@ -94,8 +122,8 @@ static void compute_status(const struct configuration_snapshot *snapshot,
                            struct configuration_status *status)
 {
     const struct configuration *configuration = snapshot->configuration;
-    struct condition broken = { .status = CONDITION_FALSE, .reason = REASON_CREATE_FAILED };
-    cleanup_free char *faults = describe_faults(snapshot, services, &broken.reason);
+    cleanup_buffer struct buffer fault_message = { 0 };
+    struct condition fault = find_fault(snapshot, services, &fault_message);
     struct verdicts verdicts = {
         .stored = &configuration->status.conditions,
         .result = &status->conditions,
@@ -109,8 +137,7 @@ static void compute_status(const struct configuration_snapshot *snapshot,
 
     started_add_condition(&verdicts, configuration, snapshot->fleet, census->seen);
     add_instances_ready(&verdicts, census);
-    broken.message = faults;
-    verdicts_finish(&verdicts, faults ? &broken : NULL,
+    verdicts_finish(&verdicts, fault.reason ? &fault : NULL,
                     census->judged > 0 ? "Discovery is running and every Instance is Ready."
                                        : "Discovery is running, and there are no Instances.",
                     our_condition_types);
@@ -162,6 +189,7 @@ static void plan_service(const struct configuration_snapshot *snapshot, const st
     bool is_wanted = configuration->configuration_service.spec && census->owned > 0 &&
                      configuration_wants_brokers(configuration);
 
+    broker_plan_remove_leftovers(services);
     if (!problem)
         broker_plan_service(services, snapshot->services, snapshot->service_count,
                             is_wanted ? manifest_of_configuration_service(configuration) : NULL);

@@ -14,8 +14,9 @@ struct configuration_snapshot {
     const struct broker *const *services;
     size_t service_count;
     const struct attempts *attempts;
-    int64_t edited_ms;         /* when we first saw this generation */
-    int64_t status_written_ms; /* 0: never */
+    struct strlist stale_instances; /* a clause for each whose status cannot be written */
+    int64_t edited_ms;              /* when we first saw this generation */
+    int64_t status_written_ms;      /* 0: never */
 };
 
 /* At most one of action and status_patch is set. */
@@ -28,7 +29,7 @@ struct configuration_plan {
 
 #define cleanup_configuration_plan CLEANUP(configuration_plan_done)
 
-/* Reads no clock, does no I/O and keeps no pointer into the snapshot. */
+/* Reads no clock and does no I/O. */
 struct configuration_plan configuration_plan_compute(const struct configuration_snapshot *snapshot,
                                                      struct moment now);
 void configuration_plan_done(struct configuration_plan *plan);

@@ -128,9 +128,7 @@ static char *describe_instance_fate(const struct membership *membership)
     return xasprintf("The Instance will be deleted at %s unless the device returns.", last);
 }
 
-void healthy_add_condition(const struct verdicts *verdicts,
-                           const struct instance_snapshot *snapshot,
-                           const struct membership *membership)
+void healthy_add_condition(const struct verdicts *verdicts, const struct membership *membership)
 {
     cleanup_strlist struct strlist losses = { 0 };
 

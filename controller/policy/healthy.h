@@ -4,9 +4,7 @@
 #include "controller/policy/membership.h"
 #include "controller/policy/verdicts.h"
 
-void healthy_add_condition(const struct verdicts *verdicts,
-                           const struct instance_snapshot *snapshot,
-                           const struct membership *membership);
+void healthy_add_condition(const struct verdicts *verdicts, const struct membership *membership);
 
 /* For members that have entered or left grace while the condition stayed as it was. */
 void healthy_add_notices(struct notices *notices, const struct instance_snapshot *snapshot,

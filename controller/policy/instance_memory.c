@@ -9,7 +9,7 @@ void instance_memory_done(struct instance_memory *memory)
     for (size_t i = 0; i < memory->member_count; i++)
         free(memory->members[i].node);
     free(memory->members);
-    attempts_done(&memory->attempts);
+    broker_backoff_done(&memory->backoff);
     *memory = (struct instance_memory){ 0 };
 }
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/model/instance.h"
-#include "controller/policy/attempts.h"
+#include "controller/policy/broker_backoff.h"
 #include "controller/policy/moment.h"
 
 struct member_memory {
@@ -20,7 +20,7 @@ struct instance_memory {
     int64_t edited_ms;     /* likewise: when its Configuration last was */
     struct member_memory *members;
     size_t member_count;
-    struct attempts attempts;
+    struct broker_backoff backoff;
 
     /* The Configuration cache has caught up with this Instance, so it can be believed when it
      * lacks the owner. */

@@ -8,6 +8,7 @@
 #include "controller/policy/jobs.h"
 #include "controller/policy/live_state.h"
 #include "controller/policy/manifests.h"
+#include "controller/policy/placement.h"
 #include "controller/policy/pods.h"
 #include "controller/policy/probes_passing.h"
 #include "controller/policy/wording.h"
@@ -33,24 +34,44 @@ static char *broker_spec_problem(const struct configuration *configuration)
     return problem ? problem : xstrdup_or_null(configuration->broker_problem);
 }
 
-static void plan_brokers(const struct instance_snapshot *snapshot,
+/* A kind is needed if the Configuration wants it, or if one was there when we last could look. */
+static bool can_plan(const struct instance_snapshot *snapshot, enum broker_kind kind,
+                     bool is_wanted, struct broker_plan *brokers)
+{
+    return !(is_wanted || live_state_lists(snapshot->instance, kind)) ||
+           broker_plan_sees(brokers, kind);
+}
+
+/* Returns whether the Configuration could be acted on. */
+static bool plan_brokers(const struct instance_snapshot *snapshot,
                          const struct membership *membership, struct broker_plan *brokers)
 {
     const struct configuration *configuration = snapshot->configuration;
     cleanup_free char *problem = configuration ? broker_spec_problem(configuration) : NULL;
 
+    broker_plan_remove_leftovers(brokers);
     if (!configuration || problem)
-        return;
+        return false;
 
     bool is_wanted = configuration_wants_brokers(configuration);
-    struct json *service = NULL;
-    if (is_wanted && configuration->instance_service.spec)
-        service = manifest_of_instance_service(configuration, snapshot->instance);
+    bool wants_job = is_wanted && configuration->job.spec;
+    bool wants_service = is_wanted && configuration->instance_service.spec;
 
-    pods_plan(snapshot, membership, configuration->pod.spec ? (size_t)configuration->capacity : 0,
-              brokers);
-    jobs_plan(snapshot, membership, is_wanted && configuration->job.spec, brokers);
-    broker_plan_service(brokers, snapshot->brokers, snapshot->broker_count, service);
+    /* A Job is drained by its Pods, and neither kind may start beside an unseen one of the other.
+     */
+    brokers->workloads_are_unknown = !can_plan(snapshot, BROKER_POD, is_wanted, brokers) ||
+                                     !can_plan(snapshot, BROKER_JOB, wants_job, brokers);
+    if (!brokers->workloads_are_unknown) {
+        pods_plan(snapshot, membership,
+                  configuration->pod.spec ? (size_t)configuration->capacity : 0, brokers);
+        jobs_plan(snapshot, membership, wants_job, brokers);
+    }
+
+    if (can_plan(snapshot, BROKER_SERVICE, wants_service, brokers))
+        broker_plan_service(
+            brokers, snapshot->brokers, snapshot->broker_count,
+            wants_service ? manifest_of_instance_service(configuration, snapshot->instance) : NULL);
+    return true;
 }
 
 /* Returns whether brokers are part of the verdict. */
@@ -62,7 +83,7 @@ static bool add_broker_conditions(const struct verdicts *verdicts,
     cleanup_free char *problem = configuration ? broker_spec_problem(configuration) : NULL;
     bool is_known = configuration && !problem;
 
-    if (is_known && !configuration_wants_brokers(configuration))
+    if (is_known && !configuration_wants_brokers(configuration) && brokers->unwatched.count == 0)
         return false;
 
     if (!configuration)
@@ -132,11 +153,14 @@ static void compute_status(const struct instance_snapshot *snapshot,
 
     live_state_compute(snapshot, brokers->now.wall_ms, &status->resources);
 
-    healthy_add_condition(&verdicts, snapshot, membership);
+    healthy_add_condition(&verdicts, membership);
     bool has_brokers = add_broker_conditions(&verdicts, snapshot, brokers);
     probes_passing_add_condition(&verdicts, snapshot, membership);
-    verdicts_finish(&verdicts, NULL, ready_message(has_brokers, &status->conditions),
-                    our_condition_types);
+
+    cleanup_free char *blocked = list_as_sentence(&brokers->blocked);
+    struct condition refused = { NULL, REASON_WRITE_REFUSED, blocked, CONDITION_FALSE };
+    verdicts_finish(&verdicts, brokers->blocked.count > 0 ? &refused : NULL,
+                    ready_message(has_brokers, &status->conditions), our_condition_types);
 }
 
 static bool plan_status(const struct instance_snapshot *snapshot,
@@ -221,30 +245,79 @@ static bool awaits_first_report(const struct instance_snapshot *snapshot, struct
            !moment_reached(now, snapshot->memory->first_seen_ms + JOINING_MS, recheck_ms);
 }
 
-static void plan_living_instance(const struct instance_snapshot *snapshot, struct moment now,
-                                 struct instance_plan *plan)
+static void plan_superseded(const struct instance *instance, struct instance_plan *plan)
 {
+    plan_delete(instance, "its Configuration was replaced by this one", plan);
+}
+
+static void quote_own_refusals(const struct instance_snapshot *snapshot, enum instance_step step,
+                               struct strlist *clauses)
+{
+    const struct write_history *writes = snapshot->attempts.writes;
+
+    if (step == INSTANCE_DELETE)
+        write_history_quote(writes, TARGET_DELETE, clauses);
+    if (step == INSTANCE_PATCH_MEMBERS)
+        write_history_quote(writes, TARGET_MEMBERS, clauses);
+    if (snapshot->instance->akri_finalizers)
+        write_history_quote(writes, TARGET_FINALIZERS, clauses);
+}
+
+static void plan_living_instance(const struct instance_snapshot *snapshot, bool is_superseded,
+                                 struct moment now, struct instance_plan *plan)
+{
+    const struct configuration *configuration = snapshot->configuration;
     cleanup_membership struct membership membership =
         membership_assess(snapshot, now, &plan->recheck_ms);
     cleanup_broker_plan struct broker_plan brokers = {
-        .attempts = &snapshot->memory->attempts,
+        .attempts = &snapshot->attempts,
         .now = now,
         .recheck_ms = NEVER_MS,
     };
+    bool needs_dry_run = plan_brokers(snapshot, &membership, &brokers) &&
+                         configuration_wants_brokers(configuration) &&
+                         configuration_pod_spec(configuration) &&
+                         placement_needs_dry_run(snapshot, &membership, &brokers);
 
-    plan_brokers(snapshot, &membership, &brokers);
-    plan->recheck_ms = MIN(plan->recheck_ms, brokers.recheck_ms);
+    /* It comes last, but the status must tell if it is refused. */
+    cleanup_instance_plan struct instance_plan last = { .recheck_ms = NEVER_MS };
+    if (is_superseded)
+        plan_superseded(snapshot->instance, &last);
+    else
+        plan_members(snapshot, &membership, now, &last);
+    quote_own_refusals(snapshot, last.step, &brokers.blocked);
+
+    plan->recheck_ms = MIN(plan->recheck_ms, MIN(brokers.recheck_ms, last.recheck_ms));
     plan->wants_roll_turn = brokers.wants_roll_turn;
     plan->blocks_roll = pods_block_roll(snapshot, &membership, &brokers);
 
-    if (brokers.action.verb != BROKER_DO_NOTHING) {
+    if (needs_dry_run) {
+        plan->step = INSTANCE_CHECK_ADMISSION;
+        plan->body = manifest_of_dry_run(configuration, snapshot->instance);
+    } else if (brokers.action.verb != BROKER_DO_NOTHING) {
         plan->step = INSTANCE_ACT_ON_BROKER;
         plan->blocks_roll = true;
         plan->action = brokers.action;
         brokers.action = (struct broker_action){ 0 };
     } else if (!plan_status(snapshot, &membership, &brokers, plan)) {
-        plan_members(snapshot, &membership, now, plan);
+        plan->step = last.step;
+        plan->body = STEAL(last.body);
+        plan->notices = last.notices;
+        last.notices = (struct notices){ 0 };
     }
+}
+
+/* It goes without a status of its own, unless that has to tell of a refusal. */
+static void plan_superseded_instance(const struct instance_snapshot *snapshot, struct moment now,
+                                     struct instance_plan *plan)
+{
+    struct instance_snapshot ownerless = *snapshot;
+
+    ownerless.configuration = NULL;
+    if (write_history_get(snapshot->attempts.writes, TARGET_DELETE)->refusal)
+        plan_living_instance(&ownerless, true, now, plan);
+    else
+        plan_superseded(snapshot->instance, plan);
 }
 
 struct instance_plan instance_plan_compute(const struct instance_snapshot *snapshot,
@@ -263,8 +336,8 @@ struct instance_plan instance_plan_compute(const struct instance_snapshot *snaps
     if (!belongs && !snapshot->memory->configuration_checked)
         plan.step = INSTANCE_CHECK_CONFIGURATION;
     else if (!belongs && configuration)
-        plan_delete(instance, "its Configuration was replaced by this one", &plan);
+        plan_superseded_instance(snapshot, now, &plan);
     else if (!awaits_first_report(snapshot, now, &plan.recheck_ms))
-        plan_living_instance(snapshot, now, &plan);
+        plan_living_instance(snapshot, false, now, &plan);
     return plan;
 }

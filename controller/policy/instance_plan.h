@@ -9,6 +9,7 @@
 enum instance_step {
     INSTANCE_REST,
     INSTANCE_CHECK_CONFIGURATION, /* read it uncached: the cache may only be late */
+    INSTANCE_CHECK_ADMISSION,     /* create a Pod as a dry run, to see its tolerations */
     INSTANCE_ACT_ON_BROKER,
     INSTANCE_WRITE_STATUS,
     INSTANCE_PATCH_MEMBERS,
@@ -18,7 +19,7 @@ enum instance_step {
 struct instance_plan {
     enum instance_step step;
     struct broker_action action;
-    struct json *body; /* a merge patch, a JSON Patch or DeleteOptions, all tied to the version */
+    struct json *body;      /* the Pod; else a patch or DeleteOptions, tied to the version */
     struct notices notices; /* about the Instance; for a delete, about its Configuration */
 
     int64_t recheck_ms; /* steady time at which time alone changes the plan, or NEVER_MS */
@@ -28,7 +29,7 @@ struct instance_plan {
 
 #define cleanup_instance_plan CLEANUP(instance_plan_done)
 
-/* Reads no clock, does no I/O and keeps no pointer into the snapshot. */
+/* Reads no clock and does no I/O. */
 struct instance_plan instance_plan_compute(const struct instance_snapshot *snapshot,
                                            struct moment now);
 void instance_plan_done(struct instance_plan *plan);

@@ -90,7 +90,7 @@ void jobs_plan(const struct instance_snapshot *snapshot, const struct membership
             broker_plan_delete(plan, job, why);
         else
             broker_plan_adopt(plan, job, configuration->job.hash,
-                              snapshot->instance->device_revision);
+                              snapshot->instance->device_revision, NULL);
     }
 
     if (!is_wanted || exists)

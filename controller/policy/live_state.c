@@ -42,6 +42,19 @@ static bool is_synced(const struct instance_snapshot *snapshot, const struct bro
            !broker_note_differs(broker->device_revision, snapshot->instance->device_revision);
 }
 
+/* It keeps its time unless it has changed. */
+static void add_stamped(const struct instance *instance, struct resource_row row,
+                        int64_t now_wall_ms, struct resource_rows *rows)
+{
+    const struct resource_row *stored = resource_rows_find(&instance->status.resources, row.uid);
+
+    if (stored && resource_row_says_the_same(stored, &row))
+        row.updated_ms = stored->updated_ms;
+    else
+        row.updated_ms = now_wall_ms / SECOND_MS * SECOND_MS;
+    resource_rows_add(rows, &row);
+}
+
 static void add_row(const struct instance_snapshot *snapshot, const struct broker *broker,
                     int64_t now_wall_ms, struct resource_rows *rows)
 {
@@ -56,7 +69,6 @@ static void add_row(const struct instance_snapshot *snapshot, const struct broke
         .health = broker_is_well(broker) ? HEALTH_HEALTHY : HEALTH_UNHEALTHY,
         .synced = is_synced(snapshot, broker),
         .created_ms = broker->object.created_ms,
-        .updated_ms = now_wall_ms / SECOND_MS * SECOND_MS,
     };
 
     /* Its kubelet is not there to say. */
@@ -64,12 +76,32 @@ static void add_row(const struct instance_snapshot *snapshot, const struct broke
     if (broker->state == BROKER_NOT_READY && node && !node->ready)
         row.health = HEALTH_UNKNOWN;
 
-    const struct resource_row *stored =
-        resource_rows_find(&snapshot->instance->status.resources, row.uid);
-    if (stored && resource_row_says_the_same(stored, &row))
-        row.updated_ms = stored->updated_ms;
+    add_stamped(snapshot->instance, row, now_wall_ms, rows);
+}
 
-    resource_rows_add(rows, &row);
+/* They are the only record of what exists meanwhile, and so of what must not be made twice. */
+static void keep_unwatched_rows(const struct instance_snapshot *snapshot, enum broker_kind kind,
+                                int64_t now_wall_ms, struct resource_rows *rows)
+{
+    const struct resource_rows *stored = &snapshot->instance->status.resources;
+
+    for (size_t i = 0; i < stored->count; i++) {
+        struct resource_row row = stored->items[i];
+
+        row.health = HEALTH_UNKNOWN;
+        row.message = "The controller cannot see it.";
+        if (text_equal(row.kind, broker_resources[kind].kind))
+            add_stamped(snapshot->instance, row, now_wall_ms, rows);
+    }
+}
+
+bool live_state_lists(const struct instance *instance, enum broker_kind kind)
+{
+    for (size_t i = 0; i < instance->status.resources.count; i++) {
+        if (text_equal(instance->status.resources.items[i].kind, broker_resources[kind].kind))
+            return true;
+    }
+    return false;
 }
 
 void live_state_compute(const struct instance_snapshot *snapshot, int64_t now_wall_ms,
@@ -85,6 +117,11 @@ void live_state_compute(const struct instance_snapshot *snapshot, int64_t now_wa
     for (size_t i = 0; i < snapshot->broker_count; i++) {
         if (snapshot->brokers[i]->owner == OWNED_BY_INSTANCE)
             add_row(snapshot, snapshot->brokers[i], now_wall_ms, ret);
+    }
+
+    for (enum broker_kind kind = 0; kind < BROKER_KIND_COUNT; kind++) {
+        if (snapshot->attempts.unwatched[kind])
+            keep_unwatched_rows(snapshot, kind, now_wall_ms, ret);
     }
 
     size_t limit = ret->count + MAX_JOB_PODS;

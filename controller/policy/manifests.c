@@ -111,6 +111,24 @@ struct json *manifest_of_pod(const struct configuration *configuration,
     return pod;
 }
 
+struct json *manifest_of_dry_run(const struct configuration *configuration,
+                                 const struct instance *instance)
+{
+    const struct json *job_pod = json_at(configuration->job.spec, "template", "metadata");
+    struct json *pod =
+        manifest_new(&broker_resources[BROKER_POD], instance->object.namespace, NULL);
+    struct json *metadata = json_get(pod, "metadata");
+
+    JSON_FOREACH(field, json_is(job_pod, JSON_OBJECT) ? job_pod : NULL)
+        json_set(metadata, field->key, json_copy(field));
+    json_set_string(metadata, "generateName", "vigla-dry-run-");
+    manifest_add_owner(pod, owner_reference_new(&instance_resource, &instance->object));
+    label_as_broker(pod, configuration, instance);
+    json_set(pod, "spec", json_copy(configuration_pod_spec(configuration)));
+    fill_placeholders(json_get(pod, "spec"), instance);
+    return pod;
+}
+
 struct json *manifest_of_job(const struct configuration *configuration,
                              const struct instance *instance, const struct strlist *avoided_nodes)
 {

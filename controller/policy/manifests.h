@@ -10,6 +10,9 @@ char *broker_pod_name(const struct instance *instance, const char *node);
 
 struct json *manifest_of_pod(const struct configuration *configuration,
                              const struct instance *instance, const char *node);
+/* A Pod like the Configuration's brokers, under a name that is free. */
+struct json *manifest_of_dry_run(const struct configuration *configuration,
+                                 const struct instance *instance);
 struct json *manifest_of_job(const struct configuration *configuration,
                              const struct instance *instance, const struct strlist *avoided_nodes);
 struct json *manifest_of_instance_service(const struct configuration *configuration,

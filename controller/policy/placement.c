@@ -5,29 +5,31 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "controller/policy/manifests.h"
+#include "controller/policy/scheduling.h"
 #include "controller/policy/wording.h"
 
 #define MAX_PERIODS_AWAITED 5
+#define DRY_RUN_INTERVAL_MS MINUTE_MS
 
-static bool is_selected(const struct json *pod_spec, const struct node *node)
+static bool knows_admission(const struct instance_snapshot *snapshot)
 {
-    cleanup_strmap struct strmap selector = { 0 };
-    const char *named = json_text_at(pod_spec, "nodeName");
+    return snapshot->admission.generation == snapshot->configuration->object.generation;
+}
 
-    json_to_strmap(json_get(pod_spec, "nodeSelector"), &selector);
-    return strmap_includes(&node->labels, &selector) &&
-           (text_is_empty(named) || text_equal(named, node->object.name));
+static const struct json *repelling_taint(const struct instance_snapshot *snapshot,
+                                          const struct node *node)
+{
+    const struct json *admitted = knows_admission(snapshot) ? snapshot->admission.pod_spec : NULL;
+
+    return scheduling_find_taint(
+        admitted ? admitted : configuration_pod_spec(snapshot->configuration), node);
 }
 
 enum obstacle placement_obstacle(const struct instance_snapshot *snapshot,
                                  const struct member *member)
 {
-    const struct configuration *configuration = snapshot->configuration;
     const struct node *node = member->view->node;
-    const struct json *pod_spec = configuration->pod.spec;
-
-    if (!pod_spec)
-        pod_spec = json_at(configuration->job.spec, "template", "spec");
+    const struct json *pod_spec = configuration_pod_spec(snapshot->configuration);
 
     if (snapshot->instance->maintenance.state == MAINTENANCE_DRAINING)
         return OBSTACLE_INSTANCE_DRAINING;
@@ -37,11 +39,33 @@ enum obstacle placement_obstacle(const struct instance_snapshot *snapshot,
         return OBSTACLE_DEVICE_UNSEEN;
     if (!node || !node->ready)
         return OBSTACLE_NODE_NOT_READY;
-    if (!is_selected(pod_spec, node))
+    if (!scheduling_selects(pod_spec, node))
         return OBSTACLE_NODE_NOT_SELECTED;
+    if (!scheduling_has_affinity(pod_spec, node))
+        return OBSTACLE_NO_AFFINITY;
     if (node_broker_state(node) == MAINTENANCE_DRAINING)
         return OBSTACLE_DRAINING;
-    return node_broker_state(node) == MAINTENANCE_CORDONED ? OBSTACLE_CORDONED : OBSTACLE_NONE;
+    if (node_broker_state(node) == MAINTENANCE_CORDONED)
+        return OBSTACLE_CORDONED;
+
+    /* Last, because kubectl cordon sets a taint too. */
+    return repelling_taint(snapshot, node) ? OBSTACLE_TAINTED : OBSTACLE_NONE;
+}
+
+bool placement_needs_dry_run(const struct instance_snapshot *snapshot,
+                             const struct membership *membership, struct broker_plan *plan)
+{
+    bool any_tainted = false;
+
+    for (size_t i = 0; i < membership->count; i++)
+        any_tainted |= placement_obstacle(snapshot, &membership->members[i]) == OBSTACLE_TAINTED;
+    if (!any_tainted || !knows_admission(snapshot))
+        return any_tainted;
+
+    /* Nothing tells us of a change to admission, and the user may be making one to get a broker. */
+    return (plan->unplaceable_cause || !snapshot->admission.pod_spec) &&
+           moment_reached(plan->now, snapshot->admission.asked_ms + DRY_RUN_INTERVAL_MS,
+                          &plan->recheck_ms);
 }
 
 const char *placement_why_leave(const struct instance_snapshot *snapshot, const char *node_name)
@@ -109,8 +133,12 @@ static int compare_candidates(const void *a, const void *b)
     size_t left_brokers = left->member->view->broker_count;
     size_t right_brokers = right->member->view->broker_count;
 
+    if (left->has_unlabelled_pod != right->has_unlabelled_pod)
+        return left->has_unlabelled_pod ? -1 : 1;
     if (left->has_failed_before != right->has_failed_before)
         return left->has_failed_before ? 1 : -1;
+    if (!left->member->doubt != !right->member->doubt)
+        return left->member->doubt ? 1 : -1;
     if (expected_verdict(left) != expected_verdict(right))
         return expected_verdict(left) > expected_verdict(right) ? -1 : 1;
     if (left_score != right_score)
@@ -134,12 +162,15 @@ struct candidates placement_free_nodes(const struct instance_snapshot *snapshot,
             continue;
 
         cleanup_free char *name = broker_pod_name(snapshot->instance, member->name);
+        enum namesake namesake = broker_backoff_get(plan->attempts->backoff, name)->namesake;
+
         *ARRAY_APPEND(free_nodes.items, free_nodes.count) = (struct candidate){
             .member = member,
             .awaits_probes = awaits_probes(snapshot, member, plan),
+            .has_unlabelled_pod = namesake == NAMESAKE_UNLABELLED,
             .has_failed_before =
                 instance_memory_member(snapshot->memory, member->name)->unschedulable ||
-                attempts_get(&snapshot->memory->attempts, name)->name_is_taken,
+                namesake == NAMESAKE_FOREIGN || broker_plan_has_leftover(plan, name),
         };
     }
     ARRAY_SORT(free_nodes.items, free_nodes.count, compare_candidates);
@@ -150,20 +181,28 @@ struct candidates placement_free_nodes(const struct instance_snapshot *snapshot,
     return free_nodes;
 }
 
-const char *obstacle_phrase(enum obstacle obstacle)
+char *placement_describe(const struct instance_snapshot *snapshot, const struct member *member)
 {
     static const char *const phrases[] = {
         [OBSTACLE_NONE] = "still has a terminating broker",
         [OBSTACLE_DEVICE_UNSEEN] = "does not see the device",
         [OBSTACLE_NODE_NOT_READY] = "is not Ready",
         [OBSTACLE_NODE_NOT_SELECTED] = "does not match the broker's nodeSelector",
+        [OBSTACLE_NO_AFFINITY] = "does not match the broker's required node affinity",
         [OBSTACLE_CORDONED] = "is cordoned",
         [OBSTACLE_DRAINING] = "is draining",
         [OBSTACLE_INSTANCE_CORDONED] = "takes none while the Instance is cordoned",
         [OBSTACLE_INSTANCE_DRAINING] = "takes none while the Instance is draining",
     };
+    enum obstacle obstacle = placement_obstacle(snapshot, member);
 
-    return phrases[obstacle];
+    if (obstacle != OBSTACLE_TAINTED)
+        return xasprintf("%s %s", member->name, phrases[obstacle]);
+
+    cleanup_free char *taint =
+        scheduling_describe_taint(repelling_taint(snapshot, member->view->node));
+    return xasprintf("%s has the taint %s, which the broker does not tolerate", member->name,
+                     taint);
 }
 
 void placement_explain(const struct instance_snapshot *snapshot,
@@ -186,8 +225,9 @@ void placement_explain(const struct instance_snapshot *snapshot,
          i++) {
         const struct member *member = &membership->members[i];
         enum obstacle obstacle = placement_obstacle(snapshot, member);
+        cleanup_free char *clause = placement_describe(snapshot, member);
 
-        strlist_addf(&clauses, "%s %s", member->name, obstacle_phrase(obstacle));
+        strlist_add(&clauses, clause);
         if (obstacle == OBSTACLE_CORDONED || obstacle == OBSTACLE_DRAINING)
             state = MAX(state, node_broker_state(member->view->node));
     }

@@ -10,6 +10,8 @@ enum obstacle {
     OBSTACLE_DEVICE_UNSEEN,
     OBSTACLE_NODE_NOT_READY,
     OBSTACLE_NODE_NOT_SELECTED,
+    OBSTACLE_NO_AFFINITY,
+    OBSTACLE_TAINTED,
     OBSTACLE_CORDONED,
     OBSTACLE_DRAINING,
     OBSTACLE_INSTANCE_CORDONED,
@@ -18,8 +20,9 @@ enum obstacle {
 
 struct candidate {
     const struct member *member;
-    bool awaits_probes;     /* it ranks as passing for now, and a Pod for it waits */
-    bool has_failed_before; /* a broker was unschedulable there, or its name is taken */
+    bool awaits_probes;      /* it ranks as passing for now, and a Pod for it waits */
+    bool has_unlabelled_pod; /* which no cache shows: going elsewhere would make a second */
+    bool has_failed_before;  /* a broker was unschedulable there, or its name is taken */
 };
 
 struct candidates {
@@ -32,8 +35,12 @@ enum obstacle placement_obstacle(const struct instance_snapshot *snapshot,
 
 /* Why a broker must leave the node: follows "because". NULL if it may stay. */
 const char *placement_why_leave(const struct instance_snapshot *snapshot, const char *node_name);
-/* Follows the name of the node. */
-const char *obstacle_phrase(enum obstacle obstacle);
+/* The obstacle in words: "a is cordoned". The caller owns the result. */
+char *placement_describe(const struct instance_snapshot *snapshot, const struct member *member);
+
+/* Whether a taint is in the way that admission may yet add a toleration for. A dry run tells. */
+bool placement_needs_dry_run(const struct instance_snapshot *snapshot,
+                             const struct membership *membership, struct broker_plan *plan);
 
 /* The eligible members whose Pod name is not in use. */
 struct candidates placement_free_nodes(const struct instance_snapshot *snapshot,

@@ -78,11 +78,36 @@ static void roll(const struct pod_planner *planner, const struct broker *pod)
         return;
     }
 
-    plan->wants_roll_turn = true;
     text_replace(&plan->roll_remark, "The broker spec was edited; Pods are replaced one at a time, "
                                      "each when the one before is Ready.");
+    if (broker_plan_delete_is_held(plan, pod)) {
+        plan->roll_is_refused = true;
+        return;
+    }
+
+    plan->wants_roll_turn = true;
     if (planner->snapshot->may_roll)
         broker_plan_delete(plan, pod, why);
+}
+
+static void explain_kept_pod(const struct pod_planner *planner, const struct broker *pod,
+                             const struct member *member)
+{
+    cleanup_free char *obstacle = placement_describe(planner->snapshot, member);
+
+    planner->plan->roll_remark = xasprintf(
+        "The broker spec was edited, but Pod %s is kept because %s.", pod->object.name, obstacle);
+}
+
+static void adopt(const struct pod_planner *planner, const struct broker *pod)
+{
+    const struct configuration *configuration = planner->snapshot->configuration;
+    const struct instance *instance = planner->snapshot->instance;
+    cleanup_json struct json *manifest =
+        pod->lacks_labels ? manifest_of_pod(configuration, instance, pod->node) : NULL;
+
+    broker_plan_adopt(planner->plan, pod, configuration->pod.hash, instance->device_revision,
+                      json_at(manifest, "metadata", "labels"));
 }
 
 static void review(const struct pod_planner *planner, const struct broker *pod)
@@ -98,19 +123,18 @@ static void review(const struct pod_planner *planner, const struct broker *pod)
         return;
 
     /* Even an old or a failed Pod is better than none. */
-    enum obstacle obstacle = placement_obstacle(snapshot, member);
-    bool is_replaceable = obstacle == OBSTACLE_NONE || planner->spare_nodes > 0;
+    bool is_replaceable =
+        placement_obstacle(snapshot, member) == OBSTACLE_NONE || planner->spare_nodes > 0;
 
     if (is_outdated && is_replaceable)
         roll(planner, pod);
     else if (is_outdated && !plan->roll_remark)
-        plan->roll_remark =
-            xasprintf("The broker spec was edited, but Pod %s is kept because %s %s.",
-                      pod->object.name, member->name, obstacle_phrase(obstacle));
+        explain_kept_pod(planner, pod, member);
 
     if (is_replaceable && pod->state == BROKER_FAILED) {
         /* Until then it stays, to show why it failed. */
-        int64_t replace_at_ms = attempts_get(plan->attempts, pod->object.name)->replace_at_ms;
+        int64_t replace_at_ms =
+            broker_backoff_get(plan->attempts->backoff, pod->object.name)->replace_at_ms;
         if (moment_reached(plan->now, replace_at_ms, &plan->recheck_ms))
             broker_plan_delete(plan, pod, "it has failed");
     } else if (is_replaceable && !broker_is_finished(pod) &&
@@ -119,7 +143,7 @@ static void review(const struct pod_planner *planner, const struct broker *pod)
     } else if (is_replaceable && pod->crash_looping && member->has_returned) {
         broker_plan_delete(plan, pod, "it was in a crash loop and its device has returned");
     } else {
-        broker_plan_adopt(plan, pod, spec_hash, revision);
+        adopt(planner, pod);
     }
 }
 
@@ -213,7 +237,7 @@ void pods_plan(const struct instance_snapshot *snapshot, const struct membership
 bool pods_block_roll(const struct instance_snapshot *snapshot, const struct membership *membership,
                      const struct broker_plan *plan)
 {
-    if (plan->missing.count > 0)
+    if (plan->missing.count > 0 || plan->roll_is_refused || plan->workloads_are_unknown)
         return true;
 
     for (size_t i = 0; i < snapshot->broker_count; i++) {

@@ -6,6 +6,7 @@
 #include "common/model/configuration.h"
 #include "common/model/instance.h"
 #include "common/model/node.h"
+#include "controller/policy/attempts.h"
 #include "controller/policy/heartbeat.h"
 #include "controller/policy/instance_memory.h"
 
@@ -16,6 +17,13 @@ struct node_view {
     bool deleted;                    /* an uncached read has found no such Node */
     enum agent_state agent;
     size_t broker_count; /* broker Pods of all Instances that are meant for it */
+};
+
+/* What a dry run has shown of a Configuration's Pods. Admission may add tolerations. */
+struct admission {
+    int64_t generation;    /* of the Configuration; 0 until there has been one */
+    int64_t asked_ms;      /* steady clock */
+    struct json *pod_spec; /* as it would be stored; NULL if it was refused */
 };
 
 struct instance_snapshot {
@@ -32,6 +40,8 @@ struct instance_snapshot {
     /* What the Instance owns, and the Pods of its Jobs, sorted by name. */
     const struct broker *const *brokers;
     size_t broker_count;
+    struct attempts attempts;
+    struct admission admission;
 
     /* All Nodes whose vigla/state closes them, sorted. A Job could be scheduled to any. */
     struct strlist closed_nodes;

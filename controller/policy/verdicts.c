@@ -125,7 +125,8 @@ static bool is_told_elsewhere(const struct condition *condition)
 {
     if (text_equal(condition->type, CONDITION_READY))
         return condition->status != CONDITION_TRUE &&
-               !text_equal(condition->reason, REASON_CREATE_FAILED);
+               !text_equal(condition->reason, REASON_CREATE_FAILED) &&
+               !text_equal(condition->reason, REASON_WRITE_REFUSED);
     return text_equal(condition->reason, REASON_ALL_RESOURCES_SCHEDULED) ||
            text_equal(condition->reason, REASON_ALL_RESOURCES_READY) ||
            text_equal(condition->reason, REASON_ALL_INSTANCES_READY);

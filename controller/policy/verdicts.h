@@ -3,6 +3,9 @@
 
 #include "common/model/condition.h"
 
+#define REASON_WRITE_REFUSED "WriteRefused"
+#define REASON_WATCH_FAILED "WatchFailed"
+
 struct verdicts {
     const struct conditions *stored;
     struct conditions *result;

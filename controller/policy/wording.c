@@ -1,5 +1,6 @@
 #include "controller/policy/wording.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -37,6 +38,14 @@ char *list_clauses(const struct strlist *clauses, size_t limit)
     if (shown < clauses->count)
         buffer_printf(&text, "; and %zu more", clauses->count - shown);
     return buffer_take(&text);
+}
+
+char *list_as_sentence(const struct strlist *clauses)
+{
+    cleanup_free char *text = list_clauses(clauses, MAX_LISTED);
+
+    text[0] = (char)toupper((unsigned char)text[0]);
+    return as_sentence(text);
 }
 
 char *counted(size_t count, const char *noun)

@@ -11,6 +11,9 @@ char *list_names(const struct strlist *names, size_t limit);
 /* "a; b; and 3 more", with each clause cut so that all fit in one message. */
 char *list_clauses(const struct strlist *clauses, size_t limit);
 
+/* The same as a sentence, with a capital and a full stop. */
+char *list_as_sentence(const struct strlist *clauses);
+
 /* "1 node", "0 devices". */
 char *counted(size_t count, const char *noun);
 

@@ -48,6 +48,15 @@ def succeeded(pod):
     return status("Succeeded", False, containers(pod, state={"terminated": {"exitCode": 0}}))
 
 
+def shut_down(pod):
+    """A node that shuts down in order stops a Pod whose containers then exit with 0."""
+    said = {"message": "Pod was terminated in response to imminent node shutdown."}
+    disruption = {"type": "DisruptionTarget", "status": "True", "reason": "TerminationByKubelet"}
+    ended = succeeded(pod)
+    conditions = [*ended["conditions"], {**disruption, **said}]
+    return {**ended, **said, "reason": "Terminated", "conditions": conditions}
+
+
 def failed(pod):
     return status("Failed", False, containers(pod, state={"terminated": {"exitCode": 7}}))
 

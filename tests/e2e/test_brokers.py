@@ -104,6 +104,21 @@ def test_failed_pod_is_replaced_with_back_off(lab, kubelet):
     lab.wait_ready()
 
 
+@pytest.mark.parametrize("policy", ["Always", "OnFailure"])
+def test_broker_that_a_shutdown_left_succeeded_is_replaced(lab, kubelet, policy):
+    lab.agent("a")
+    lab.configure(brokerSpec=pod_broker(restartPolicy=policy))
+    lab.wait_ready()
+    pod = lab.get("pods", POD)
+
+    lab.set_node_ready("a", False)
+    lab.patch("pods", f"{POD}/status", {"status": stand_in.shut_down(pod)})
+    lab.wait_instance("Ready", "False", "BrokerFailed", "was stopped", "imminent node shutdown")
+    lab.set_node_ready("a", True)
+    lab.wait_ready()
+    assert uid(lab.get("pods", POD)) != uid(pod)
+
+
 def test_deleted_pod_is_replaced_and_missed_meanwhile(lab, kubelet):
     lab.agent("a")
     lab.configure(brokerSpec=pod_broker())
@@ -207,6 +222,53 @@ def test_no_eligible_node(lab, kubelet):
     lab.wait_instance("BrokerScheduled", "False", "Cordoned", "a is cordoned")
     lab.kubectl("uncordon", "a")
     lab.wait_ready()
+
+
+def test_taints_and_affinity_choose_the_node_and_move_no_broker(lab, kubelet):
+    for node in "abc":
+        lab.agent(node)
+    lab.kubectl("taint", "node", "a", "node-role.kubernetes.io/control-plane:NoSchedule")
+    lab.kubectl("taint", "node", "c", "site=far:NoExecute")
+    term = {"matchFields": [{"key": "metadata.name", "operator": "NotIn", "values": ["b"]}]}
+    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
+    lab.configure(brokerSpec=pod_broker(affinity={"nodeAffinity": required}))
+    lab.wait_instance(
+        "BrokerScheduled",
+        "False",
+        "NoEligibleNode",
+        "a has the taint node-role.kubernetes.io/control-plane:NoSchedule",
+        "b does not match the broker's required node affinity",
+        "c has the taint site=far:NoExecute",
+    )
+
+    lab.edit(brokerSpec=pod_broker(tolerations=[{"key": "site", "value": "far"}]))
+    lab.wait_ready()
+    pods = lab.uids("pods")
+    assert lab.broker_nodes() == ["c"]
+
+    lab.kubectl("taint", "node", "c", "later:NoSchedule")
+    lab.kubectl("taint", "node", "a", "node-role.kubernetes.io/control-plane-")
+    lab.edit(capacity=2)
+    eventually(lambda: lab.broker_nodes() == ["a", "c"])
+    assert pods.items() < lab.uids("pods").items()
+
+
+@pytest.mark.parametrize("kind", ["pods", "jobs"])
+def test_tolerations_that_admission_adds_count(lab, kubelet, kind):
+    lab.agent("a")
+    lab.kubectl("taint", "node", "a", "sandbox:NoSchedule")
+    runtimes = "/apis/node.k8s.io/v1/runtimeclasses"
+    scheduling = {"tolerations": [{"key": "sandbox", "operator": "Exists"}]}
+    body = {"metadata": {"name": lab.namespace}, "handler": "runsc", "scheduling": scheduling}
+    lab.api.request("POST", runtimes, body)
+    lab.cleanup.callback(lab.api.request, "DELETE", f"{runtimes}/{lab.namespace}")
+
+    broker = pod_broker(runtimeClassName=lab.namespace, restartPolicy="OnFailure")
+    if kind == "jobs":
+        broker = {"brokerJobSpec": {"template": {"spec": broker["brokerPodSpec"]}}}
+    lab.configure(brokerSpec=broker)
+    lab.wait_ready()
+    assert lab.broker_nodes() == ["a"]
 
 
 def test_broker_moves_off_a_dead_node_without_force(lab, kubelet):

@@ -189,7 +189,7 @@ static void test_crash_loop_is_cut_short_when_the_device_returns(void **state)
 static void test_new_device_properties_replace_all_but_finished_brokers(void **state)
 {
     cleanup_world struct world world;
-    start_with_ready_pods(&world, "capacity: 2, " POD_BROKER, "ab");
+    start_with_ready_pods(&world, "capacity: 2, " ONE_SHOT_BROKER, "ab");
 
     world_set_pod_status(&world, 'b', POD_SUCCEEDED);
     world_edit_instance(&world, "{metadata: {annotations: {vigla/device-revision: r2}}}");
@@ -243,7 +243,7 @@ static void test_taken_name_blocks_only_its_node(void **state)
     cleanup_world struct world world;
     world_init(&world, POD_BROKER, "ab");
 
-    attempts_note_name_taken(&world.memory.attempts, "a-cam-pod", "taken", world.now.steady_ms);
+    broker_backoff_note_namesake(&world.memory.backoff, "a-cam-pod", NAMESAKE_FOREIGN);
     world_expect_writes(&world, "create b-cam-pod, status");
 }
 

@@ -77,7 +77,7 @@ static void test_the_quickest_probe_does_not_win(void **state)
 static void test_a_cordon_keeps_a_broker_and_a_drain_moves_it(void **state)
 {
     cleanup_world struct world world;
-    world_init(&world, POD_BROKER, "ab");
+    world_init(&world, ONE_SHOT_BROKER, "ab");
     world_settle(&world);
 
     world_node(&world, 'a')->node.maintenance.state = MAINTENANCE_CORDONED;

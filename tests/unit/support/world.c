@@ -116,6 +116,7 @@ void world_done(struct world *world)
     stored_done(&world->configuration, &configuration_resource);
     stored_done(&world->instance, &instance_resource);
     instance_memory_done(&world->memory);
+    write_history_done(&world->history);
     strlist_done(&world->writes);
 }
 
@@ -134,7 +135,8 @@ void world_restart_controller(struct world *world)
 void world_edit_configuration(struct world *world, const char *changes)
 {
     world->memory.edited_ms = world->now.steady_ms;
-    attempts_done(&world->memory.attempts);
+    broker_backoff_done(&world->memory.backoff);
+    write_history_done(&world->history);
     instance_memory_forget_unschedulable(&world->memory);
     if (!changes) {
         stored_done(&world->configuration, &configuration_resource);
@@ -165,8 +167,8 @@ static void patch_broker(struct world *world, const char *name, const struct jso
     struct stored *stored = &world->brokers[index];
     const struct resource *resource = &broker_resources[world_broker(world, index)->kind];
     if (!patch) {
-        attempts_observe(&world->memory.attempts, world_broker(world, index), NULL,
-                         world->now.steady_ms);
+        broker_backoff_observe(&world->memory.backoff, world_broker(world, index), NULL,
+                               world->now.steady_ms);
         stored_done(stored, resource);
         ARRAY_REMOVE(world->brokers, world->broker_count, index);
         return;
@@ -174,8 +176,8 @@ static void patch_broker(struct world *world, const char *name, const struct jso
 
     merge(stored->value, patch);
     struct object *old = commit(world, stored, resource);
-    attempts_observe(&world->memory.attempts, (const struct broker *)old,
-                     world_broker(world, index), world->now.steady_ms);
+    broker_backoff_observe(&world->memory.backoff, (const struct broker *)old,
+                           world_broker(world, index), world->now.steady_ms);
     resource->free(old);
 }
 
@@ -270,6 +272,7 @@ struct instance_plan world_plan(const struct world *world)
         .node_count = WORLD_NODES,
         .brokers = brokers,
         .broker_count = broker_count,
+        .attempts = { &world->memory.backoff, &world->history },
         .closed_nodes = closed_nodes,
         .default_grace_ms = MINUTE_MS,
         .settled_at_ms = world->settled_at_ms,
@@ -282,8 +285,9 @@ struct instance_plan world_plan(const struct world *world)
 static void create_broker(struct world *world, const struct broker_action *action)
 {
     if (world->refusal) {
-        attempts_note_failure(&world->memory.attempts, action->name, world->refusal,
-                              world->now.steady_ms);
+        cleanup_free char *target = broker_write_target(action->verb, action->kind, action->name);
+
+        write_history_failed(&world->history, target, world->refusal, world->now.steady_ms);
         return;
     }
 
@@ -292,8 +296,8 @@ static void create_broker(struct world *world, const struct broker_action *actio
     stored->value = json_copy(action->body);
     json_set_string(json_get(stored->value, "metadata"), "uid", uid);
     commit(world, stored, &broker_resources[action->kind]);
-    attempts_observe(&world->memory.attempts, NULL, (const struct broker *)stored->parsed,
-                     world->now.steady_ms);
+    broker_backoff_observe(&world->memory.backoff, NULL, (const struct broker *)stored->parsed,
+                           world->now.steady_ms);
 }
 
 static void act_on_broker(struct world *world, const struct broker_action *action)
@@ -308,7 +312,7 @@ static void act_on_broker(struct world *world, const struct broker_action *actio
     }
 
     if (action->verb == BROKER_DELETE) {
-        attempts_note_deleting(&world->memory.attempts, action->name, action->uid);
+        broker_backoff_note_deleting(&world->memory.backoff, action->name, action->object->uid);
         if (action->gives_up_on_node)
             instance_memory_member(&world->memory, action->node)->unschedulable = true;
         if (world->deletes_linger)
@@ -359,6 +363,7 @@ void world_apply(struct world *world, const struct instance_plan *plan)
 {
     switch (plan->step) {
     case INSTANCE_REST:
+    case INSTANCE_CHECK_ADMISSION:
         break;
     case INSTANCE_CHECK_CONFIGURATION:
         strlist_add(&world->writes, "check");

@@ -15,6 +15,7 @@
     ("{phase: Running, conditions: null, containerStatuses: [{name: main, " \
      "state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {exitCode: 3}}}]}")
 #define POD_BROKER "brokerSpec: {brokerPodSpec: {containers: [{name: main, image: one}]}}"
+#define ONE_SHOT_BROKER "brokerSpec: {brokerPodSpec: {restartPolicy: Never}}"
 #define JOB_BROKER "brokerSpec: {brokerJobSpec: {template: {spec: {containers: [{name: main}]}}}}"
 
 /* An object as the API server has it, and as the cache has it. */
@@ -41,6 +42,7 @@ struct world {
     size_t broker_count;
     struct world_node nodes[WORLD_NODES];
     struct instance_memory memory;
+    struct write_history history;
 
     int64_t settled_at_ms;
     bool most_agents_lost;

@@ -1,0 +1,44 @@
+/* What has lately become of one owner's brokers, by name, and so when each may be replaced.
+ * Forgetting it costs only an early retry. Times are on the steady clock. */
+#pragma once
+
+#include "common/model/broker.h"
+
+/* What a create has found under the name, and no cache shows. */
+enum namesake {
+    NAMESAKE_NONE,
+    NAMESAKE_FOREIGN,
+    NAMESAKE_UNLABELLED, /* ours, without the label that we watch by */
+};
+
+struct broker_past {
+    char *name;
+    enum namesake namesake;
+
+    unsigned losses; /* times it failed or was deleted by someone else */
+    int64_t lost_ms;
+    int64_t replace_at_ms;
+
+    char *deleted_uid; /* we asked for this one to go, so that is no loss */
+};
+
+/* Zeroed is empty. */
+struct broker_backoff {
+    struct broker_past *items;
+    size_t count;
+};
+
+void broker_backoff_done(struct broker_backoff *backoff);
+
+/* Never NULL: a name without a past has a zeroed one. */
+const struct broker_past *broker_backoff_get(const struct broker_backoff *backoff,
+                                             const char *name);
+
+void broker_backoff_note_namesake(struct broker_backoff *backoff, const char *name,
+                                  enum namesake namesake);
+void broker_backoff_note_deleting(struct broker_backoff *backoff, const char *name,
+                                  const char *uid);
+
+/* Call for each change to an owned resource. Either side may be NULL. True if it was a loss. */
+bool broker_backoff_observe(struct broker_backoff *backoff, const struct broker *old,
+                            const struct broker *new, int64_t now_ms);
