@@ -71,7 +71,7 @@ static void sync_with_caches(void *context)
         discoveries_sync(agent);
         agent->has_started = true;
     }
-    workqueue_set_paused(agent->queue, !can_report);
+    workqueue_set_paused(agent->queue, !can_report || lease_clash(agent->lease));
     kubelet_set_paused(agent->kubelet, !can_report);
 }
 
@@ -120,8 +120,20 @@ void agent_review(void *context, const char *key)
     timer_start_by(agent->trim, TRIM_DELAY_MS);
 }
 
+void agent_review_news(void *context, const char *key)
+{
+    struct agent *agent = context;
+
+    repairs_forget(&agent->repairs, key);
+    agent_review(agent, key);
+}
+
 static void on_instance(void *context, const struct object *old, const struct object *new)
 {
+    const struct agent *agent = context;
+
+    if (agent->has_doubts)
+        lease_record_changed(agent->lease);
     agent_review(context, new ? new->key : old->key);
 }
 
@@ -132,6 +144,11 @@ static void on_lease_renewed(void *context)
     if (agent->awaits_lease)
         reporter_queue_all(agent, NULL);
     agent->awaits_lease = false;
+
+    repairs_age(&agent->repairs, clock_steady_ms());
+    if (agent->had_clash != (lease_clash(agent->lease) != NULL))
+        agent_sync_soon(agent);
+    agent->had_clash = lease_clash(agent->lease) != NULL;
 }
 
 static struct informer *watch(struct agent *agent, struct informer_options options)
@@ -195,9 +212,10 @@ void *agent_start(const struct daemon_environment *environment, void *settings)
     agent->sightings = (struct sightings){
         .node = agent->settings->node_name,
         .instances = informer_cache(agent->instances),
-        .changed = agent_review,
+        .changed = agent_review_news,
         .context = agent,
     };
+    agent->repairs.lease_ms = agent->settings->lease_ms;
     agent->kubelet = kubelet_new(agent);
     agent->prober = prober_new(agent);
     return agent;
@@ -214,6 +232,8 @@ const char *agent_why_not_ready(void *state)
     }
     if (!agent_node(agent))
         return "this agent's Node does not exist";
+    if (lease_clash(agent->lease))
+        return lease_clash(agent->lease);
     return lease_is_fresh(agent->lease) ? NULL : "the agent's Lease is not renewed";
 }
 
@@ -236,6 +256,8 @@ void agent_free(void *state)
     discoveries_stop(agent);
     sightings_done(&agent->sightings);
     lease_free(agent->lease);
+    table_done(&agent->report_problems, report_problem_free);
+    repairs_done(&agent->repairs);
     workqueue_free(agent->queue);
     informer_free(agent->nodes);
     informer_free(agent->configurations);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/discovery/handler.h"
+#include "agent/report/repairs.h"
 #include "agent/report/sightings.h"
 #include "common/kube/informer.h"
 #include "common/kube/workqueue.h"
@@ -35,9 +36,13 @@ struct agent {
 
     struct lease *lease;
     bool awaits_lease;
+    bool had_clash;
     struct table discoveries; /* by Configuration key */
     struct sightings sightings;
-    struct workqueue *queue; /* of Instance keys */
+    struct workqueue *queue;      /* of Instance keys */
+    struct table report_problems; /* by Instance key */
+    struct repairs repairs;
+    bool has_doubts;
     struct kubelet *kubelet;
     struct prober *prober;
 };
@@ -53,6 +58,9 @@ void agent_sync_soon(void *agent);
 
 /* The Instance, or what this node sees under its key, may have changed. */
 void agent_review(void *agent, const char *instance_key);
+
+/* The same, when it is this node that has news. */
+void agent_review_news(void *agent, const char *instance_key);
 
 /* NULL while our Node does not exist. */
 const struct node *agent_node(const struct agent *agent);

@@ -2,16 +2,19 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "agent/discovery/discovery.h"
 #include "agent/kubelet/kubelet.h"
 #include "agent/name_conflict.h"
 #include "agent/references.h"
+#include "agent/report/doubts.h"
 #include "agent/report/lease.h"
 #include "agent/report/reporter.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/version.h"
+#include "common/model/instance.h"
 
 struct running {
     struct agent *agent;
@@ -20,19 +23,34 @@ struct running {
     struct source *source;
     int64_t generation;
     char *inputs; /* all that its Instances and resources depend on, beside the devices */
+    struct strmap told_doubts;
 };
 
-static void on_devices(void *context, struct device_list *devices, bool is_partial)
+static void on_found(void *context, struct finding *finding)
 {
     const struct running *running = context;
-    bool is_first = !running->source->has_result && !is_partial;
+    struct agent *agent = running->agent;
 
-    sightings_update(&running->agent->sightings, running->source, devices, is_partial);
-    lease_record_changed(running->agent->lease);
+    sightings_update(&agent->sightings, running->source, finding, clock_steady_ms());
+    lease_record_changed(agent->lease);
 
-    /* Entries from before a restart can be judged now. */
-    if (is_first)
-        reporter_queue_all(running->agent, running->source->configuration_key);
+    /* Entries from before a restart may have their answer now. */
+    TABLE_FOREACH(entry, cache_objects(informer_cache(agent->instances))) {
+        const struct instance *instance = table_value(entry);
+        const char *key = instance->object.key;
+
+        if (text_equal(instance->configuration_key, running->source->configuration_key) &&
+            !table_get(&agent->sightings.by_key, key) &&
+            !sightings_doubt(&agent->sightings, running->source, key))
+            agent_review(agent, key);
+    }
+}
+
+static bool is_known(void *context, const char *id, bool shared)
+{
+    const struct running *running = context;
+
+    return sightings_know(&running->agent->sightings, running->source, id, shared);
 }
 
 static void on_report_changed(void *context)
@@ -45,11 +63,12 @@ static void on_report_changed(void *context)
 static struct running *running_new(struct agent *agent, const struct configuration *configuration)
 {
     struct running *running = NEW(struct running);
-    struct discovery_listener listener = { on_devices, on_report_changed, running };
+    struct discovery_listener listener = { on_found, on_report_changed, is_known, running };
 
     running->agent = agent;
-    running->source = sightings_add_source(&agent->sightings, &configuration->object);
-    running->discovery = discovery_new(&agent->tools, &listener);
+    running->source =
+        sightings_add_source(&agent->sightings, &configuration->object, clock_steady_ms());
+    running->discovery = discovery_new(&agent->tools, configuration->object.key, &listener);
     running->references = references_new(agent, agent_sync_soon, agent);
     return running;
 }
@@ -60,8 +79,18 @@ static void running_free(void *value)
 
     discovery_free(running->discovery);
     references_free(running->references);
+    strmap_done(&running->told_doubts);
     free(running->inputs);
     free(running);
+}
+
+static bool has_namesake(const struct agent *agent, const char *key)
+{
+    TABLE_FOREACH(entry, &agent->discoveries) {
+        if (text_equal(basename(table_key(entry)), basename(key)))
+            return true;
+    }
+    return false;
 }
 
 static void stop_unwanted(struct agent *agent, const struct node *node)
@@ -80,6 +109,8 @@ static void stop_unwanted(struct agent *agent, const struct node *node)
         sightings_remove_source(&agent->sightings, running->source);
         running_free(table_remove(&agent->discoveries, key));
         reporter_queue_all(agent, key);
+        if (!has_namesake(agent, key))
+            discovery_forget_metrics(basename(key));
     }
 }
 
@@ -88,24 +119,31 @@ static void configure_discovery(struct running *running, const struct configurat
 {
     cleanup_properties struct properties properties = { 0 };
     cleanup_error struct error err = { .message = configuration_problem(configuration) };
-    struct discovery_block block = { REASON_DISCOVERY_FAILED };
+    struct discovery_request request = {
+        .generation = configuration->object.generation,
+        .handler_name = configuration->handler_name,
+        .details = configuration->discovery_details,
+        .block_reason = REASON_DISCOVERY_FAILED,
+    };
     enum resolution resolution = RESOLUTION_FAILED;
 
     if (rival) {
-        block.reason = REASON_NAME_CONFLICT;
+        request.block_reason = REASON_NAME_CONFLICT;
+        request.blocks_last_good = true;
         error_set(&err,
                   "the older Configuration %s has the same name, and resource names have no "
                   "namespace; rename this one",
                   rival);
     } else if (!err.message) {
-        block.reason = REASON_PROPERTY_NOT_FOUND;
+        request.block_reason = REASON_PROPERTY_NOT_FOUND;
         resolution = references_resolve(running->references, configuration, &properties, &err);
     }
 
     if (resolution == RESOLUTION_FAILED)
-        block.cause = err.message;
-    discovery_configure(running->discovery, configuration,
-                        resolution == RESOLUTION_DONE ? &properties : NULL, block);
+        request.block_cause = err.message;
+    if (resolution == RESOLUTION_DONE)
+        request.properties = &properties;
+    discovery_configure(running->discovery, &request);
 }
 
 /* rival is the key of the Configuration that has its name here, or NULL. */
@@ -168,36 +206,111 @@ void discoveries_stop(struct agent *agent)
     table_done(&agent->discoveries, running_free);
 }
 
-static void describe_discovery(const struct running *running, const struct agent_record *inherited,
+static const char *doubt_about(const struct running *running, const struct instance *instance,
+                               const struct discovery_report *inherited)
+{
+    struct agent *agent = running->agent;
+    const char *key = instance->object.key;
+    const struct sighting *sighting = table_get(&agent->sightings.by_key, key);
+    const struct report_problem *problem = table_get(&agent->report_problems, key);
+    struct doubt_snapshot snapshot = {
+        .is_seen = sighting != NULL,
+        .is_in_healthy_nodes =
+            strlist_contains(&instance->status.healthy_nodes, agent->settings->node_name),
+        .doubt = sightings_doubt(&agent->sightings, running->source, key),
+        .doubted_for_ms =
+            clock_steady_ms() - (sighting ? sighting->doubted_since_ms : running->source->added_ms),
+        .write_problem = problem ? problem->message : NULL,
+        .told = strmap_get(&running->told_doubts, instance->object.name),
+    };
+
+    snapshot.is_only_untried = text_equal(snapshot.doubt, DOUBT_NOT_TRIED);
+    if (!snapshot.told && !sighting && !running->source->has_result)
+        snapshot.told = discovery_report_doubt(inherited, instance->object.name);
+
+    const char *doubt = doubt_to_tell(&snapshot, agent->settings->discovery.patience_ms);
+    agent->has_doubts |= doubt || snapshot.doubt;
+    return doubt;
+}
+
+static void describe_doubts(struct running *running, const struct discovery_report *inherited,
+                            struct discovery_report *report)
+{
+    const struct agent *agent = running->agent;
+
+    strmap_done(&report->doubts);
+    text_replace(&report->doubt_of_all, lease_clash(agent->lease));
+
+    TABLE_FOREACH(entry, cache_objects(informer_cache(agent->instances))) {
+        const struct instance *instance = table_value(entry);
+        const char *doubt = text_equal(instance->configuration_key, report->configuration_key)
+                                ? doubt_about(running, instance, inherited)
+                                : NULL;
+
+        if (doubt)
+            strmap_set(&report->doubts, instance->object.name, doubt);
+    }
+    strmap_done(&running->told_doubts);
+    strmap_set_all(&running->told_doubts, &report->doubts);
+}
+
+static void describe_faults(const struct agent *agent, struct discovery_report *report)
+{
+    if (lease_clash(agent->lease))
+        discovery_report_add_fault(report, REASON_NODE_NAME_CLASH, lease_clash(agent->lease));
+
+    /* One is enough to say, or a rule that refuses all devices would be a flood. */
+    TABLE_FOREACH(entry, &agent->report_problems) {
+        const struct report_problem *problem = table_value(entry);
+
+        if (text_equal(problem->configuration_key, report->configuration_key)) {
+            discovery_report_add_fault(report, problem->reason, problem->message);
+            break;
+        }
+    }
+    if (!discovery_report_is_failure(report))
+        kubelet_describe(agent->kubelet, report);
+}
+
+static void describe_discovery(struct running *running, const struct agent_record *inherited,
                                struct agent_record *record)
 {
-    const struct discovery_report *current = discovery_report(running->discovery);
+    const struct source *source = running->source;
+    const struct discovery_status *status = discovery_status(running->discovery);
     const struct discovery_report *before =
-        agent_record_find(inherited, &(struct object){ .uid = running->source->uid });
+        agent_record_find(inherited, &(struct object){ .uid = source->uid });
 
     /* A handler that fails right after a restart may only be slower to come back than we are. */
-    bool is_too_early = before && before->generation == running->generation &&
-                        !discovery_has_result(running->discovery);
+    bool is_too_early =
+        before && before->generation == running->generation && !source->has_result &&
+        clock_steady_ms() - source->added_ms < running->agent->settings->discovery.patience_ms;
 
-    if (!current || is_too_early) {
+    if (!status || is_too_early) {
         if (before)
-            agent_record_add(record, before);
+            describe_doubts(running, before, agent_record_add(record, before));
         return;
     }
 
-    struct discovery_report *report = agent_record_add(record, current);
-    report->devices = (int64_t)table_count(&running->source->by_identity);
-    if (running->source->problem)
-        strlist_add(&report->notes, running->source->problem);
-    if (!discovery_report_is_failure(report))
-        kubelet_add_notes(running->agent->kubelet, report->configuration_key, &report->notes);
+    struct discovery_report current = {
+        .configuration_key = source->configuration_key,
+        .uid = source->uid,
+        .generation = status->generation,
+        .reason = (char *)status->reason,
+        .cause = status->cause,
+        .notes = status->notes,
+        .devices = (int64_t)table_count(&source->by_identity),
+    };
+    struct discovery_report *report = agent_record_add(record, &current);
+    describe_faults(running->agent, report);
+    describe_doubts(running, before, report);
 }
 
 void discoveries_describe(void *context, const struct agent_record *inherited,
                           struct agent_record *ret)
 {
-    const struct agent *agent = context;
+    struct agent *agent = context;
 
+    agent->has_doubts = false;
     ret->version = xstrdup(VIGLA_VERSION);
     handler_names(&agent->tools, &ret->handlers);
 

@@ -20,7 +20,7 @@ struct trial {
     struct trials *trials;
     struct configuration *configuration;
     struct discovery *discovery;
-    struct device_list devices;
+    struct finding finding;
     bool is_over;
 };
 
@@ -118,24 +118,21 @@ static void end_trial(struct trial *trial)
     trial->is_over = true;
 }
 
-static void on_devices(void *context, struct device_list *devices, bool is_partial)
+static void on_found(void *context, struct finding *finding)
 {
     struct trial *trial = context;
 
-    if (is_partial || trial->is_over)
+    if (finding->is_partial || trial->is_over)
         return;
 
-    trial->devices = *devices;
-    *devices = (struct device_list){ 0 };
+    trial->finding = *finding;
+    *finding = (struct finding){ 0 };
     end_trial(trial);
 }
 
-static void on_report(void *context)
+/* A failure comes as a finding too, in doubt of all. */
+static void ignore_status(void *context)
 {
-    struct trial *trial = context;
-
-    if (discovery_report_is_failure(discovery_report(trial->discovery)))
-        end_trial(trial);
 }
 
 static void start_trial(struct trial *trial, const struct discovery_tools *tools)
@@ -144,17 +141,24 @@ static void start_trial(struct trial *trial, const struct discovery_tools *tools
     cleanup_properties struct properties properties = { 0 };
     cleanup_error struct error err = { 0 };
     cleanup_free char *problem = configuration_problem(trial->configuration);
-    struct discovery_block block = { REASON_DISCOVERY_FAILED, problem };
+    struct discovery_listener listener = { on_found, ignore_status, NULL, trial };
+    struct discovery_request request = {
+        .handler_name = trial->configuration->handler_name,
+        .details = trial->configuration->discovery_details,
+        .properties = &properties,
+        .block_cause = problem,
+        .block_reason = REASON_DISCOVERY_FAILED,
+    };
 
     if (properties_resolve(trial->configuration, &trials->settings->secret_namespaces,
                            look_up_in_file, trials, &properties, &err) < 0) {
         error_set(&err, "%s (a dry run looks for it only in the same file)", err.message);
-        block = (struct discovery_block){ REASON_PROPERTY_NOT_FOUND, err.message };
+        request.block_cause = err.message;
+        request.block_reason = REASON_PROPERTY_NOT_FOUND;
     }
 
-    trial->discovery =
-        discovery_new(tools, &(struct discovery_listener){ on_devices, on_report, trial });
-    discovery_configure(trial->discovery, trial->configuration, &properties, block);
+    trial->discovery = discovery_new(tools, trial->configuration->object.key, &listener);
+    discovery_configure(trial->discovery, &request);
     trials->running++;
 }
 
@@ -177,6 +181,19 @@ static void print_instance(const struct sighting *sighting,
                    device->mounts[i].container_path, device->mounts[i].read_only ? "ro" : "rw");
 }
 
+static void print_absences(const struct finding *finding)
+{
+    for (size_t i = 0; i < finding->absence_count; i++) {
+        const struct absence *absence = &finding->absences[i];
+
+        print_line(stdout, "  %s %s: %s",
+                   absence->answer == ANSWER_NOT_SEEN ? "not seen:" : "could not tell of",
+                   absence->id, absence->cause);
+    }
+    if (finding->doubt)
+        print_line(stdout, "  could not tell of others: %s", finding->doubt);
+}
+
 static void ignore_change(void *context, const char *key)
 {
 }
@@ -185,27 +202,29 @@ static void ignore_change(void *context, const char *key)
 static bool print_trial(struct trial *trial)
 {
     const struct configuration *configuration = trial->configuration;
-    const struct discovery_report *report = discovery_report(trial->discovery);
+    const struct discovery_status *status = discovery_status(trial->discovery);
 
-    if (discovery_report_is_failure(report)) {
+    if (status->cause) {
         fflush(stdout);
-        print_line(stderr, "%s: %s: %s", configuration->object.name, report->reason, report->cause);
+        print_line(stderr, "%s: %s: %s", configuration->object.name, status->reason, status->cause);
         return false;
     }
 
     /* Named as the agent would name them. */
     struct sightings sightings = { .node = trial->trials->settings->node_name,
                                    .changed = ignore_change };
-    sightings_update(&sightings, sightings_add_source(&sightings, &configuration->object),
-                     &trial->devices, false);
+    struct finding seen = { .devices = trial->finding.devices };
+    sightings_update(&sightings, sightings_add_source(&sightings, &configuration->object, 0), &seen,
+                     0);
 
     size_t count = table_count(&sightings.by_key);
     print_line(stdout, "%s: %s finds %zu device%s on %s", configuration->object.name,
                configuration->handler_name, count, count == 1 ? "" : "s", sightings.node);
-    for (size_t i = 0; i < report->notes.count; i++)
-        print_line(stdout, "  note: %s", report->notes.items[i]);
+    for (size_t i = 0; i < status->notes.count; i++)
+        print_line(stdout, "  note: %s", status->notes.items[i]);
     TABLE_FOREACH(entry, &sightings.by_key)
         print_instance(table_value(entry), configuration);
+    print_absences(&trial->finding);
     sightings_done(&sightings);
     return true;
 }
@@ -213,7 +232,7 @@ static bool print_trial(struct trial *trial)
 static void trials_done(struct trials *trials)
 {
     for (size_t i = 0; i < trials->count; i++) {
-        device_list_done(&trials->items[i].devices);
+        finding_done(&trials->items[i].finding);
         configuration_resource.free(&trials->items[i].configuration->object);
     }
     free(trials->items);
@@ -226,6 +245,7 @@ static int run_trials(struct trials *trials)
     int exit_code = EXIT_SUCCESS;
 
     settings.debug_echo_enabled = true;
+    settings.is_dry_run = true;
     discovery_tools_init(&tools, trials->loop, &settings);
     for (size_t i = 0; i < trials->count; i++)
         start_trial(&trials->items[i], &tools);

@@ -38,10 +38,16 @@ static void look(void *context)
     }
 
     bool is_offline = memmem(buffer_text(&content), content.length, OFFLINE, strlen(OFFLINE));
-    for (size_t i = 0; !is_offline && i < run->descriptions.count; i++) {
+    for (size_t i = 0; i < run->descriptions.count; i++) {
         const char *description = run->descriptions.items[i];
-        struct device *device = device_list_add(&finding.devices, description);
 
+        if (is_offline) {
+            finding_not_seen(&finding, description, settings->debug_echo_shared,
+                             "the --debug-echo-file says " OFFLINE);
+            continue;
+        }
+
+        struct device *device = device_list_add(&finding.devices, description);
         device->shared = settings->debug_echo_shared;
         strmap_set(&device->properties, "DEBUG_ECHO_DESCRIPTION", description);
     }

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "common/base/text.h"
 #include "common/json/writer.h"
 
 void device_done(struct device *device)
@@ -10,6 +11,7 @@ void device_done(struct device *device)
         free(device->nodes[i].host_path);
         free(device->nodes[i].container_path);
         free(device->nodes[i].permissions);
+        free(device->nodes[i].host_link);
     }
     for (size_t i = 0; i < device->mount_count; i++) {
         free(device->mounts[i].host_path);
@@ -22,6 +24,7 @@ void device_done(struct device *device)
     free(device->mounts);
     free(device->id);
     strmap_done(&device->properties);
+    strlist_done(&device->former_revisions);
     *device = (struct device){ 0 };
 }
 
@@ -33,14 +36,17 @@ struct device *device_set_former(struct device *device, const char *id)
     return device->former;
 }
 
-void device_add_node(struct device *device, const char *host_path, const char *container_path,
-                     const char *permissions)
+struct device_node *device_add_node(struct device *device, const char *host_path,
+                                    const char *container_path, const char *permissions)
 {
-    *ARRAY_APPEND(device->nodes, device->node_count) = (struct device_node){
+    struct device_node *node = ARRAY_APPEND(device->nodes, device->node_count);
+
+    *node = (struct device_node){
         .host_path = xstrdup(host_path),
         .container_path = xstrdup(container_path),
         .permissions = xstrdup(permissions),
     };
+    return node;
 }
 
 void device_add_mount(struct device *device, const char *host_path, const char *container_path,
@@ -90,6 +96,15 @@ void device_list_done(struct device_list *list)
         device_done(&list->items[i]);
     free(list->items);
     *list = (struct device_list){ 0 };
+}
+
+bool device_list_has(const struct device_list *list, const char *id)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        if (text_equal(list->items[i].id, id))
+            return true;
+    }
+    return false;
 }
 
 struct device *device_list_add(struct device_list *list, const char *id)

@@ -1,6 +1,7 @@
 /* What a handler has found. */
 #pragma once
 
+#include "common/base/strlist.h"
 #include "common/base/strmap.h"
 
 #define MAX_DEVICES 5000
@@ -9,6 +10,10 @@ struct device_node {
     char *host_path;
     char *container_path;
     char *permissions;
+
+    /* A stable link to host_path, or NULL. The runtime is given this, and follows it at each start
+     * of a container, so one that restarts gets the same device under its new number. */
+    char *host_link;
 };
 
 struct device_mount {
@@ -30,6 +35,13 @@ struct device {
     /* The same device under the id that Akri or an earlier release gave it, or NULL. Where that
      * has an Instance, it is reported in this one's place, so that the Instance keeps its name. */
     struct device *former;
+
+    /* What an earlier release made of the same device. An Instance that has one of these revisions
+     * keeps it while its properties are corrected, so that its brokers stay. */
+    struct strlist former_revisions;
+
+    /* Some properties could not be read this time. An Instance keeps the revision that it has. */
+    bool is_incomplete;
 };
 
 /* Zeroed is empty. */
@@ -44,8 +56,10 @@ void device_done(struct device *device);
 
 /* Returns device->former, with only its id and `shared` filled in. */
 struct device *device_set_former(struct device *device, const char *id);
-void device_add_node(struct device *device, const char *host_path, const char *container_path,
-                     const char *permissions);
+
+/* The result is valid until the next addition. */
+struct device_node *device_add_node(struct device *device, const char *host_path,
+                                    const char *container_path, const char *permissions);
 void device_add_mount(struct device *device, const char *host_path, const char *container_path,
                       bool read_only);
 
@@ -58,7 +72,10 @@ void device_all_properties(const struct device *device, const struct strmap *bro
                            struct strmap *ret);
 
 void device_list_done(struct device_list *list);
+bool device_list_has(const struct device_list *list, const char *id);
 
 /* The result is valid until the next addition. */
 struct device *device_list_add(struct device_list *list, const char *id);
+
+/* For a device with no more than an external handler can say of one. */
 void device_list_add_copy(struct device_list *list, const struct device *device);

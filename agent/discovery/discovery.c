@@ -4,9 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/discovery/details.h"
-#include "agent/discovery/external/registry.h"
-#include "agent/discovery/external/streams.h"
+#include "agent/discovery/launch.h"
 #include "common/base/duration.h"
 #include "common/base/log.h"
 #include "common/base/metrics.h"
@@ -31,73 +29,94 @@ static struct metric response_time_metric = {
 };
 
 struct discovery {
-    struct handler_host host; /* first, so that callbacks can get from it to here */
+    const struct discovery_tools *tools;
     struct discovery_listener listener;
-
-    char *handler_name;
-    char *details;
-    const char *block_reason;
-    char *block_cause;
+    char *key;
     int64_t generation;
 
-    struct properties properties;
-    bool awaits_properties;
+    struct launch *wanted; /* NULL while it is blocked, or awaits its properties */
+    bool wanted_is_good;
+    struct launch *last_good; /* NULL once the wanted one is good */
+    const char *block_reason;
+    char *block_cause;
+    bool handlers_changed;
 
-    void *run;
-    void (*stop_run)(void *run);
-    struct strlist details_notes;
     struct timer *restart;
     struct timer *patience;
     int64_t asked_ms;
     bool is_answered; /* since the last restart that an edit caused */
-    bool has_result;
-    bool is_handing_over; /* from a failed external handler to the built-in one */
-    struct device_list successors_devices;
 
-    struct discovery_report report; /* without a reason until the first answer */
+    char *handler_name;
+    struct discovery_status status; /* without a reason until the first answer */
 };
+
+static struct discovery *discovery_of(const struct handler_host *host)
+{
+    return ((const struct launch *)host)->owner;
+}
+
+static bool is_wanted(const struct handler_host *host)
+{
+    return (const struct launch *)host == discovery_of(host)->wanted;
+}
 
 static void answer(struct discovery *discovery, const char *reason, const char *cause)
 {
-    struct discovery_report *report = &discovery->report;
-    const char *key = report->configuration_key;
+    struct discovery_status *status = &discovery->status;
+    const char *key = discovery->key;
 
-    if (cause && !text_equal(cause, report->cause))
+    if (cause && !text_equal(cause, status->cause))
         log_warn("discovery fails", "configuration", key, "reason", reason, "cause", cause);
-    else if (!cause && !text_equal(reason, report->reason))
+    else if (!cause && !text_equal(reason, status->reason))
         log_info("discovering", "configuration", key, "handler", discovery->handler_name);
 
     metric_add(&results_metric, 1, discovery->handler_name, cause ? "Fail" : "Success");
     if (!discovery->is_answered)
         metric_observe_since(&response_time_metric, discovery->asked_ms, basename(key));
 
+    timer_stop(discovery->patience);
     discovery->is_answered = true;
-    report->generation = discovery->generation;
-    text_replace(&report->reason, reason);
-    text_replace(&report->cause, cause);
-    discovery->listener.report_changed(discovery->listener.context);
+    status->generation = discovery->generation;
+    status->reason = reason;
+    text_replace(&status->cause, cause);
+    discovery->listener.status_changed(discovery->listener.context);
 }
 
-static void begin_waiting(struct discovery *discovery)
+/* With no cause, a look has only just begun. */
+static void doubt_all(const struct discovery *discovery, const char *cause)
 {
-    timer_start_by(discovery->patience, discovery->host.tools->settings->patience_ms);
+    cleanup_finding struct finding finding = { .is_partial = !cause };
+
+    if (cause)
+        finding_doubt_rest(&finding, cause);
+    discovery->listener.found(discovery->listener.context, &finding);
 }
 
 static void fail(struct discovery *discovery, const char *reason, const char *cause)
 {
-    begin_waiting(discovery);
-    strlist_done(&discovery->report.notes);
+    strlist_done(&discovery->status.notes);
+    if (discovery->last_good)
+        strlist_add(&discovery->status.notes,
+                    "discovery goes on with the last settings that worked");
     answer(discovery, reason, cause);
+
+    if (discovery->last_good)
+        launch_start(discovery->last_good);
+    else
+        doubt_all(discovery, cause);
 }
 
 static void on_failed(const struct handler_host *host, const char *reason, const char *cause)
 {
-    fail((struct discovery *)host, reason, cause);
+    if (is_wanted(host))
+        fail(discovery_of(host), reason, cause);
+    else
+        doubt_all(discovery_of(host), cause);
 }
 
 static bool is_known(const struct handler_host *host, const char *id, bool shared)
 {
-    const struct discovery_listener *listener = &((const struct discovery *)host)->listener;
+    const struct discovery_listener *listener = &discovery_of(host)->listener;
 
     return listener->is_known && listener->is_known(listener->context, id, shared);
 }
@@ -114,149 +133,121 @@ static size_t property_bytes(const struct device *device)
 
 static void leave_out_oversized(struct finding *finding)
 {
+    static const char cause[] = "its properties pass the limit of 64 KiB";
     struct device_list *devices = &finding->devices;
 
     for (size_t i = devices->count; i > 0; i--) {
-        if (property_bytes(&devices->items[i - 1]) <= MAX_PROPERTY_BYTES)
+        struct device *device = &devices->items[i - 1];
+
+        if (property_bytes(device) <= MAX_PROPERTY_BYTES)
             continue;
 
-        cleanup_free char *id = text_printable(devices->items[i - 1].id, MAX_ID_BYTES_SHOWN);
-        strlist_addf(&finding->notes,
-                     "device \"%s\" is left out: its properties pass the limit of 64 KiB", id);
-        device_done(&devices->items[i - 1]);
+        cleanup_free char *id = text_printable(device->id, MAX_ID_BYTES_SHOWN);
+        strlist_addf(&finding->notes, "device \"%s\" is left out: %s", id, cause);
+        finding_cannot_tell(finding, device->id, device->shared, cause);
+        device_done(device);
         ARRAY_REMOVE(devices->items, devices->count, i - 1);
     }
 }
 
-static void publish(struct discovery *discovery, struct device_list *devices, bool is_partial)
+static void succeed(struct discovery *discovery, const struct finding *finding)
 {
-    discovery->has_result |= !is_partial;
-    discovery->listener.devices_found(discovery->listener.context, devices, is_partial);
-}
+    struct strlist *notes = &discovery->status.notes;
 
-/* A failed handler's result stands for its full time, even if its successor sees less. */
-static void keep_for_hand_over(struct discovery *discovery, struct finding *finding)
-{
-    device_list_done(&discovery->successors_devices);
-    for (size_t i = 0; i < finding->devices.count; i++)
-        device_list_add_copy(&discovery->successors_devices, &finding->devices.items[i]);
-    finding->is_partial = true;
+    discovery->wanted_is_good = true;
+    launch_free(STEAL(discovery->last_good));
+
+    strlist_done(notes);
+    strlist_add_all(notes, &discovery->wanted->details_notes);
+    strlist_add_all(notes, &finding->notes);
+    answer(discovery, REASON_HANDLER_STARTED, NULL);
 }
 
 static void on_found(const struct handler_host *host, struct finding *finding)
 {
-    struct discovery *discovery = (struct discovery *)host;
-    struct discovery_report *report = &discovery->report;
+    struct discovery *discovery = discovery_of(host);
 
     if (finding->devices.count > MAX_DEVICES) {
         cleanup_free char *cause =
             xasprintf("it finds more devices than the limit of %d per node", MAX_DEVICES);
-        fail(discovery, REASON_DISCOVERY_FAILED, cause);
+        on_failed(host, REASON_DISCOVERY_FAILED, cause);
         return;
     }
 
     leave_out_oversized(finding);
-    if (discovery->is_handing_over)
-        keep_for_hand_over(discovery, finding);
-    else
-        timer_stop(discovery->patience);
-
-    strlist_done(&report->notes);
-    strlist_add_all(&report->notes, &discovery->details_notes);
-    strlist_add_all(&report->notes, &finding->notes);
-    answer(discovery, REASON_HANDLER_STARTED, NULL);
-    publish(discovery, &finding->devices, finding->is_partial);
+    if (is_wanted(host))
+        succeed(discovery, finding);
+    discovery->listener.found(discovery->listener.context, finding);
 }
 
 static void lose_patience(void *context)
 {
     struct discovery *discovery = context;
-    cleanup_device_list struct device_list remaining = discovery->successors_devices;
+    cleanup_free char *patience = duration_format(discovery->tools->settings->patience_ms);
+    cleanup_free char *cause = xasprintf("the handler has given no result within %s", patience);
 
-    discovery->successors_devices = (struct device_list){ 0 };
-    discovery->is_handing_over = false;
-    if (!discovery->is_answered) {
-        cleanup_free char *patience = duration_format(discovery->host.tools->settings->patience_ms);
-        cleanup_free char *cause = xasprintf("the handler has given no result within %s", patience);
-        answer(discovery, REASON_DISCOVERY_FAILED, cause);
-    }
-    publish(discovery, &remaining, false);
-}
-
-static void stop_handler(struct discovery *discovery)
-{
-    if (discovery->run)
-        discovery->stop_run(STEAL(discovery->run));
-    strlist_done(&discovery->details_notes);
-    device_list_done(&discovery->successors_devices);
-}
-
-static void start_built_in(struct discovery *discovery)
-{
-    cleanup_error struct error err = { 0 };
-    const struct handler *handler =
-        handler_find(discovery->handler_name, discovery->host.tools, &err);
-
-    if (!handler) {
-        fail(discovery, REASON_HANDLER_NOT_FOUND, err.message);
-        return;
-    }
-
-    cleanup_json struct json *details = details_parse(discovery->details, &err);
-    discovery->stop_run = handler->stop;
-    if (details)
-        discovery->run = handler->start(&discovery->host, details, &discovery->details_notes, &err);
-    if (!discovery->run) {
-        error_wrap(&err, "discoveryDetails");
-        fail(discovery, REASON_INVALID_DETAILS, err.message);
-    }
+    fail(discovery, REASON_DISCOVERY_FAILED, cause);
 }
 
 static void restart(void *context)
 {
     struct discovery *discovery = context;
 
-    stop_handler(discovery);
+    if (discovery->handlers_changed && discovery->wanted)
+        launch_stop(discovery->wanted);
+    if (discovery->handlers_changed && discovery->last_good)
+        launch_stop(discovery->last_good);
+    discovery->handlers_changed = false;
+
     if (discovery->block_cause) {
         fail(discovery, discovery->block_reason, discovery->block_cause);
-    } else if (discovery->awaits_properties) {
-        log_debug("waiting for discovery properties", "configuration",
-                  discovery->report.configuration_key);
-    } else if (registry_count(discovery->host.tools->registry, discovery->handler_name) > 0) {
-        discovery->run =
-            streams_start(&discovery->host, discovery->handler_name, discovery->details);
-        discovery->stop_run = streams_stop;
+    } else if (discovery->wanted) {
+        launch_start(discovery->wanted);
     } else {
-        start_built_in(discovery);
+        log_debug("waiting for discovery properties", "configuration", discovery->key);
+        if (discovery->last_good)
+            launch_start(discovery->last_good);
     }
+
+    if (!discovery->wanted || !discovery->wanted->run)
+        return;
+
+    /* Two runs could be in each other's way, as with a fixed port. */
+    if (discovery->last_good)
+        launch_stop(discovery->last_good);
+    doubt_all(discovery, NULL);
 }
 
 static void restart_soon(struct discovery *discovery)
 {
     discovery->is_answered = false;
     discovery->asked_ms = clock_steady_ms();
-    begin_waiting(discovery);
+    timer_start_by(discovery->patience, discovery->tools->settings->patience_ms);
     timer_start(discovery->restart, 0);
+}
+
+static bool uses_handler(const struct launch *launch, const char *name)
+{
+    return launch && text_equal(launch->handler_name, name);
 }
 
 void discovery_handlers_changed(struct discovery *discovery, const char *name)
 {
-    if (!text_equal(name, discovery->handler_name))
+    if (!uses_handler(discovery->wanted, name) && !uses_handler(discovery->last_good, name))
         return;
 
-    discovery->is_handing_over = timer_is_running(discovery->patience) &&
-                                 registry_count(discovery->host.tools->registry, name) == 0;
+    discovery->handlers_changed = true;
     restart_soon(discovery);
 }
 
-struct discovery *discovery_new(const struct discovery_tools *tools,
+struct discovery *discovery_new(const struct discovery_tools *tools, const char *key,
                                 const struct discovery_listener *listener)
 {
     struct discovery *discovery = NEW(struct discovery);
 
-    discovery->host =
-        (struct handler_host){ tools, &discovery->properties, on_found, on_failed, is_known };
+    discovery->tools = tools;
     discovery->listener = *listener;
+    discovery->key = xstrdup(key);
     discovery->restart = timer_new(tools->loop, restart, discovery);
     discovery->patience = timer_new(tools->loop, lose_patience, discovery);
     return discovery;
@@ -267,53 +258,66 @@ void discovery_free(struct discovery *discovery)
     if (!discovery)
         return;
 
-    stop_handler(discovery);
+    launch_free(discovery->wanted);
+    launch_free(discovery->last_good);
     timer_free(discovery->restart);
     timer_free(discovery->patience);
+    strlist_done(&discovery->status.notes);
+    free(discovery->status.cause);
     free(discovery->handler_name);
-    free(discovery->details);
     free(discovery->block_cause);
-    properties_done(&discovery->properties);
-    discovery_report_done(&discovery->report);
+    free(discovery->key);
     free(discovery);
 }
 
-void discovery_configure(struct discovery *discovery, const struct configuration *configuration,
-                         const struct properties *properties, struct discovery_block block)
+static bool is_configured_so(const struct discovery *discovery,
+                             const struct discovery_request *request)
 {
-    bool same_properties = properties ? !discovery->awaits_properties &&
-                                            properties_equal(properties, &discovery->properties)
-                                      : discovery->awaits_properties;
+    const struct launch *wanted = discovery->wanted;
 
-    text_replace(&discovery->report.configuration_key, configuration->object.key);
-    text_replace(&discovery->report.uid, configuration->object.uid);
-    discovery->generation = configuration->object.generation;
+    if (!text_equal(discovery->handler_name, request->handler_name) ||
+        !text_equal(discovery->block_cause, request->block_cause))
+        return false;
+    if (request->block_cause || !request->properties)
+        return !wanted;
+    return wanted && text_equal(wanted->details, request->details) &&
+           properties_equal(&wanted->properties, request->properties);
+}
 
-    if (text_equal(discovery->handler_name, configuration->handler_name) &&
-        text_equal(discovery->details, configuration->discovery_details) &&
-        text_equal(discovery->block_cause, block.cause) && same_properties) {
+void discovery_configure(struct discovery *discovery, const struct discovery_request *request)
+{
+    const struct handler_host host = { discovery->tools, NULL, on_found, on_failed, is_known };
+
+    discovery->generation = request->generation;
+    if (is_configured_so(discovery, request)) {
         if (discovery->is_answered)
-            discovery->report.generation = discovery->generation;
+            discovery->status.generation = request->generation;
         return;
     }
 
-    text_replace(&discovery->handler_name, configuration->handler_name);
-    text_replace(&discovery->details, configuration->discovery_details);
-    text_replace(&discovery->block_cause, block.cause);
-    discovery->block_reason = block.reason;
-    stop_handler(discovery);
-    discovery->awaits_properties = properties == NULL;
-    if (properties)
-        properties_copy(properties, &discovery->properties);
+    if (discovery->wanted_is_good)
+        discovery->last_good = STEAL(discovery->wanted);
+    launch_free(STEAL(discovery->wanted));
+    discovery->wanted_is_good = false;
+
+    if (request->blocks_last_good)
+        launch_free(STEAL(discovery->last_good));
+    if (!request->block_cause && request->properties)
+        discovery->wanted = launch_new(&host, discovery, request->handler_name, request->details,
+                                       request->properties);
+
+    text_replace(&discovery->handler_name, request->handler_name);
+    text_replace(&discovery->block_cause, request->block_cause);
+    discovery->block_reason = request->block_reason;
     restart_soon(discovery);
 }
 
-const struct discovery_report *discovery_report(const struct discovery *discovery)
+const struct discovery_status *discovery_status(const struct discovery *discovery)
 {
-    return discovery->report.reason ? &discovery->report : NULL;
+    return discovery->status.reason ? &discovery->status : NULL;
 }
 
-bool discovery_has_result(const struct discovery *discovery)
+void discovery_forget_metrics(const char *name)
 {
-    return discovery->has_result;
+    metric_forget(&response_time_metric, name);
 }

@@ -2,12 +2,16 @@
 
 #include <stdlib.h>
 
+void absence_done(struct absence *absence)
+{
+    free(absence->id);
+    free(absence->cause);
+}
+
 void finding_done(struct finding *finding)
 {
-    for (size_t i = 0; i < finding->absence_count; i++) {
-        free(finding->absences[i].id);
-        free(finding->absences[i].cause);
-    }
+    for (size_t i = 0; i < finding->absence_count; i++)
+        absence_done(&finding->absences[i]);
     free(finding->absences);
     free(finding->doubt);
     device_list_done(&finding->devices);

@@ -40,6 +40,7 @@ struct finding {
 
 #define cleanup_finding CLEANUP(finding_done)
 
+void absence_done(struct absence *absence);
 void finding_done(struct finding *finding);
 
 /* A cause is a clause for the user, and holds no ticking value. */

@@ -9,7 +9,8 @@
 
 struct discovery_settings {
     int64_t interval_ms; /* for handlers that must poll, and between the tries of one that fails */
-    int64_t patience_ms; /* how long the last result stands without a new one */
+    int64_t patience_ms; /* how long a handler may be without a result before the status says so */
+    bool is_dry_run;     /* no device is known, so none is worth waiting for */
     const char *handlers_directory;
     bool debug_echo_enabled;
     bool debug_echo_shared;

@@ -35,6 +35,13 @@ struct poller {
     bool has_finished_a_round;
 };
 
+/* A round that may yet break the limit on devices must have no effect before it is refused. */
+static bool is_worth_telling_early(const struct poller *poller, const struct finding *finding)
+{
+    return finding->devices.count + finding->absence_count > 0 &&
+           finding->devices.count + poller->first_round_checks <= MAX_DEVICES;
+}
+
 static void report(void *context)
 {
     struct poller *poller = context;
@@ -49,7 +56,7 @@ static void report(void *context)
         poller->has_begun_a_round = false;
         poller->has_finished_a_round = false;
         host->failed(host, REASON_DISCOVERY_FAILED, finding.failure);
-    } else if (!finding.is_partial || finding.devices.count + finding.absence_count > 0) {
+    } else if (!finding.is_partial || is_worth_telling_early(poller, &finding)) {
         host->found(host, &finding);
     }
 }

@@ -1,6 +1,8 @@
 #include "agent/discovery/static.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -18,7 +20,9 @@ struct target {
     struct run *run;
     char *id;
     struct strmap properties;
-    bool is_seen;
+    bool is_checked;
+    char *absence; /* why it is not seen; NULL if it is */
+    bool absence_is_ours;
 
     char *host; /* NULL for a path */
     uint16_t port;
@@ -47,6 +51,7 @@ static void target_free(void *value)
     path_watch_free(target->link_target_watch);
     strmap_done(&target->properties);
     free(target->id);
+    free(target->absence);
     free(target->host);
     free(target->path);
     free(target->container_path);
@@ -84,34 +89,67 @@ static void watch_link_target(struct target *target)
         target->link_target_watch = watch_path(target, link_target);
 }
 
+/* absence is NULL if it is seen. Returns whether the answer has changed. */
+static bool note_answer(struct target *target, const char *absence, bool is_ours)
+{
+    bool has_changed = !target->is_checked || !text_equal(absence, target->absence) ||
+                       is_ours != target->absence_is_ours;
+
+    target->is_checked = true;
+    text_replace(&target->absence, absence);
+    target->absence_is_ours = is_ours;
+    return has_changed;
+}
+
+/* The device node that path leads to, or NULL. The caller owns it. */
+static char *find_device_node(const char *path, bool *ret_is_ours, struct error *err)
+{
+    cleanup_free char *resolved = realpath(path, NULL);
+    struct stat status = { 0 };
+
+    if (!resolved || stat(resolved, &status) < 0) {
+        *ret_is_ours = errno != ENOENT && errno != ENOTDIR && errno != ELOOP;
+        error_set(err, "%s: %s", path, *ret_is_ours ? strerror(errno) : "no such path");
+    } else if (!S_ISCHR(status.st_mode) && !S_ISBLK(status.st_mode)) {
+        error_set(err, "%s: not a device node", path);
+    } else if (!text_starts_with(resolved, "/dev/")) {
+        error_set(err, "%s leads to %s, which is not under /dev", path, resolved);
+    } else {
+        return STEAL(resolved);
+    }
+    return NULL;
+}
+
 /* Returns whether the answer has changed. */
 static bool check_path(struct target *target)
 {
+    cleanup_error struct error err = { 0 };
+    bool is_ours = false;
+
     if (!target->watch)
         target->watch = watch_path(target, target->path);
     watch_link_target(target);
 
-    cleanup_free char *resolved = realpath(target->path, NULL);
-    struct stat status = { 0 };
-    target->is_seen = text_starts_with(resolved, "/dev/") && stat(resolved, &status) == 0 &&
-                      (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode));
-
-    const char *device_node = target->is_seen ? resolved : NULL;
-    bool has_changed = !text_equal(device_node, target->device_node);
+    cleanup_free char *device_node = find_device_node(target->path, &is_ours, &err);
+    bool has_moved = !text_equal(device_node, target->device_node);
     text_replace(&target->device_node, device_node);
-    return has_changed;
+    return note_answer(target, err.message, is_ours) || has_moved;
 }
 
 static void on_dialed(void *context, int fd, const struct net_failure *failure)
 {
     struct target *target = context;
-    bool was_seen = target->is_seen;
+    cleanup_free char *absence = NULL;
 
-    if (fd >= 0)
+    if (failure)
+        absence =
+            xasprintf("%s: %s", strmap_get(&target->properties, "STATIC_ADDRESS"), failure->cause);
+    else
         close(fd);
+
     target->dial = NULL;
-    target->is_seen = failure == NULL;
-    poller_checked(target->run->poller, target->id, target->is_seen != was_seen);
+    poller_checked(target->run->poller, target->id,
+                   note_answer(target, absence, failure && failure->is_ours));
 }
 
 static void check(void *context, const char *id)
@@ -132,6 +170,20 @@ static void check(void *context, const char *id)
         poller_checked(run->poller, id, check_path(target));
 }
 
+static bool is_shared(const struct target *target)
+{
+    return target->host != NULL;
+}
+
+/* One that has an Instance keeps its place in front while it is in grace. */
+static bool is_known(const struct target *target)
+{
+    const struct handler_host *host = target->run->host;
+
+    return (target->is_checked && !target->absence) ||
+           host->is_known(host, target->id, is_shared(target));
+}
+
 static void begin_round(void *context)
 {
     const struct run *run = context;
@@ -139,9 +191,21 @@ static void begin_round(void *context)
     TABLE_FOREACH(entry, &run->targets) {
         const struct target *target = table_value(entry);
 
-        if (!target->watch && !target->dial)
-            poller_add(run->poller, target->id, true);
+        /* A path takes no time, so it waits for no address. */
+        if (!target->dial && (!target->watch || target->absence_is_ours))
+            poller_add(run->poller, target->id, !target->host || is_known(target));
     }
+}
+
+static void add_device(const struct target *target, struct device_list *devices)
+{
+    struct device *device = device_list_add(devices, target->id);
+
+    device->shared = is_shared(target);
+    strmap_set_all(&device->properties, &target->properties);
+    if (target->device_node)
+        device_add_node(device, target->device_node, target->container_path, "rwm")->host_link =
+            xstrdup(target->path);
 }
 
 static void collect(void *context, struct finding *finding)
@@ -150,14 +214,12 @@ static void collect(void *context, struct finding *finding)
 
     TABLE_FOREACH(entry, &run->targets) {
         const struct target *target = table_value(entry);
-        if (!target->is_seen)
-            continue;
+        struct net_failure failure = { target->absence, target->absence_is_ours };
 
-        struct device *device = device_list_add(&finding->devices, target->id);
-        device->shared = target->host != NULL;
-        strmap_set_all(&device->properties, &target->properties);
-        if (target->device_node)
-            device_add_node(device, target->device_node, target->container_path, "rwm");
+        if (target->absence)
+            finding_not_reached(finding, target->id, is_shared(target), &failure);
+        else if (target->is_checked)
+            add_device(target, &finding->devices);
     }
 }
 

@@ -67,7 +67,8 @@ static void add_paths(struct arena *arena, const struct device *device,
     for (size_t i = 0; i < device->node_count; i++) {
         V1beta1__DeviceSpec *spec = new_message(arena, &v1beta1__device_spec__descriptor);
 
-        spec->host_path = new_text(arena, device->nodes[i].host_path);
+        spec->host_path =
+            new_text(arena, text_or(device->nodes[i].host_link, device->nodes[i].host_path));
         spec->container_path = new_text(arena, device->nodes[i].container_path);
         spec->permissions = new_text(arena, device->nodes[i].permissions);
         *ARRAY_APPEND(answer->devices, answer->n_devices) = spec;

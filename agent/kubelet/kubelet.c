@@ -35,7 +35,8 @@ static void add_stock(const struct kubelet *kubelet, const struct source *source
 
     /* We could say neither what a container gets nor that the device is gone. But a pool must know
      * all its ids that are in use, or it would give one out twice. */
-    if (!sighting && !source->has_result && !(shelf->pool_name && ledger->claim_count > 0))
+    if (!sighting && sightings_doubt(&kubelet->agent->sightings, source, ledger->key) &&
+        !(shelf->pool_name && ledger->claim_count > 0))
         return;
 
     /* An Instance that is left from an earlier Configuration of this name is not ours to give. */
@@ -202,12 +203,11 @@ void kubelet_set_paused(struct kubelet *kubelet, bool paused)
     workqueue_set_paused(kubelet->ledger_queue, paused);
 }
 
-void kubelet_add_notes(const struct kubelet *kubelet, const char *configuration_key,
-                       struct strlist *notes)
+void kubelet_describe(const struct kubelet *kubelet, struct discovery_report *report)
 {
-    plugins_add_notes(kubelet->plugins, configuration_key, notes);
+    plugins_describe(kubelet->plugins, report);
     if (plugins_have_kubelet(kubelet->plugins) && usage_problem(kubelet->usage))
-        strlist_add(notes, usage_problem(kubelet->usage));
+        strlist_add(&report->notes, usage_problem(kubelet->usage));
 }
 
 /* A kubelet with another --root-dir, as in k0s, keeps its device plugins in the usual place. */

@@ -4,6 +4,7 @@
 #include "agent/agent.h"
 #include "agent/kubelet/offers.h"
 #include "common/base/index.h"
+#include "common/model/agent_lease.h"
 
 struct kubelet {
     struct agent *agent;
@@ -29,9 +30,8 @@ void kubelet_set_paused(struct kubelet *kubelet, bool paused);
 /* The Instance, or what this node sees under its key, has changed. */
 void kubelet_review(struct kubelet *kubelet, const char *instance_key);
 
-/* What keeps devices from Pods, for the Started message. */
-void kubelet_add_notes(const struct kubelet *kubelet, const char *configuration_key,
-                       struct strlist *notes);
+/* Adds what keeps the Configuration's devices from Pods. */
+void kubelet_describe(const struct kubelet *kubelet, struct discovery_report *report);
 
 /* The devices behind the resource of an Instance or, if instance_key is NULL, of a Configuration.
  * It is empty unless that Configuration's devices may be given out here. Valid until the loop runs.

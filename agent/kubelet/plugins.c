@@ -11,6 +11,7 @@
 #include "agent/kubelet/plugin.h"
 #include "agent/proto/device_plugin.pb-c.h"
 #include "agent/report/lease.h"
+#include "common/base/descriptors.h"
 #include "common/base/log.h"
 #include "common/base/path_watch.h"
 #include "common/base/text.h"
@@ -21,6 +22,9 @@
 #define REGISTER_TIMEOUT_MS (10 * SECOND_MS)
 #define MAX_BACKOFF_MS (2 * SECOND_MS)
 #define LASTING_FAILURES 5
+
+/* The socket that it listens on, and the kubelet's connection. */
+#define DESCRIPTORS_PER_PLUGIN 2
 
 /* A kubelet that drops us and lives on must not be asked again without pause. */
 #define DESERTED_PAUSE_MS 200
@@ -49,6 +53,8 @@ struct plugins {
     struct kubelet *kubelet;
     struct table entries; /* by resource name */
     struct workqueue *queue;
+    size_t plugin_count;
+    struct table surplus; /* the entries that wait for descriptors, by resource name */
 
     char *kubelet_socket;
     struct path_watch *watch;
@@ -57,10 +63,23 @@ struct plugins {
     struct stat kubelet_identity;
 };
 
+static void end_plugin(struct entry *entry)
+{
+    struct plugins *plugins = entry->plugins;
+
+    if (!entry->plugin)
+        return;
+
+    plugin_free(STEAL(entry->plugin));
+    plugins->plugin_count--;
+    if (plugins->surplus.head)
+        workqueue_add(plugins->queue, table_key(plugins->surplus.head));
+}
+
 static void remove_tenant(struct entry *entry, size_t index)
 {
     if (index == 0)
-        plugin_free(STEAL(entry->plugin));
+        end_plugin(entry);
     free(entry->tenants[index].configuration_key);
     free(entry->tenants[index].instance_key);
     ARRAY_REMOVE(entry->tenants, entry->tenant_count, index);
@@ -70,6 +89,7 @@ static void entry_free(void *value)
 {
     struct entry *entry = value;
 
+    table_remove(&entry->plugins->surplus, entry->resource);
     while (entry->tenant_count > 0)
         remove_tenant(entry, entry->tenant_count - 1);
     grpc_client_cancel(entry->registration);
@@ -177,6 +197,65 @@ static void evict_tenants_without_devices(struct entry *entry)
         lease_record_changed(entry->plugins->kubelet->agent->lease);
 }
 
+/* Without its pool no Pod gets any device, and a Pod dies with the plugin of a slot that it holds.
+ */
+static bool is_essential(const struct entry *entry)
+{
+    const char *key = entry->tenants[0].instance_key;
+    const struct ledger *ledger = key ? table_get(&entry->plugins->kubelet->ledgers, key) : NULL;
+
+    return !key || (ledger && ledger->claim_count > 0);
+}
+
+static void make_surplus(struct entry *entry)
+{
+    cleanup_free char *problem = xasprintf(
+        "the agent's limit of %zu open files leaves room for %zu resources, and the other devices "
+        "are not offered to Pods; raise the limit (LimitNOFILE, in the agent's unit or in the "
+        "container runtime's)",
+        descriptor_limit(), descriptors_for_keeping() / DESCRIPTORS_PER_PLUGIN);
+
+    end_plugin(entry);
+    table_put(&entry->plugins->surplus, entry->resource, entry);
+    set_problem(entry, problem);
+}
+
+/* Returns whether the entry may have a plugin. */
+static bool make_room(struct entry *entry)
+{
+    struct plugins *plugins = entry->plugins;
+
+    if (plugins->plugin_count < descriptors_for_keeping() / DESCRIPTORS_PER_PLUGIN)
+        return true;
+    if (!is_essential(entry))
+        return false;
+
+    TABLE_FOREACH(each, &plugins->entries) {
+        struct entry *other = table_value(each);
+
+        if (other->plugin && !other->registration && !is_essential(other)) {
+            make_surplus(other);
+            return true;
+        }
+    }
+    return true;
+}
+
+static void begin_plugin(struct entry *entry)
+{
+    struct plugins *plugins = entry->plugins;
+
+    entry->plugin =
+        plugin_new(plugins->kubelet, entry->resource, entry->tenants[0].configuration_key,
+                   entry->tenants[0].instance_key, on_deserted);
+    entry->is_registered = false;
+    plugins->plugin_count++;
+
+    /* There may be room for the next one too. */
+    if (table_remove(&plugins->surplus, entry->resource) && plugins->surplus.head)
+        workqueue_add(plugins->queue, table_key(plugins->surplus.head));
+}
+
 static void work_on_resource(void *context, const char *resource)
 {
     struct plugins *plugins = context;
@@ -185,17 +264,23 @@ static void work_on_resource(void *context, const char *resource)
     if (entry)
         evict_tenants_without_devices(entry);
     if (!entry || entry->tenant_count == 0) {
+        if (entry && entry->problem)
+            lease_record_changed(plugins->kubelet->agent->lease);
         if (entry)
             entry_free(table_remove(&plugins->entries, resource));
+        if (plugins->surplus.head)
+            workqueue_add(plugins->queue, table_key(plugins->surplus.head));
         workqueue_done(plugins->queue, resource);
         return;
     }
 
-    if (!entry->plugin) {
-        entry->plugin = plugin_new(plugins->kubelet, resource, entry->tenants[0].configuration_key,
-                                   entry->tenants[0].instance_key, on_deserted);
-        entry->is_registered = false;
+    if (!entry->plugin && !make_room(entry)) {
+        make_surplus(entry);
+        workqueue_done(plugins->queue, resource);
+        return;
     }
+    if (!entry->plugin)
+        begin_plugin(entry);
 
     if (!entry->is_registered && plugins->has_kubelet) {
         start_registration(entry);
@@ -296,7 +381,7 @@ struct plugins *plugins_new(struct kubelet *kubelet)
     cleanup_error struct error err = { 0 };
     struct workqueue_options queue = {
         .name = "plugins",
-        .concurrency = CONCURRENT_REGISTRATIONS,
+        .concurrency = descriptors_for_passing_work(CONCURRENT_REGISTRATIONS),
         .max_backoff_ms = MAX_BACKOFF_MS,
         .work = work_on_resource,
         .context = plugins,
@@ -334,15 +419,9 @@ bool plugins_have_kubelet(const struct plugins *plugins)
     return plugins->has_kubelet;
 }
 
-void plugins_add_notes(const struct plugins *plugins, const char *configuration_key,
-                       struct strlist *notes)
+/* Why a resource of the Configuration is not offered, or NULL. The caller owns the result. */
+static char *find_problem(const struct plugins *plugins, const char *configuration_key)
 {
-    if (!plugins->has_kubelet) {
-        strlist_addf(notes, "there is no kubelet at %s, so no Pod can get a device",
-                     plugins->kubelet_socket);
-        return;
-    }
-
     TABLE_FOREACH(each, &plugins->entries) {
         const struct entry *entry = table_value(each);
 
@@ -351,12 +430,24 @@ void plugins_add_notes(const struct plugins *plugins, const char *configuration_
                 continue;
 
             if (i > 0)
-                strlist_addf(notes, "the resource name %s is taken by Configuration %s",
-                             entry->resource, entry->tenants[0].configuration_key);
-            else if (entry->problem)
-                strlist_add(notes, entry->problem);
-            if (i > 0 || entry->problem)
-                return;
+                return xasprintf("the resource name %s is taken by Configuration %s",
+                                 entry->resource, entry->tenants[0].configuration_key);
+            if (entry->problem)
+                return xstrdup(entry->problem);
         }
     }
+    return NULL;
+}
+
+void plugins_describe(const struct plugins *plugins, struct discovery_report *report)
+{
+    if (!plugins->has_kubelet) {
+        strlist_addf(&report->notes, "there is no kubelet at %s, so no Pod can get a device",
+                     plugins->kubelet_socket);
+        return;
+    }
+
+    cleanup_free char *problem = find_problem(plugins, report->configuration_key);
+    if (problem)
+        discovery_report_add_fault(report, REASON_NOT_OFFERED, problem);
 }

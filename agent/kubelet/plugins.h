@@ -14,5 +14,4 @@ void plugins_review(struct plugins *plugins, const char *configuration_key,
 void plugins_open(struct plugins *plugins);
 
 bool plugins_have_kubelet(const struct plugins *plugins);
-void plugins_add_notes(const struct plugins *plugins, const char *configuration_key,
-                       struct strlist *notes);
+void plugins_describe(const struct plugins *plugins, struct discovery_report *report);

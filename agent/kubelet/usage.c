@@ -170,8 +170,10 @@ static void on_listed(void *context, enum grpc_code code, const char *text)
             log_warn("cannot read pod-resources", "cause", problem);
     }
 
-    /* A kubelet that has restarted during an outage knows of no Pods, though they run. */
-    bool is_trusted = !problem && !kube_client_outage(kubelet->agent->client);
+    /* A kubelet that has restarted during an outage knows of no Pods, though they run. And the
+     * slots in our name may be those of another machine that has our name. */
+    bool is_trusted = !problem && !kube_client_outage(kubelet->agent->client) &&
+                      !lease_clash(kubelet->agent->lease);
     TABLE_FOREACH(entry, &kubelet->ledgers)
         judge_claims(usage, table_value(entry), is_trusted);
     plugins_open(kubelet->plugins);

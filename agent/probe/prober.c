@@ -6,6 +6,7 @@
 #include "agent/probe/tally.h"
 #include "common/base/backoff.h"
 #include "common/base/clock.h"
+#include "common/base/descriptors.h"
 #include "common/base/index.h"
 #include "common/base/log.h"
 #include "common/base/metrics.h"
@@ -136,7 +137,7 @@ static void on_result(void *context, enum probe_state state, const char *message
 
     /* A copy, since the review may end this runner. */
     cleanup_free char *instance_key = xstrdup(runner->instance_key);
-    agent_review(agent, instance_key);
+    agent_review_news(agent, instance_key);
 }
 
 static void run(struct prober *prober, struct workqueue *queue, const char *key)
@@ -309,7 +310,7 @@ static struct workqueue *queue_new(struct prober *prober, const char *name, size
 {
     struct workqueue_options options = {
         .name = name,
-        .concurrency = concurrency,
+        .concurrency = descriptors_for_passing_work(concurrency),
         .work = work,
         .context = prober,
     };

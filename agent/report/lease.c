@@ -1,15 +1,19 @@
 #include "agent/report/lease.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
+#include "agent/report/rivalry.h"
 #include "common/base/backoff.h"
 #include "common/base/clock.h"
+#include "common/base/digest.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/timer.h"
 #include "common/model/names.h"
 #include "common/model/node.h"
+#include "common/serve/daemon.h"
 
 #define FIRST_RETRY_MS 200
 
@@ -17,11 +21,20 @@
 #define RECORD_DELAY_MS 20
 #define RECORD_INTERVAL_MS 250
 
+/* Between renewals while a rival is suspected. */
+#define SUSPICIOUS_INTERVAL_MS SECOND_MS
+
 struct lease {
     struct kube_client *client;
     struct lease_options options;
     char *name;
     struct json *owner; /* an ownerReference, or NULL */
+
+    char *writer;  /* this process */
+    char *version; /* as we last saw it; NULL if it did not exist */
+    bool was_written;
+    struct rivalry rivalry;
+    char *clash;
 
     bool was_read;
     struct agent_record inherited;
@@ -49,6 +62,7 @@ static char *current_record(const struct lease *lease)
     CLEANUP(agent_record_done) struct agent_record record = { 0 };
 
     lease->options.describe(lease->options.context, &lease->inherited, &record);
+    record.writer = xstrdup(lease->writer);
     return agent_record_write(&record);
 }
 
@@ -83,6 +97,10 @@ static void write_lease(struct lease *lease, enum kube_verb verb,
     lease->written_record = current_record(lease);
     manifest_set_annotation(manifest, ANNOTATION_AGENT_RECORD, lease->written_record);
     manifest_add_owner(manifest, json_copy(lease->owner));
+
+    /* A conflict is how a rival shows. */
+    if (verb == KUBE_MERGE_PATCH && !lease->stopped)
+        json_set_string(json_get(manifest, "metadata"), "resourceVersion", lease->version);
     json_set_string(spec, "holderIdentity", lease->options.node);
     json_set_string(spec, "renewTime", now);
     json_set_int(spec, "leaseDurationSeconds",
@@ -98,6 +116,33 @@ static void retry(struct lease *lease, const struct kube_reply *reply)
     lease->failures++;
     timer_start(lease->renewal, jittered_ms(backoff_ms(FIRST_RETRY_MS, renewal_interval_ms(lease),
                                                        lease->failures)));
+}
+
+static void review_clash(struct lease *lease)
+{
+    rivalry_age(&lease->rivalry, lease->options.duration_ms, clock_steady_ms());
+
+    const char *rival = rivalry_rival(&lease->rivalry);
+    cleanup_free char *clash = NULL;
+
+    /* In the same words on both, since they take turns to write them. */
+    if (rival) {
+        bool is_first = strcmp(lease->writer, rival) < 0;
+
+        clash = xasprintf("two agents have the node name %s: %s and %s; stop one, or give each its "
+                          "own --node-name",
+                          lease->options.node, is_first ? lease->writer : rival,
+                          is_first ? rival : lease->writer);
+    }
+    if (log_is_news(&lease->clash, clash) && clash)
+        log_warn("reporting no more", "cause", clash);
+}
+
+static int64_t next_renewal_ms(const struct lease *lease)
+{
+    if (rivalry_is_suspected(&lease->rivalry))
+        return lease->sent_ms + MIN(SUSPICIOUS_INTERVAL_MS, renewal_interval_ms(lease));
+    return lease->sent_ms + renewal_interval_ms(lease);
 }
 
 static void on_written(void *context, const struct kube_reply *reply)
@@ -119,7 +164,10 @@ static void on_written(void *context, const struct kube_reply *reply)
     log_is_news(&lease->logged_problem, NULL);
     lease->failures = 0;
     lease->fresh_until_ms = lease->sent_ms + lease->options.duration_ms;
-    timer_start(lease->renewal, lease->sent_ms + renewal_interval_ms(lease) - clock_steady_ms());
+    lease->was_written = true;
+    text_replace(&lease->version, json_text_at(reply->body, "metadata", "resourceVersion"));
+    review_clash(lease);
+    timer_start(lease->renewal, next_renewal_ms(lease) - clock_steady_ms());
 
     if (lease->record_changed_in_flight)
         lease_record_changed(lease);
@@ -127,14 +175,29 @@ static void on_written(void *context, const struct kube_reply *reply)
     lease->options.renewed(lease->options.context);
 }
 
+static void on_read(void *context, const struct kube_reply *reply);
+
 static void on_patched(void *context, const struct kube_reply *reply)
 {
     struct lease *lease = context;
 
     if (reply->status == KUBE_NOT_FOUND && lease->owner)
         write_lease(lease, KUBE_CREATE, on_written);
+    else if (reply->status == KUBE_CONFLICT)
+        send_request(lease, KUBE_GET, NULL, on_read);
     else
         on_written(lease, reply);
+}
+
+static void note_writer(struct lease *lease, const char *record_text)
+{
+    CLEANUP(agent_record_done) struct agent_record record = { 0 };
+
+    agent_record_parse(record_text, &record);
+    if (record.version && !text_equal(record.writer, lease->writer))
+        rivalry_strike(&lease->rivalry, text_or(record.writer, "one of an earlier release"),
+                       clock_steady_ms());
+    review_clash(lease);
 }
 
 static void on_read(void *context, const struct kube_reply *reply)
@@ -147,10 +210,23 @@ static void on_read(void *context, const struct kube_reply *reply)
         return;
     }
 
-    agent_record_parse(
-        json_text_at(reply->body, "metadata", "annotations", ANNOTATION_AGENT_RECORD),
-        &lease->inherited);
+    const char *text =
+        json_text_at(reply->body, "metadata", "annotations", ANNOTATION_AGENT_RECORD);
+    const char *version = json_text_at(reply->body, "metadata", "resourceVersion");
+
+    /* No other writer explains that conflict, so asking again at once would never end. */
+    if (lease->was_read && version && text_equal(version, lease->version)) {
+        retry(lease, &kube_write_was_dropped);
+        return;
+    }
+
+    if (!lease->was_read)
+        agent_record_parse(text, &lease->inherited);
+    else if (lease->was_written && text)
+        note_writer(lease, text);
+
     lease->was_read = true;
+    text_replace(&lease->version, version);
     timer_start(lease->renewal, 0);
 }
 
@@ -185,7 +261,10 @@ static void check_record(void *context)
 struct lease *lease_new(struct kube_client *client, const struct lease_options *options)
 {
     struct lease *lease = NEW(struct lease);
+    cleanup_free char *host = host_name();
+    cleanup_free char *run = random_hex(3);
 
+    lease->writer = xasprintf("the one on host %s (run %s)", host, run);
     lease->client = client;
     lease->options = *options;
     lease->name = name_of_agent_lease(options->node);
@@ -207,6 +286,10 @@ void lease_free(struct lease *lease)
     free(lease->written_record);
     free(lease->logged_problem);
     free(lease->name);
+    free(lease->writer);
+    free(lease->version);
+    free(lease->clash);
+    rivalry_done(&lease->rivalry);
     free(lease);
 }
 
@@ -232,6 +315,17 @@ void lease_record_changed(struct lease *lease)
 bool lease_is_fresh(const struct lease *lease)
 {
     return clock_steady_ms() < lease->fresh_until_ms;
+}
+
+const char *lease_clash(const struct lease *lease)
+{
+    return lease->clash;
+}
+
+void lease_look_for_rival(struct lease *lease)
+{
+    if (lease->failures == 0 && !lease->clash)
+        timer_start_by(lease->renewal, lease->sent_ms + SUSPICIOUS_INTERVAL_MS - clock_steady_ms());
 }
 
 void lease_stop(struct lease *lease, void (*stopped)(void *context), void *context)

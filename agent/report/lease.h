@@ -15,7 +15,7 @@ struct lease_options {
 
     /* Fills in an empty record. `inherited` is what the Lease held when the agent started. */
     void (*describe)(void *context, const struct agent_record *inherited, struct agent_record *ret);
-    void (*renewed)(void *context);
+    void (*renewed)(void *context); /* lease_is_fresh and lease_clash may have changed */
     void *context;
 };
 
@@ -30,6 +30,12 @@ void lease_record_changed(struct lease *lease);
 
 /* Whether no controller can have found us lost. */
 bool lease_is_fresh(const struct lease *lease);
+
+/* Names both agents while another one has our node's name; else NULL. */
+const char *lease_clash(const struct lease *lease);
+
+/* Our writes are being undone. Renews soon, which shows a rival, and shows us to it. */
+void lease_look_for_rival(struct lease *lease);
 
 /* Renews once more, so that a restart has a whole lease duration. */
 void lease_stop(struct lease *lease, void (*stopped)(void *context), void *context);

@@ -26,6 +26,23 @@ static struct json *wanted_spec(const struct report_snapshot *snapshot)
     return spec;
 }
 
+/* A new revision replaces brokers, which neither our own correction nor our own trouble may. */
+static const char *wanted_revision(const struct report_snapshot *snapshot)
+{
+    const struct device *device = &snapshot->sighting->device;
+    const char *stored = snapshot->instance ? snapshot->instance->device_revision : NULL;
+
+    if (stored && (device->is_incomplete || strlist_contains(&device->former_revisions, stored)))
+        return stored;
+    return snapshot->sighting->revision;
+}
+
+static bool is_in_healthy_nodes(const struct report_snapshot *snapshot)
+{
+    return snapshot->instance &&
+           strlist_contains(&snapshot->instance->status.healthy_nodes, snapshot->node);
+}
+
 static struct json *wanted_annotations(const struct report_snapshot *snapshot)
 {
     cleanup_free char *generation =
@@ -33,7 +50,7 @@ static struct json *wanted_annotations(const struct report_snapshot *snapshot)
     struct json *annotations = json_new(JSON_OBJECT);
 
     json_set_string(annotations, ANNOTATION_DEVICE_IDENTITY, snapshot->sighting->identity);
-    json_set_string(annotations, ANNOTATION_DEVICE_REVISION, snapshot->sighting->revision);
+    json_set_string(annotations, ANNOTATION_DEVICE_REVISION, wanted_revision(snapshot));
     json_set_string(annotations, ANNOTATION_CONFIGURATION_GENERATION, generation);
     return annotations;
 }
@@ -75,7 +92,7 @@ static void patch_description(const struct report_snapshot *snapshot, struct jso
     cleanup_free char *fingerprint = instance_spec_fingerprint(spec);
     bool is_adoption = !instance->device_identity || !instance->device_revision;
     bool differs = !text_equal(fingerprint, instance->spec_fingerprint) ||
-                   !text_equal(snapshot->sighting->revision, instance->device_revision);
+                   !text_equal(wanted_revision(snapshot), instance->device_revision);
 
     if (!is_adoption && !(differs && may_describe_device(snapshot)))
         return;
@@ -136,6 +153,8 @@ static struct report_plan plan_presence(const struct report_snapshot *snapshot)
     const char *obstacle =
         is_another_device ? "it belongs to another device" : obstacle_to_joining(snapshot);
 
+    if (is_another_device && sighting->successor)
+        return (struct report_plan){ .step = REPORT_USE_SUCCESSOR };
     if (is_another_device && !sighting_has_long_name(sighting))
         return (struct report_plan){ .step = REPORT_USE_LONG_NAME };
     if (obstacle)
@@ -148,7 +167,7 @@ static struct report_plan plan_presence(const struct report_snapshot *snapshot)
 
     if (!patch_has_changes(patch)) {
         step = REPORT_PATCH_STATUS;
-        if (!strlist_contains(&instance->status.healthy_nodes, snapshot->node))
+        if (!is_in_healthy_nodes(snapshot))
             patch_add(patch, "/status/healthyNodes/-", NULL, json_new_string(snapshot->node));
         probe_patch_report(patch, instance, snapshot->node, &snapshot->configuration->probes,
                            snapshot->probe_rows);
@@ -172,7 +191,7 @@ static struct report_plan plan_absence(const struct report_snapshot *snapshot)
     const struct instance *instance = snapshot->instance;
     ssize_t index = instance ? strlist_find(&instance->status.healthy_nodes, snapshot->node) : -1;
 
-    if (index < 0 || snapshot->discovery_is_pending)
+    if (index < 0 || snapshot->cannot_tell)
         return (struct report_plan){ .step = REPORT_REST };
 
     struct json *patch = patch_new(&instance->object);
@@ -187,10 +206,17 @@ struct report_plan report_plan_compute(const struct report_snapshot *snapshot)
 
     if (!sighting)
         return plan_absence(snapshot);
+
+    /* An old sighting keeps this node where it is, and is no reason to join or to return. */
+    if (snapshot->cannot_tell && !is_in_healthy_nodes(snapshot))
+        return (struct report_plan){ .step = REPORT_REST };
     if (snapshot->instance)
         return plan_presence(snapshot);
     if (!snapshot->lease_is_fresh)
         return (struct report_plan){ .step = REPORT_WAIT_FOR_LEASE };
+
+    if (sighting->successor)
+        return (struct report_plan){ .step = REPORT_LOOK_FOR_FORMER };
 
     /* The device that took the short name may be gone by now; this one keeps its long name. */
     if (sighting->device.shared && !sighting->long_name_is_free &&

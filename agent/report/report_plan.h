@@ -11,7 +11,7 @@ struct report_snapshot {
     const struct instance *instance;           /* NULL if we know of none */
     const struct sighting *sighting;           /* NULL if the device is not seen */
     const struct configuration *configuration; /* the sighting's */
-    bool discovery_is_pending;                 /* so that not seeing it means nothing yet */
+    bool cannot_tell; /* whether the device is there; a sighting is then an old one */
     bool lease_is_fresh;
     const struct probe_rows *probe_rows; /* ours, for the probes that have a result */
 };
@@ -22,6 +22,8 @@ enum report_step {
     REPORT_WAIT_FOR_INSTANCE, /* it cannot be joined; see `obstacle` */
     REPORT_LOOK_FOR_LONG_NAME,
     REPORT_USE_LONG_NAME,
+    REPORT_LOOK_FOR_FORMER, /* the Instance of a former id is joined, but never made */
+    REPORT_USE_SUCCESSOR,
     REPORT_CREATE,
     REPORT_PATCH,
     REPORT_PATCH_STATUS,

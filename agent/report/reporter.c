@@ -1,10 +1,12 @@
 #include "agent/report/reporter.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "agent/probe/prober.h"
 #include "agent/report/lease.h"
 #include "agent/report/report_plan.h"
+#include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 
@@ -17,6 +19,7 @@ struct errand {
     const char *key; /* the work queue's */
     char *version;   /* of the Instance that a patch was decided from */
     bool carries_news;
+    bool is_creation;
 };
 
 static struct sighting *sighting_of(const struct agent *agent, const char *key)
@@ -26,39 +29,52 @@ static struct sighting *sighting_of(const struct agent *agent, const char *key)
 
 static void clear_problem(struct agent *agent, const char *key)
 {
-    TABLE_FOREACH(entry, &agent->sightings.sources) {
-        struct source *source = table_value(entry);
+    struct report_problem *problem = table_remove(&agent->report_problems, key);
 
-        if (text_equal(source->problem_key, key)) {
-            free(STEAL(source->problem));
-            free(STEAL(source->problem_key));
-            lease_record_changed(agent->lease);
-        }
+    if (problem) {
+        report_problem_free(problem);
+        lease_record_changed(agent->lease);
     }
 }
 
-/* One problem per Configuration is enough to say, or a broken rule for all would be a flood. */
-static void note_problem(struct agent *agent, const char *key, const char *cause)
+void report_problem_free(void *value)
+{
+    struct report_problem *problem = value;
+
+    free(problem->configuration_key);
+    free(problem->message);
+    free(problem);
+}
+
+static void note_problem(struct agent *agent, const char *key, const char *reason,
+                         const char *cause)
 {
     const struct sighting *sighting = sighting_of(agent, key);
-    struct source *source = sighting ? sighting->source : NULL;
+    const struct instance *instance = cache_get(informer_cache(agent->instances), key);
+    struct report_problem *problem = table_get(&agent->report_problems, key);
 
-    if (workqueue_failures(agent->queue, key) < LASTING_FAILURES)
+    if (workqueue_failures(agent->queue, key) < LASTING_FAILURES || (!sighting && !instance))
         return;
-    if (!source) {
-        if (workqueue_failures(agent->queue, key) == LASTING_FAILURES)
-            log_warn("cannot withdraw from an Instance; retrying", "instance", key, "error", cause);
-        return;
+
+    if (!problem) {
+        problem = NEW(struct report_problem);
+        problem->configuration_key =
+            xstrdup(sighting ? sighting->source->configuration_key : instance->configuration_key);
+        table_put(&agent->report_problems, key, problem);
     }
-    if (source->problem_key && !text_equal(source->problem_key, key))
+
+    cleanup_free char *message =
+        xasprintf(sighting ? "cannot report Instance %s: %s"
+                           : "cannot report that the device of Instance %s is gone: %s",
+                  basename(key), cause);
+    problem->reason = reason;
+    if (!log_is_news(&problem->message, message))
         return;
 
-    cleanup_free char *problem = xasprintf("cannot report Instance %s: %s", sighting->name, cause);
-    text_replace(&source->problem_key, key);
-    if (log_is_news(&source->problem, problem)) {
+    /* A rule that refuses all devices would be a flood. */
+    if (problem == table_value(agent->report_problems.head))
         log_warn("cannot report a device; retrying", "instance", key, "error", cause);
-        lease_record_changed(agent->lease);
-    }
+    lease_record_changed(agent->lease);
 }
 
 static void errand_free(struct errand *errand)
@@ -80,7 +96,9 @@ static void retry(struct errand *errand, const struct kube_reply *reply)
     if (sighting && errand->carries_news)
         sighting->has_news = true;
     if (kube_failure_is_notable(reply))
-        note_problem(errand->agent, errand->key, reply->message);
+        note_problem(errand->agent, errand->key,
+                     errand->is_creation ? REASON_CREATE_FAILED : REASON_REPORT_FAILED,
+                     reply->message);
 
     log_debug("report failed", "instance", errand->key, "error", reply->message);
     workqueue_retry(errand->agent->queue, errand->key);
@@ -112,6 +130,7 @@ static void on_written(void *context, const struct kube_reply *reply)
                           errand->version)) {
         retry(errand, &kube_write_was_dropped);
     } else {
+        repairs_note_write(&errand->agent->repairs, errand->key, clock_steady_ms());
         agent_offer_instance(errand->agent, reply->body);
         go_on(errand);
     }
@@ -168,6 +187,21 @@ static void on_long_name_read(void *context, const struct kube_reply *reply)
     go_on(errand);
 }
 
+static void on_former_read(void *context, const struct kube_reply *reply)
+{
+    struct errand *errand = context;
+    struct sighting *sighting = sighting_of(errand->agent, errand->key);
+
+    if (!kube_object_is_gone(reply)) {
+        on_existing_read(errand, reply);
+        return;
+    }
+
+    if (sighting && sighting->successor)
+        sightings_use_successor(&errand->agent->sightings, sighting);
+    go_on(errand);
+}
+
 static void send_plan(struct errand *errand, const struct report_snapshot *snapshot,
                       const struct report_plan *plan)
 {
@@ -177,10 +211,16 @@ static void send_plan(struct errand *errand, const struct report_snapshot *snaps
             resource_path(&instance_resource, snapshot->sighting->source->namespace, name);
 
         send_errand(errand, KUBE_GET, path, NULL, on_long_name_read);
+    } else if (plan->step == REPORT_LOOK_FOR_FORMER) {
+        cleanup_free char *path = resource_path(
+            &instance_resource, snapshot->sighting->source->namespace, snapshot->sighting->name);
+
+        send_errand(errand, KUBE_GET, path, NULL, on_former_read);
     } else if (plan->step == REPORT_CREATE) {
         cleanup_free char *path =
             resource_path(&instance_resource, snapshot->sighting->source->namespace, NULL);
 
+        errand->is_creation = true;
         send_errand(errand, KUBE_CREATE, path, plan->body, on_created);
     } else {
         const struct object *object = &snapshot->instance->object;
@@ -206,10 +246,11 @@ static struct report_snapshot take_snapshot(const struct agent *agent, const cha
 
     if (snapshot.sighting) {
         snapshot.configuration = agent_configuration_of(agent, snapshot.sighting->source);
+        snapshot.cannot_tell = snapshot.sighting->doubt != NULL;
     } else if (instance) {
         const struct source *source =
             table_get(&agent->sightings.sources, instance->configuration_key);
-        snapshot.discovery_is_pending = source && !source->has_result;
+        snapshot.cannot_tell = source && sightings_doubt(&agent->sightings, source, key);
     }
     return snapshot;
 }
@@ -221,6 +262,7 @@ static void act(struct agent *agent, const char *key, const struct instance *ins
 
     /* The Configuration is gone or unusable. If that lasts, the sighting goes too. */
     if (sighting && !snapshot.configuration) {
+        clear_problem(agent, key);
         workqueue_done(agent->queue, key);
         return;
     }
@@ -232,7 +274,15 @@ static void act(struct agent *agent, const char *key, const struct instance *ins
     struct report_plan plan = report_plan_compute(&snapshot);
     cleanup_json struct json *body = plan.body;
 
-    if (body || plan.step == REPORT_LOOK_FOR_LONG_NAME) {
+    int64_t wait_ms = body ? repairs_wait_ms(&agent->repairs, key, clock_steady_ms()) : 0;
+    if (wait_ms > 0) {
+        lease_look_for_rival(agent->lease);
+        workqueue_add_after(agent->queue, key, wait_ms);
+        workqueue_done(agent->queue, key);
+        return;
+    }
+
+    if (body || plan.step == REPORT_LOOK_FOR_LONG_NAME || plan.step == REPORT_LOOK_FOR_FORMER) {
         struct errand *errand = NEW(struct errand);
 
         *errand = (struct errand){ .agent = agent, .key = key };
@@ -245,7 +295,7 @@ static void act(struct agent *agent, const char *key, const struct instance *ins
     }
 
     if (plan.step == REPORT_WAIT_FOR_INSTANCE) {
-        note_problem(agent, key, plan.obstacle);
+        note_problem(agent, key, REASON_REPORT_FAILED, plan.obstacle);
         workqueue_retry(agent->queue, key);
         return;
     }
@@ -254,7 +304,9 @@ static void act(struct agent *agent, const char *key, const struct instance *ins
         agent->awaits_lease = true;
     else if (plan.step == REPORT_USE_LONG_NAME)
         sightings_use_long_name(&agent->sightings, sighting);
-    else if (sighting)
+    else if (plan.step == REPORT_USE_SUCCESSOR)
+        sightings_use_successor(&agent->sightings, sighting);
+    else if (sighting && !snapshot.cannot_tell)
         sighting->has_news = false;
     clear_problem(agent, key);
     workqueue_done(agent->queue, key);

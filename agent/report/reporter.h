@@ -3,6 +3,15 @@
 
 #include "agent/agent.h"
 
+/* Why an Instance has not been written for several tries. */
+struct report_problem {
+    char *configuration_key;
+    const char *reason; /* for the Configuration's Ready */
+    char *message;
+};
+
+void report_problem_free(void *problem);
+
 /* The work queue's function. */
 void reporter_work(void *agent, const char *key);
 

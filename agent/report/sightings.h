@@ -1,10 +1,12 @@
 /* The devices that this node sees, each under the name of its Instance. No I/O. */
 #pragma once
 
-#include "agent/discovery/device.h"
+#include "agent/discovery/finding.h"
 #include "common/base/table.h"
 #include "common/kube/cache.h"
 #include "common/model/configuration.h"
+
+#define DOUBT_NOT_TRIED "it has yet to try it"
 
 struct sighting {
     struct source *source;
@@ -14,6 +16,13 @@ struct sighting {
     char *hash; /* the end of the Instance's name: short, or long after a collision */
     char *name;
     char *key;
+
+    /* It was seen, and now nothing can be told: why, and since when on the steady clock. */
+    char *doubt;
+    int64_t doubted_since_ms;
+
+    /* While `device` is under a former id: the same device under today's. */
+    struct device *successor;
 
     bool has_news;          /* our own result has changed, and is yet to be written */
     bool long_name_is_free; /* no other node has reported the device under its long name */
@@ -25,13 +34,14 @@ struct source {
     char *namespace;
     char *name;
     char *uid;
-    bool has_result;
+    int64_t added_ms;       /* steady clock */
+    bool has_result;        /* a whole look has succeeded */
     bool has_name_conflict; /* a Configuration in another namespace has its resource names */
     struct table by_identity;
 
-    /* Why one of its devices cannot be reported, and which; NULL if all can. */
-    char *problem;
-    char *problem_key;
+    /* The handler's answers for what it does not see. */
+    struct table absences; /* struct absence, by the Instance's name */
+    char *doubt;           /* of all others, or NULL */
 };
 
 struct sightings {
@@ -47,14 +57,25 @@ struct sightings {
 
 void sightings_done(struct sightings *sightings);
 
-struct source *sightings_add_source(struct sightings *sightings,
-                                    const struct object *configuration);
+struct source *sightings_add_source(struct sightings *sightings, const struct object *configuration,
+                                    int64_t now_ms);
 void sightings_remove_source(struct sightings *sightings, struct source *source);
 
-/* Replaces all that the source sees; a partial list only adds. Takes the devices out of the list.
+/* Takes the devices and absences out of the finding. A sighting ends only if it is not seen. */
+void sightings_update(struct sightings *sightings, struct source *source, struct finding *finding,
+                      int64_t now_ms);
+
+/* Whether the device is seen, or has an Instance with this node in it. */
+bool sightings_know(const struct sightings *sightings, const struct source *source, const char *id,
+                    bool shared);
+
+/* Why nothing can be told of the device under this Instance key; NULL if it is seen, or not seen.
  */
-void sightings_update(struct sightings *sightings, struct source *source,
-                      struct device_list *devices, bool is_partial);
+const char *sightings_doubt(const struct sightings *sightings, const struct source *source,
+                            const char *key);
+
+/* No Instance has the device's former id, so it takes today's. Frees the sighting. */
+void sightings_use_successor(struct sightings *sightings, struct sighting *sighting);
 
 /* The short name is another device's, or this one is already known by its long name. */
 void sightings_use_long_name(struct sightings *sightings, struct sighting *sighting);

@@ -91,6 +91,14 @@ void metric_reset(struct metric *metric)
     list_metric(metric);
 }
 
+void metric_forget(struct metric *metric, const char *label_value)
+{
+    cleanup_buffer struct buffer labels = { 0 };
+
+    add_label(&labels, metric->labels[0], label_value);
+    free(table_remove(&metric->series, buffer_text(&labels)));
+}
+
 void metric_set(struct metric *metric, double value)
 {
     metric_reset(metric);

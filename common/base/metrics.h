@@ -40,6 +40,8 @@ extern const double metric_latency_bounds[];
 void metric_set(struct metric *metric, double value);
 /* Forgets all series, for a gauge that is counted anew at each scrape. */
 void metric_reset(struct metric *metric);
+/* Forgets one series of a metric with one label. */
+void metric_forget(struct metric *metric, const char *label_value);
 
 /* In Prometheus' text format. */
 void metrics_write(struct buffer *text);

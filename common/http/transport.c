@@ -76,6 +76,10 @@ static void deliver_end(CURL *easy, CURLcode code)
         error = xstrdup(text_or(transfer->error, curl_easy_strerror(code)));
 
     struct http_outcome outcome = { .code = code, .error = error, .date_ms = transfer->date_ms };
+    long os_errno = 0;
+
+    curl_easy_getinfo(easy, CURLINFO_OS_ERRNO, &os_errno);
+    outcome.os_errno = (int)os_errno;
     if (retry_after > 0 && retry_after <= HOUR_MS / SECOND_MS)
         outcome.retry_after_ms = retry_after * SECOND_MS;
 

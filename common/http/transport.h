@@ -15,6 +15,7 @@ struct http_transfer;
 struct http_outcome {
     CURLcode code;
     const char *error; /* NULL if code is CURLE_OK */
+    int os_errno;      /* of a failed connection; else 0 */
     int64_t retry_after_ms;
     int64_t date_ms; /* the server's clock; 0 if it did not say */
 };

@@ -73,6 +73,13 @@ const struct discovery_report *agent_record_find(const struct agent_record *reco
     return NULL;
 }
 
+void discovery_report_add_fault(struct discovery_report *report, const char *reason,
+                                const char *cause)
+{
+    strlist_add(&report->notes, cause);
+    strmap_set(&report->faults, reason, cause);
+}
+
 bool discovery_report_is_failure(const struct discovery_report *report)
 {
     return !text_equal(report->reason, REASON_HANDLER_STARTED);

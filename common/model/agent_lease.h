@@ -53,6 +53,10 @@ struct discovery_report *agent_record_add(struct agent_record *record,
 const struct discovery_report *agent_record_find(const struct agent_record *record,
                                                  const struct object *configuration);
 
+/* It is a note too, which is all that a controller of the first release reads. */
+void discovery_report_add_fault(struct discovery_report *report, const char *reason,
+                                const char *cause);
+
 bool discovery_report_is_failure(const struct discovery_report *report);
 
 /* Why the node cannot tell whether this Instance's device is there; NULL if it can, or if report is

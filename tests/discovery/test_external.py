@@ -169,6 +169,31 @@ def test_handler_that_dies_and_comes_back_silent(lab, agent, handler):
     assert uid(lab.wait_ready()) == uid(before)
 
 
+def test_handler_that_stays_away_loses_no_device(lab, agent, handler):
+    zigbee = handler("zigbee", [FOO]).register()
+    lab.configure(handler=ZIGBEE, gracePeriodSeconds=0)
+    before = lab.wait_ready()
+
+    zigbee.stop()
+    lab.wait_instance("Ready", "Unknown", "CannotTell", "zigbee.sock cannot be reached")
+    zigbee.start()
+    assert uid(lab.wait_ready()) == uid(before)
+
+
+def test_one_of_two_handlers_fails_and_only_its_devices_are_in_doubt(lab, agent, handler):
+    first = handler("zigbee", [device("one"), device("two")]).register()
+    second = handler("zigbee", [device("three")], socket_name="second").register()
+    lab.configure(handler=ZIGBEE)
+    lab.wait_configuration("InstancesReady", "True", "AllInstancesReady", "3 of 3")
+
+    second.refusal = (grpc.StatusCode.INTERNAL, "out of order")
+    second.stop()
+    second.start()
+    first.find(device("one"))
+    parts = ("2 of 3", "(CannotTell)", "(GracePeriod)")
+    lab.wait_configuration("InstancesReady", "False", "InstanceNotReady", *parts)
+
+
 def test_external_handler_precedes_the_built_in_and_gives_way_when_gone(
     lab, handlers_directory, handler
 ):

@@ -52,10 +52,15 @@ def test_path_follows_its_link_without_polling(lab):
     def grant():
         return kubelet.plugin(name_of(instance)).allocate(f"{name_of(instance)}-0")
 
-    assert grant().devices == [("/dev/zigbee", "/dev/full", "rwm")]
+    def revision():
+        return lab.instance()["metadata"]["annotations"]["vigla/device-revision"]
+
+    # The runtime follows the link at each start, so a container that restarts keeps its stick.
+    assert grant().devices == [("/dev/zigbee", str(link), "rwm")]
     assert grant().variables["STATIC_PATH"] == "/dev/zigbee"
+    before = revision()
     point_to("/dev/zero")
-    eventually(lambda: grant().devices == [("/dev/zigbee", "/dev/zero", "rwm")])
+    eventually(lambda: revision() != before)
     assert uid(lab.instance()) == uid(instance)
 
     point_to("/etc/passwd")
@@ -87,3 +92,49 @@ def test_one_dead_name_server_loses_no_device(tmp_path):
         configuration = dry.configuration("static", {"devices": devices})
         result = dry.run([configuration], wrapper=[*PRIVATE_MOUNTS, "sh", "-c", script, "-"])
     assert "finds 6 devices" in result.stdout
+
+
+def test_known_device_waits_for_no_silent_address(lab):
+    with contextlib.ExitStack() as sockets:
+        working = sockets.enter_context(socket.create_server(("127.0.0.1", 0), backlog=1000))
+        plc = {"id": "plc", "tcp": f"127.0.0.1:{working.getsockname()[1]}"}
+        # With its backlog full, it answers no more.
+        silent = sockets.enter_context(socket.create_server(("127.0.0.1", 0), backlog=0))
+        sockets.enter_context(socket.create_connection(silent.getsockname()))
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+
+        lab.controller()
+        agent = lab.agent("a", "--lease-duration=4s", "--discovery-interval=300ms")
+        lab.configure(handler=static(plc))
+        before = lab.wait_ready()
+
+        others = [{"id": str(number), "tcp": address} for number in range(1000)]
+        lab.edit(discoveryHandler=static(*others, plc))
+        lab.wait_started("1 device")
+        agent.stop()
+        agent.start()
+        lab.wait_heartbeats("a", 7)
+        assert lab.instance() == before
+
+        # A round takes 47 s, and a real loss does not wait for it either.
+        working.close()
+        lab.wait_members([], in_grace=["a"])
+        assert "Connection refused" in agent.log()
+
+
+def test_dry_run_gives_each_absence_its_cause(tmp_path):
+    (tmp_path / "resolv.conf").write_text("nameserver 127.0.0.54\n")
+    script = f'mount --bind {tmp_path}/resolv.conf /etc/resolv.conf && exec "$@"'
+    port = free_port()
+    rows = [
+        ({"tcp": f"127.0.0.1:{port}"}, f"not seen: 0: 127.0.0.1:{port}: Connection refused"),
+        ({"path": "/dev/no-such"}, "not seen: 1: /dev/no-such: no such path"),
+        ({"path": "/dev"}, "not seen: 2: /dev: not a device node"),
+        ({"tcp": "plc.test:502"}, "could not tell of 3: plc.test:502: "),
+    ]
+    devices = [{"id": str(number), **entry} for number, (entry, _) in enumerate(rows)]
+
+    configuration = dry.configuration("static", {"devices": devices})
+    result = dry.run([configuration], wrapper=[*PRIVATE_MOUNTS, "sh", "-c", script, "-"])
+    for _, line in rows:
+        assert line in result.stdout

@@ -119,21 +119,6 @@ def test_details_as_people_save_them(lab):
     assert len({name.split("-")[1] for name in lab.names("instances")}) == 1
 
 
-def test_broken_edit_keeps_devices_for_a_lease_duration(lab):
-    lab.controller()
-    lab.agent("a", "--lease-duration=4s")
-    lab.configure()
-    before = lab.wait_ready()
-
-    lab.edit(discoveryHandler={"discoveryDetails": "descriptions: {"})
-    lab.wait_configuration("Started", "False", "InvalidDiscoveryDetails")
-    assert lab.instance() == before
-    lab.wait_instance("Healthy", "Unknown", "GracePeriod", "because its discovery fails", "line")
-
-    lab.edit(discoveryHandler=echo("foo0"))
-    assert uid(lab.wait_ready()) == uid(before)
-
-
 def test_edit_disturbs_neither_its_other_devices_nor_other_configurations(lab):
     lab.controller()
     agent = lab.agent("a")

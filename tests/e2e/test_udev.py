@@ -6,9 +6,11 @@ import random
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.cluster.processes import Process
 from tests.cluster.waiting import eventually
-from tests.e2e.lab import pod_broker, udev, uid
+from tests.e2e.lab import name_of, pod_broker, udev, uid
 from tests.e2e.needs import PRIVATE_MOUNTS, needs_namespaces, needs_root
 
 HUB = "/devices/pci0000:00/0000:00:14.0/usb1"
@@ -34,8 +36,12 @@ L: driver=../../../../../../bus/usb/drivers/driver_{vendor}
 """
 
 
-def tty(port, name, *more):
-    lines = [f"P: {HUB}/{port}/{port}:1.0/tty/{name}", f"N: {name}", "E: SUBSYSTEM=tty"]
+def usb_serial_port(port, name):
+    return f"P: {HUB}/{port}/{port}:1.0/{name}\nE: SUBSYSTEM=usb-serial\nA: latency_timer=16\n\n"
+
+
+def tty(port, name, *more, under=""):
+    lines = [f"P: {HUB}/{port}/{port}:1.0{under}/tty/{name}", f"N: {name}", "E: SUBSYSTEM=tty"]
     return "\n".join([*lines, f"E: DEVNAME=/dev/{name}", *more]) + "\n\n"
 
 
@@ -43,7 +49,8 @@ def two_adapters(ftdi_name="ttyUSB0"):
     ftdi = ["E: MAJOR=188", "E: MINOR=0"]
     return (
         usb_device("1-1", "0403", 2)
-        + tty("1-1", ftdi_name, *ftdi, "A: speed=9600")
+        + usb_serial_port("1-1", ftdi_name)
+        + tty("1-1", ftdi_name, *ftdi, "A: speed=9600", under=f"/{ftdi_name}")
         + usb_device("1-10", "067b", 3)
         + tty("1-10", "ttyACM0", "E: ID_MODEL=other", "A: speed=300")
     )
@@ -90,7 +97,8 @@ def test_real_device_has_akris_name_and_properties(lab):
 
 
 @needs_namespaces
-def test_rules(lab):
+@pytest.mark.parametrize("half", [0, 1])  # umockdev can emulate only so many monitors
+def test_rules(lab, half):
     lab.agent("a", **emulated(lab, two_adapters()))
     both, ftdi, other = ["ttyACM0", "ttyUSB0"], ["ttyUSB0"], ["ttyACM0"]
     rows = [
@@ -98,7 +106,16 @@ def test_rules(lab):
         ('KERNEL=="ttyUSB*|ttyACM*"', both),
         ('KERNEL=="ttyUSB0", KERNEL=="ttyACM0"', both),
         ('SUBSYSTEM=="tty", KERNEL!="ttyUSB[0-9]+"', other),
-        ('SUBSYSTEM!="usb", SUBSYSTEMS=="usb"', both),
+        ('SUBSYSTEM!="usb*", SUBSYSTEMS=="usb"', both),
+        # The usb-serial port has the tty's name, and counts only if it is asked for.
+        ('KERNEL=="ttyUSB*", ATTRS{idVendor}=="0403"', ftdi),
+        ('KERNEL=="ttyUSB*", SUBSYSTEM=="usb-serial"', ["bus/usb/001/002"]),
+        ('ATTR{latency_timer}=="16"', ["bus/usb/001/002"]),
+        ('SUBSYSTEM=="tty", DRIVER==""', both),
+        ('SUBSYSTEM=="tty", DRIVER!=""', []),
+        ('SUBSYSTEM=="tty", DRIVER=="*"', []),
+        ('SUBSYSTEM=="tty", ENV{ID_MODEL}==""', ftdi),
+        ('SUBSYSTEM=="tty", ENV{ID_MODEL}!=""', other),
         ('SUBSYSTEM=="tty", ATTRS{idVendor}=="0403"', ftdi),
         ('SUBSYSTEM=="tty", ATTRS{idVendor}!="0403"', other),
         ('SUBSYSTEM=="tty", ATTRS{idVendor}=="0403", ATTRS{idVendor}=="067b"', []),
@@ -119,7 +136,7 @@ def test_rules(lab):
         ('SYMLINK=="serial/by-id/usb-FTDI*"', [FTDI_LINK]),
         # The interface has the driver but no device node, so its parent stands for it.
         ('DRIVER=="driver_0403"', ["bus/usb/001/002"]),
-    ]
+    ][half::2]
     for number, (rule, _) in enumerate(rows):
         lab.configure(f"rule{number}", udev(rule))
 
@@ -128,6 +145,19 @@ def test_rules(lab):
         (count,) = eventually(lambda name=name: [reported_count(lab, name)])
         assert count == len(nodes), rule
         eventually(lambda name=name, nodes=nodes: found(lab, name) == nodes)
+
+
+@needs_namespaces
+def test_note_names_the_devices_that_udev_would_judge_otherwise(lab):
+    lab.controller()
+    lab.agent("a", **emulated(lab, two_adapters()))
+    lab.configure("admitted", udev('SUBSYSTEM=="tty", KERNELS=="1-10*"'))
+    lab.configure("excluded", udev('SUBSYSTEM=="tty", KERNELS!="1-10*"'))
+    lab.configure("agreed", udev('SUBSYSTEM=="tty", KERNELS=="1-1*"', 'KERNELS=="1-\\d:1.0"'))
+
+    lab.wait_started("2 devices", "rule 1 matches ttyUSB0 only because", of="admitted")
+    lab.wait_started("0 devices", "rule 1 leaves out ttyUSB0 only because", of="excluded")
+    assert "regular expressions" not in str(lab.wait_started(of="agreed")["status"])
 
 
 @needs_namespaces
@@ -141,7 +171,7 @@ def test_groups_go_by_whole_path_segments(lab):
 
 
 @needs_namespaces
-def test_misspelt_key_matches_nothing(lab):
+def test_misspelt_key_matches_nothing_more_and_loses_nothing(lab):
     lab.controller()
     lab.agent("a", "--lease-duration=2s", **emulated(lab, two_adapters()))
     lab.configure(handler=udev('SUBSYSTEM=="tty", ATTRS{idVendor}=="0403"'))
@@ -149,7 +179,8 @@ def test_misspelt_key_matches_nothing(lab):
 
     lab.edit(discoveryHandler=udev('SUBSYSTEM=="tty", ATTRZ{idVendor}=="0403"'))
     lab.wait_configuration("Started", "False", "InvalidDiscoveryDetails", "ATTRZ")
-    eventually(lambda: found(lab, "cam") == [])
+    lab.wait_heartbeats("a", 6)
+    assert found(lab, "cam") == ["ttyUSB0"]
     assert len(lab.instances()) == 1
 
 
@@ -157,9 +188,13 @@ def test_misspelt_key_matches_nothing(lab):
 def test_renumbered_port_keeps_its_instance_and_gets_a_new_broker(lab):
     lab.controller()
     lab.kubelet()
-    agent = lab.agent("a", **emulated(lab, two_adapters()))
+    agent, kubelet = lab.agent_with_kubelet("a", **emulated(lab, two_adapters()))
     lab.configure(handler=udev(f'SYMLINK=="{FTDI_LINK}"'), brokerSpec=pod_broker())
     before, pods = lab.wait_ready(), lab.uids("pods")
+
+    # The runtime follows the link at each start, so a container that restarts keeps its stick.
+    grant = kubelet.plugin(name_of(before)).allocate(f"{name_of(before)}-0")
+    assert grant.devices == [(f"/dev/{FTDI_LINK}", f"/dev/{FTDI_LINK}", "rwm")]
 
     agent.stop()
     emulated(lab, two_adapters("ttyUSB1"))
@@ -174,7 +209,9 @@ def test_renumbered_port_keeps_its_instance_and_gets_a_new_broker(lab):
 def test_missing_database_is_named(lab):
     lab.controller()
     script = 'mount -t tmpfs none /run && exec "$@"'
-    agent = lab.agent("a", wrapper=["unshare", "--mount", "sh", "-c", script, "-"])
+    agent = lab.agent(
+        "a", "--lease-duration=2s", wrapper=["unshare", "--mount", "sh", "-c", script, "-"]
+    )
     lab.configure(handler=udev('SUBSYSTEM=="mem", TAG=="sensor"'))
     lab.wait_started("0 devices", "udev database /run/udev/data is missing")
 
@@ -183,6 +220,11 @@ def test_missing_database_is_named(lab):
     database.mkdir(parents=True)
     (database / "c1:3").write_text("I:1\nG:sensor\nQ:sensor\nV:1\n")
     eventually(lambda: found(lab, "cam") == ["null"])
+
+    # That the database is gone says nothing about the device.
+    database.rename(database.with_name("elsewhere"))
+    lab.wait_instance("Healthy", "Unknown", "CannotTell", "udev database")
+    assert found(lab, "cam") == ["null"]
 
 
 @needs_root

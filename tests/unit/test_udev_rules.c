@@ -20,6 +20,8 @@ static void test_patterns(void **state)
         { "a|b", "a|b", true, true },
         { "(x+x+)+y", "xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxyz", false, false },
         { "*", NULL, false, false },
+        { "", NULL, true, true },
+        { "ftdi_sio|", NULL, true, true },
     };
 
     FOR_EACH_ROW(row, rows) {

@@ -21,6 +21,10 @@
 /* Some drivers add attributes after they have announced the device. */
 #define SECOND_LOOK_MS SECOND_MS
 
+#define NO_DATABASE                                                                              \
+    ("the udev database " UDEV_DATABASE " is missing, so TAG and SYMLINK match nothing and ENV " \
+     "only the kernel's own properties; run udevd and mount /run/udev")
+
 struct run {
     const struct handler_host *host;
     struct udev_query query;
@@ -29,6 +33,7 @@ struct run {
     struct timer *scan;
     int64_t rested_at_ms;
     bool heard_event;
+    struct strlist seen_while_blind; /* ids */
 };
 
 static bool needs_database(const struct udev_query *query)
@@ -42,12 +47,36 @@ static bool needs_database(const struct udev_query *query)
     return false;
 }
 
+static bool is_blind(const struct udev_query *query)
+{
+    for (size_t i = 0; i < query->rule_count; i++) {
+        if (udev_rule_is_blind_without_database(&query->rules[i]))
+            return !file_exists(UDEV_DATABASE);
+    }
+    return false;
+}
+
+/* What was seen without the database, and is gone now, is gone. Of the rest we cannot tell. */
+static void add_doubts(struct run *run, struct finding *finding)
+{
+    if (!is_blind(&run->query)) {
+        strlist_done(&run->seen_while_blind);
+        return;
+    }
+
+    finding_doubt_rest(finding, NO_DATABASE);
+    for (size_t i = 0; i < run->seen_while_blind.count; i++) {
+        if (!device_list_has(&finding->devices, run->seen_while_blind.items[i]))
+            finding_not_seen(finding, run->seen_while_blind.items[i], false, "no rule matches it");
+    }
+    for (size_t i = 0; i < finding->devices.count; i++)
+        strlist_add_once(&run->seen_while_blind, finding->devices.items[i].id);
+}
+
 static void add_notes(const struct run *run, struct strlist *notes)
 {
     if (needs_database(&run->query) && !file_exists(UDEV_DATABASE))
-        strlist_add(notes, "the udev database " UDEV_DATABASE " is missing, so TAG and SYMLINK "
-                           "match nothing and ENV only the kernel's own properties; run udevd "
-                           "and mount /run/udev");
+        strlist_add(notes, NO_DATABASE);
     if (!hotplug_hears_kernel(run->hotplug))
         strlist_add(notes, "the kernel's device events cannot be received, so devices are polled");
 }
@@ -59,7 +88,7 @@ static void scan(void *context)
     cleanup_error struct error err = { 0 };
     int64_t started_ms = clock_steady_ms();
 
-    int result = udev_scan(run->udev, &run->query, &finding.devices, &err);
+    int result = udev_scan(run->udev, &run->query, &finding, &err);
     run->rested_at_ms = clock_steady_ms() + (clock_steady_ms() - started_ms) * REST_FACTOR;
 
     if (run->heard_event || result < 0)
@@ -71,6 +100,7 @@ static void scan(void *context)
     for (size_t i = 0; i < finding.devices.count; i++)
         passthrough_add(run->host->properties, run->query.group_recursive,
                         &finding.devices.items[i]);
+    add_doubts(run, &finding);
     add_notes(run, &finding.notes);
     if (result < 0)
         run->host->failed(run->host, REASON_DISCOVERY_FAILED, err.message);
@@ -133,6 +163,7 @@ static void stop(void *context)
         udev_rule_done(&run->query.rules[i]);
     free(run->query.rules);
     free(run->query.permissions);
+    strlist_done(&run->seen_while_blind);
     timer_free(run->scan);
     hotplug_free(run->hotplug);
     udev_unref(run->udev);

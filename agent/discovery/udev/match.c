@@ -7,49 +7,59 @@
 
 #define DEV_DIRECTORY "/dev/"
 
+struct test {
+    const struct udev_term *term;
+    bool as_glob;
+};
+
 /* In doubt a device is left out, whether the term selects or excludes. */
-static bool value_matches(const struct udev_term *term, const char *value)
+static bool value_matches(struct test test, const char *value)
 {
-    return pattern_matches(term->pattern, value, term->negated);
+    if (test.as_glob)
+        return pattern_matches_as_glob(test.term->pattern, value, test.term->negated);
+    return pattern_matches(test.term->pattern, value, test.term->negated);
 }
 
-static bool attribute_matches(const struct udev_term *term, struct udev_device *device)
+static bool attribute_matches(struct test test, struct udev_device *device)
 {
-    const char *value = udev_device_get_sysattr_value(device, term->key);
+    const char *value = udev_device_get_sysattr_value(device, test.term->key);
 
     if (!value)
         return false;
 
     /* Drivers pad names and serial numbers with spaces. */
     cleanup_free char *trimmed = text_trimmed(value);
-    return value_matches(term, value) || value_matches(term, trimmed);
+    return value_matches(test, value) || value_matches(test, trimmed);
 }
 
-static bool property_matches(const struct udev_term *term, struct udev_device *device)
+static bool property_matches(struct test test, struct udev_device *device)
 {
     struct udev_list_entry *entry = NULL;
+    bool is_set = false;
 
     udev_list_entry_foreach(entry, udev_device_get_properties_list_entry(device)) {
-        if (fnmatch(term->key, udev_list_entry_get_name(entry), 0) == 0 &&
-            value_matches(term, udev_list_entry_get_value(entry)))
+        if (fnmatch(test.term->key, udev_list_entry_get_name(entry), 0) != 0)
+            continue;
+        if (value_matches(test, udev_list_entry_get_value(entry)))
             return true;
+        is_set = true;
     }
-    return false;
+    return !is_set && value_matches(test, NULL);
 }
 
-static bool tag_matches(const struct udev_term *term, struct udev_device *device)
+static bool tag_matches(struct test test, struct udev_device *device)
 {
     struct udev_list_entry *entry = NULL;
 
     udev_list_entry_foreach(entry, udev_device_get_tags_list_entry(device)) {
-        if (value_matches(term, udev_list_entry_get_name(entry)))
+        if (value_matches(test, udev_list_entry_get_name(entry)))
             return true;
     }
     return false;
 }
 
 /* Of several the first in the alphabet, so that the choice is stable. */
-static const char *matching_link(const struct udev_term *term, struct udev_device *device)
+static const char *matching_link(struct test test, struct udev_device *device)
 {
     struct udev_list_entry *entry = NULL;
     const char *chosen = NULL;
@@ -59,71 +69,81 @@ static const char *matching_link(const struct udev_term *term, struct udev_devic
         const char *relative =
             text_starts_with(link, DEV_DIRECTORY) ? link + strlen(DEV_DIRECTORY) : link;
 
-        if ((value_matches(term, relative) || value_matches(term, link)) &&
+        if ((value_matches(test, relative) || value_matches(test, link)) &&
             (!chosen || strcmp(link, chosen) < 0))
             chosen = link;
     }
     return chosen;
 }
 
-static bool field_matches(const struct udev_term *term, struct udev_device *device)
+static bool field_matches(struct test test, struct udev_device *device)
 {
-    switch (term->field) {
+    switch (test.term->field) {
     case FIELD_SUBSYSTEM:
-        return value_matches(term, udev_device_get_subsystem(device));
+        return value_matches(test, udev_device_get_subsystem(device));
     case FIELD_KERNEL:
-        return value_matches(term, udev_device_get_sysname(device));
+        return value_matches(test, udev_device_get_sysname(device));
     case FIELD_DRIVER:
-        return value_matches(term, udev_device_get_driver(device));
+        return value_matches(test, udev_device_get_driver(device));
     case FIELD_DEVPATH:
-        return value_matches(term, udev_device_get_devpath(device));
+        return value_matches(test, udev_device_get_devpath(device));
     case FIELD_ATTR:
-        return attribute_matches(term, device);
+        return attribute_matches(test, device);
     case FIELD_ENV:
-        return property_matches(term, device);
+        return property_matches(test, device);
     case FIELD_TAG:
-        return tag_matches(term, device);
+        return tag_matches(test, device);
     case FIELD_SYMLINK:
-        return matching_link(term, device) != NULL;
+        return matching_link(test, device) != NULL;
     }
     return false;
 }
 
-static bool term_holds(const struct udev_term *term, struct udev_device *device)
+static bool term_holds(struct test test, struct udev_device *device)
 {
-    while (device && !field_matches(term, device))
-        device = term->searches_ancestors ? udev_device_get_parent(device) : NULL;
+    while (device && !field_matches(test, device))
+        device = test.term->searches_ancestors ? udev_device_get_parent(device) : NULL;
 
-    return term->negated ? device == NULL : device != NULL;
+    return test.term->negated ? device == NULL : device != NULL;
 }
 
-static bool term_or_alternative_holds(const struct udev_rule *rule, const struct udev_term *term,
+static bool term_or_alternative_holds(const struct udev_rule *rule, struct test test,
                                       struct udev_device *device)
 {
     for (size_t i = 0; i < rule->term_count; i++) {
         const struct udev_term *other = &rule->terms[i];
 
-        if ((other == term || udev_terms_are_alternatives(term, other)) &&
-            term_holds(other, device))
+        if ((other == test.term || udev_terms_are_alternatives(test.term, other)) &&
+            term_holds((struct test){ other, test.as_glob }, device))
             return true;
     }
     return false;
 }
 
-bool udev_rule_matches(const struct udev_rule *rule, struct udev_device *device)
+static bool rule_holds(const struct udev_rule *rule, bool as_glob, struct udev_device *device)
 {
     for (size_t i = 0; i < rule->term_count; i++) {
-        if (!term_or_alternative_holds(rule, &rule->terms[i], device))
+        if (!term_or_alternative_holds(rule, (struct test){ &rule->terms[i], as_glob }, device))
             return false;
     }
     return true;
+}
+
+bool udev_rule_matches(const struct udev_rule *rule, struct udev_device *device)
+{
+    return rule_holds(rule, false, device);
+}
+
+bool udev_rule_differs_in_udev(const struct udev_rule *rule, struct udev_device *device)
+{
+    return rule_holds(rule, true, device) != rule_holds(rule, false, device);
 }
 
 const char *udev_rule_chosen_link(const struct udev_rule *rule, struct udev_device *device)
 {
     for (size_t i = 0; i < rule->term_count; i++) {
         if (rule->terms[i].field == FIELD_SYMLINK && !rule->terms[i].negated)
-            return matching_link(&rule->terms[i], device);
+            return matching_link((struct test){ &rule->terms[i] }, device);
     }
     return NULL;
 }

@@ -7,5 +7,8 @@
 
 bool udev_rule_matches(const struct udev_rule *rule, struct udev_device *device);
 
+/* Whether the outcome would be another in udev, which takes no regular expressions. */
+bool udev_rule_differs_in_udev(const struct udev_rule *rule, struct udev_device *device);
+
 /* The link under /dev by which the rule chose the device, or NULL. Borrowed from the device. */
 const char *udev_rule_chosen_link(const struct udev_rule *rule, struct udev_device *device);

@@ -13,6 +13,7 @@
 struct pattern {
     struct strlist globs;
     pcre2_code *regex; /* NULL if the text is only a glob */
+    bool is_ambiguous;
     pcre2_match_data *match;
     pcre2_match_context *limits;
 };
@@ -65,6 +66,7 @@ struct pattern *pattern_new(const char *text, bool also_regex, struct error *err
     strlist_split(&pattern->globs, text, '|');
     /* To Akri, `|` in a glob is just a character. */
     strlist_add_once(&pattern->globs, text);
+    pattern->is_ambiguous = also_regex && strpbrk(text, "*?.[") && !strpbrk(text, "\\()+{^$");
     if (also_regex && compile_regex(pattern, text, err) < 0)
         pattern_free(STEAL(pattern));
     return pattern;
@@ -82,21 +84,40 @@ void pattern_free(struct pattern *pattern)
     free(pattern);
 }
 
-bool pattern_matches(const struct pattern *pattern, const char *value, bool if_undecided)
+static bool glob_matches(const struct pattern *pattern, const char *value)
 {
     if (!value)
-        return false;
+        return strlist_contains(&pattern->globs, "");
 
     for (size_t i = 0; i < pattern->globs.count; i++) {
         if (fnmatch(pattern->globs.items[i], value, 0) == 0)
             return true;
     }
-    if (!pattern->regex)
+    return false;
+}
+
+bool pattern_matches_as_glob(const struct pattern *pattern, const char *value, bool if_undecided)
+{
+    if (!pattern->is_ambiguous)
+        return pattern_matches(pattern, value, if_undecided);
+    return glob_matches(pattern, value);
+}
+
+bool pattern_matches(const struct pattern *pattern, const char *value, bool if_undecided)
+{
+    if (glob_matches(pattern, value))
+        return true;
+    if (!pattern->regex || !value)
         return false;
 
     int result = pcre2_match(pattern->regex, (PCRE2_SPTR)value, strlen(value), 0, 0, pattern->match,
                              pattern->limits);
     return result >= 0 || (result != PCRE2_ERROR_NOMATCH && if_undecided);
+}
+
+bool pattern_is_ambiguous(const struct pattern *pattern)
+{
+    return pattern->is_ambiguous;
 }
 
 const struct strlist *pattern_globs(const struct pattern *pattern)

@@ -225,3 +225,16 @@ bool udev_term_needs_database(const struct udev_term *term)
 {
     return term->field == FIELD_ENV || term->field == FIELD_TAG || term->field == FIELD_SYMLINK;
 }
+
+bool udev_rule_is_blind_without_database(const struct udev_rule *rule)
+{
+    for (size_t i = 0; i < rule->term_count; i++) {
+        const struct udev_term *term = &rule->terms[i];
+
+        /* The kernel has properties of its own, but none of that name. */
+        if (!term->negated && udev_term_needs_database(term) &&
+            (term->field != FIELD_ENV || text_starts_with(term->key, "ID_")))
+            return true;
+    }
+    return false;
+}

@@ -37,5 +37,8 @@ void udev_rule_done(struct udev_rule *rule);
 /* Terms are ANDed, except that of two such terms either will do. */
 bool udev_terms_are_alternatives(const struct udev_term *a, const struct udev_term *b);
 
+/* Whether the rule can match nothing without udevd's database. */
+bool udev_rule_is_blind_without_database(const struct udev_rule *rule);
+
 /* Whether the term looks at what udevd, and not the kernel, knows of a device. */
 bool udev_term_needs_database(const struct udev_term *term);

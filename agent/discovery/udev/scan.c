@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "agent/discovery/udev/match.h"
 #include "common/base/file.h"
@@ -10,6 +11,7 @@
 #include "common/base/text.h"
 
 #define UDEVD_SOCKET "/run/udev/control"
+#define MAX_NAMES_SHOWN 5
 
 /* Kept in a table by devpath. */
 struct match {
@@ -78,8 +80,77 @@ static bool must_wait_for_udevd(const struct udev_rule *rule)
     return false;
 }
 
-static int find_matches(struct udev *udev, const struct udev_rule *rule, struct table *matches,
-                        struct error *err)
+static bool chooses_by_name_alone(const struct udev_rule *rule)
+{
+    bool has_name = false;
+
+    for (size_t i = 0; i < rule->term_count; i++) {
+        const struct udev_term *term = &rule->terms[i];
+
+        if (term->field == FIELD_KERNEL)
+            has_name |= !term->negated;
+        else if (!term->negated && !term->searches_ancestors)
+            return false;
+    }
+    return has_name;
+}
+
+/* A bus's port may have the name of the device file behind it, as with ttyUSB0 and i2c-1. The name
+ * then means the file. A usb-serial port comes a moment before its tty, and outlasts it. */
+static bool is_namesake(const struct udev_rule *rule, const struct strlist *names_with_node,
+                        struct udev_device *device)
+{
+    if (udev_device_get_devnode(device) || !chooses_by_name_alone(rule))
+        return false;
+    return text_equal(udev_device_get_subsystem(device), "usb-serial") ||
+           strlist_contains(names_with_node, udev_device_get_sysname(device));
+}
+
+static bool may_read_as_regex(const struct udev_rule *rule)
+{
+    for (size_t i = 0; i < rule->term_count; i++) {
+        if (pattern_is_ambiguous(rule->terms[i].pattern))
+            return true;
+    }
+    return false;
+}
+
+/* The devices that one rule matches. */
+struct selection {
+    struct udev_device **devices;
+    size_t count;
+    struct strlist names_with_node;
+    struct strlist admitted_by_regex; /* names; udev would not have matched them */
+    struct strlist excluded_by_regex;
+};
+
+static void selection_done(struct selection *selection)
+{
+    for (size_t i = 0; i < selection->count; i++)
+        udev_device_unref(selection->devices[i]);
+    free(selection->devices);
+    strlist_done(&selection->names_with_node);
+    strlist_done(&selection->admitted_by_regex);
+    strlist_done(&selection->excluded_by_regex);
+}
+
+static void consider(const struct udev_rule *rule, struct udev_device *device,
+                     struct selection *selection)
+{
+    const char *name = udev_device_get_sysname(device);
+    bool matches = udev_rule_matches(rule, device);
+
+    if (may_read_as_regex(rule) && udev_rule_differs_in_udev(rule, device))
+        strlist_add_once(matches ? &selection->admitted_by_regex : &selection->excluded_by_regex,
+                         name);
+    if (matches)
+        *ARRAY_APPEND(selection->devices, selection->count) = udev_device_ref(device);
+    if (matches && udev_device_get_devnode(device))
+        strlist_add(&selection->names_with_node, name);
+}
+
+static int select_devices(struct udev *udev, const struct udev_rule *rule, struct selection *ret,
+                          struct error *err)
 {
     struct udev_enumerate *enumerator = must_exist(udev_enumerate_new(udev));
     struct udev_list_entry *entry = NULL;
@@ -96,13 +167,51 @@ static int find_matches(struct udev *udev, const struct udev_rule *rule, struct 
         /* It may have gone since it was listed. Any other failure is no sign that it has. */
         if (!device && errno != ENOENT && errno != ENODEV)
             result = -errno;
-        if (device && udev_rule_matches(rule, device))
-            add_match(matches, rule, device);
+        if (device)
+            consider(rule, device, ret);
         udev_device_unref(device);
     }
     udev_enumerate_unref(enumerator);
+    if (result >= 0)
+        return 0;
 
-    return result < 0 ? error_set(err, "list devices in /sys: %s", strerror(-result)) : 0;
+    cleanup_free char *cause = errno_describe(-result);
+    return error_set(err, "list devices in /sys: %s", cause);
+}
+
+static void note_regex(struct strlist *names, size_t rule_number, const char *effect,
+                       struct strlist *notes)
+{
+    if (names->count == 0)
+        return;
+
+    strlist_sort(names);
+    cleanup_free char *shown =
+        strlist_join(&(struct strlist){ names->items, MIN(names->count, MAX_NAMES_SHOWN) }, ", ");
+    strlist_addf(notes,
+                 "udev rule %zu %s %s%s only because its values also count as regular expressions, "
+                 "as in Akri; there * and ? make the character before them optional",
+                 rule_number, effect, shown, names->count > MAX_NAMES_SHOWN ? " and more" : "");
+}
+
+static int find_matches(struct udev *udev, const struct udev_query *query, size_t index,
+                        struct table *matches, struct strlist *notes, struct error *err)
+{
+    const struct udev_rule *rule = &query->rules[index];
+    CLEANUP(selection_done) struct selection selection = { 0 };
+
+    if (select_devices(udev, rule, &selection, err) < 0)
+        return -1;
+
+    /* In a group, the namesake's ancestor is what names the Instance. */
+    for (size_t i = 0; i < selection.count; i++) {
+        if (query->group_recursive ||
+            !is_namesake(rule, &selection.names_with_node, selection.devices[i]))
+            add_match(matches, rule, selection.devices[i]);
+    }
+    note_regex(&selection.admitted_by_regex, index + 1, "matches", notes);
+    note_regex(&selection.excluded_by_regex, index + 1, "leaves out", notes);
+    return 0;
 }
 
 /* The outermost match above devpath, or NULL. By whole segments: 1-10 is not under 1-1. */
@@ -128,7 +237,8 @@ static void add_node(struct device *device, const struct udev_query *query,
                                       : xstrdup("UDEV_DEVNODE");
 
     strmap_set(&device->properties, property, container_path);
-    device_add_node(device, match->devnode, container_path, query->permissions);
+    device_add_node(device, match->devnode, container_path, query->permissions)->host_link =
+        xstrdup_or_null(match->link);
 }
 
 static void make_devices(const struct udev_query *query, const struct table *matches,
@@ -155,16 +265,20 @@ static void make_devices(const struct udev_query *query, const struct table *mat
     }
 }
 
-int udev_scan(struct udev *udev, const struct udev_query *query, struct device_list *ret,
+int udev_scan(struct udev *udev, const struct udev_query *query, struct finding *ret,
               struct error *err)
 {
     struct table matches = { 0 };
     int result = 0;
 
+    /* libudev takes a missing sysfs for an empty one. */
+    if (!file_exists("/sys/devices"))
+        return error_set(err, "/sys/devices is missing; mount sysfs at /sys");
+
     for (size_t i = 0; result == 0 && i < query->rule_count; i++)
-        result = find_matches(udev, &query->rules[i], &matches, err);
+        result = find_matches(udev, query, i, &matches, &ret->notes, err);
     if (result == 0)
-        make_devices(query, &matches, ret);
+        make_devices(query, &matches, &ret->devices);
 
     table_done(&matches, match_free);
     return result;

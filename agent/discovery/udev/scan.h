@@ -3,7 +3,7 @@
 
 #include <libudev.h>
 
-#include "agent/discovery/device.h"
+#include "agent/discovery/finding.h"
 #include "agent/discovery/udev/rule.h"
 
 #define UDEV_DATABASE "/run/udev/data"
@@ -15,5 +15,6 @@ struct udev_query {
     char *permissions;
 };
 
-int udev_scan(struct udev *udev, const struct udev_query *query, struct device_list *ret,
+/* Adds devices and notes. */
+int udev_scan(struct udev *udev, const struct udev_query *query, struct finding *ret,
               struct error *err);
