@@ -1,6 +1,8 @@
 """Looking names up as a Pod does, against dnsmasq."""
 
 import socket
+import socketserver
+import threading
 
 import pytest
 
@@ -17,7 +19,7 @@ SILENT = "127.0.0.55"
 @pytest.fixture
 def ask(talker, tmp_path):
     """Returns whether the server is found under each name, and the output."""
-    server = talker(listing(record("PLC")), LAN0)
+    server = talker(listing(record("PLC", "opc.tcp://localhost:1")), LAN0)
 
     def run(*hosts, **files):
         objects = [
@@ -65,6 +67,22 @@ def test_no_such_name_and_a_name_without_an_address_are_answers(ask, peer):
 def test_refusal_of_one_domain_is_no_answer(ask, peer):
     name_server(peer, "--local=/plant.test/", "--local=/plc/")
     assert 'does not resolve: the name server gives the error "refused"' in ask("plc")[1]
+
+
+class Failing(socketserver.BaseRequestHandler):
+    """Answers SERVFAIL."""
+
+    def handle(self):
+        query, listener = self.request
+        listener.sendto(query[:2] + b"\x81\x82" + query[4:], self.client_address)
+
+
+def test_name_server_that_fails_is_no_answer(ask):
+    with socketserver.UDPServer((NAME_SERVER, 53), Failing) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        output = ask("plc")[1]
+        server.shutdown()
+    assert "does not resolve: no name server answers, or they fail" in output
 
 
 def test_name_server_that_is_away_is_no_answer(ask):
