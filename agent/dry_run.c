@@ -69,12 +69,16 @@ static struct json *read_objects(const char *path, struct error *err)
     if (file_read(text_equal(path, "-") ? "/dev/stdin" : path, &content, err) < 0)
         return NULL;
 
+    cleanup_strlist struct strlist notes = { 0 };
     cleanup_json struct json *documents =
-        yaml_parse_all(buffer_text(&content), content.length, err);
+        yaml_parse_manifests(buffer_text(&content), content.length, &notes, err);
     if (!documents) {
         error_wrap(err, "%s", path);
         return NULL;
     }
+
+    for (size_t i = 0; i < notes.count; i++)
+        print_line(stderr, "note: %s: %s", path, notes.items[i]);
 
     struct json *objects = json_new(JSON_ARRAY);
     add_objects(documents, objects);

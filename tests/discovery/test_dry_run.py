@@ -137,3 +137,11 @@ def test_every_example_finds_its_device(lab, cameras, peer, handlers_directory):
     for example in EXAMPLES.glob("*.yaml"):
         result = dry.run("", f"--handlers-dir={handlers_directory}", path=example)
         assert "finds 1 device" in result.stdout, result.stderr
+
+
+def test_a_repeated_key_is_read_as_kubectl_reads_it():
+    text = "kind: Configuration\nmetadata: {name: a}\nmetadata: {name: b}\n"
+    text += "spec: {discoveryHandler: {name: debugEcho, discoveryDetails: 'descriptions: [x]'}}"
+    result = dry.run(text)
+    assert "b: debugEcho finds 1 device" in result.stdout
+    assert 'line 3, column 1: the key "metadata" is given twice' in result.stderr
