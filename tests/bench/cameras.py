@@ -10,7 +10,7 @@ INTERVAL_SECONDS = 10
 ROUNDS = 3
 
 # When the agent gives up on a camera that hangs.
-LIVENESS_TIMEOUT_SECONDS = 1
+LIVENESS_TIMEOUT_SECONDS = 3
 
 
 def measure(lab):
