@@ -14,11 +14,14 @@
 #define TABLE_ENTRY_BYTES 96
 
 #define MAX_NOTES 10
+#define NO_BREAK_SPACE "\xC2\xA0"
 
 #define cleanup_event CLEANUP(yaml_event_delete)
 
 struct loader {
     yaml_parser_t parser;
+    const char *bytes;
+    size_t length;
     struct table anchors; /* owns its values */
     size_t memory_bytes;
     struct strlist *repeats; /* notes on repeated keys; NULL refuses them */
@@ -52,6 +55,31 @@ static int fail_at(yaml_mark_t mark, const char *message, struct error *err)
     return error_set(err, "line %zu, column %zu: %s", mark.line + 1, mark.column + 1, message);
 }
 
+/* Names what cannot be seen in the text up to the end of the faulty line, counted from 0. */
+static const char *invisible_cause(const struct loader *loader, size_t line)
+{
+    const char *end = loader->bytes + loader->length;
+    const char *start = loader->bytes;
+    const char *line_break = memchr(start, '\n', loader->length);
+
+    for (size_t i = 0; i < line && line_break; i++) {
+        start = line_break + 1;
+        line_break = memchr(start, '\n', (size_t)(end - start));
+    }
+    if (line_break)
+        end = line_break;
+
+    while (start < end && *start == ' ')
+        start++;
+    if (start < end && *start == '\t')
+        return "; this line is indented with a tab, and YAML takes only spaces";
+    if (memmem(loader->bytes, (size_t)(end - loader->bytes), NO_BREAK_SPACE,
+               strlen(NO_BREAK_SPACE)))
+        return "; there is a no-break space (U+00A0) in this line or above, which is not a space "
+               "to YAML";
+    return "";
+}
+
 static int next_event(struct loader *loader, yaml_event_t *ret, struct error *err)
 {
     const yaml_parser_t *parser = &loader->parser;
@@ -62,9 +90,9 @@ static int next_event(struct loader *loader, yaml_event_t *ret, struct error *er
     if (parser->error == YAML_READER_ERROR)
         return error_set(err, "byte %zu: %s", parser->problem_offset + 1, parser->problem);
 
-    cleanup_free char *message =
-        xasprintf("%s%s%s", text_or(parser->problem, "not valid YAML"), parser->context ? " " : "",
-                  text_or(parser->context, ""));
+    cleanup_free char *message = xasprintf("%s%s%s%s", text_or(parser->problem, "not valid YAML"),
+                                           parser->context ? " " : "", text_or(parser->context, ""),
+                                           invisible_cause(loader, parser->problem_mark.line));
     return fail_at(parser->problem_mark, message, err);
 }
 
@@ -425,7 +453,7 @@ static struct json *load_as_json(struct loader *loader, const char *bytes, size_
 static struct json *load(const char *bytes, size_t length, struct strlist *repeats,
                          struct error *err)
 {
-    struct loader loader = { .repeats = repeats };
+    struct loader loader = { .bytes = bytes, .length = length, .repeats = repeats };
 
     if (!yaml_parser_initialize(&loader.parser))
         must_exist(NULL);
@@ -463,11 +491,6 @@ struct json *yaml_parse(const char *bytes, size_t length, struct error *err)
         return NULL;
     }
     return take_first_document(documents);
-}
-
-struct json *yaml_parse_all(const char *bytes, size_t length, struct error *err)
-{
-    return load(bytes, length, NULL, err);
 }
 
 struct json *yaml_parse_manifests(const char *bytes, size_t length, struct strlist *notes,

@@ -9,9 +9,6 @@
  * NULL on failure, with an error that starts with the line and column. A repeated key fails. */
 struct json *yaml_parse(const char *bytes, size_t length, struct error *err);
 
-/* The same for any number of documents, as a list. */
-struct json *yaml_parse_all(const char *bytes, size_t length, struct error *err);
-
 /* Any number of documents, as a list, the way kubectl reads them: of a repeated key the last value
  * counts. The first few such keys get a note. */
 struct json *yaml_parse_manifests(const char *bytes, size_t length, struct strlist *notes,

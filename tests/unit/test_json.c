@@ -122,6 +122,8 @@ static void test_yaml_errors_name_the_place(void **state)
         { "a: 1\na: 2", "line 2, column 1: the key \"a\" is given twice" },
         { "a: &x [*x]", "line 1, column 8: *x refers to no finished anchor" },
         { "a: 1\n---\nb: 2", "line 3, column 1: a second document begins" },
+        { "a:\n\tb: 1", "this line is indented with a tab" },
+        { "a:\u00A0x\nb: 1", "there is a no-break space" },
         { "[a]: 1", "line 1, column 1: a key must be text" },
         { "a: &a [x,x,x,x,x,x,x,x,x]\nb: &b [*a,*a,*a,*a,*a,*a,*a,*a,*a]\n"
           "c: &c [*b,*b,*b,*b,*b,*b,*b,*b,*b]\nd: &d [*c,*c,*c,*c,*c,*c,*c,*c,*c]\n"
