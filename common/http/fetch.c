@@ -3,12 +3,15 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "common/base/text.h"
 #include "common/net/metadata.h"
 
 #define MAX_REPLY_BYTES ((size_t)1 << 20)
 
 struct fetch {
     struct http_transfer *transfer;
+    CURL *easy; /* the transfer's */
+    struct fetch_server *server;
     void (*done)(void *context, int status, const struct buffer *body,
                  const struct net_failure *failure);
     void *context;
@@ -18,6 +21,12 @@ struct fetch {
     bool met_metadata_address;
     bool status_only;
 };
+
+void fetch_server_done(struct fetch_server *server)
+{
+    free(server->address);
+    *server = (struct fetch_server){ 0 };
+}
 
 void fetch_cancel(struct fetch *fetch)
 {
@@ -42,6 +51,11 @@ static void finish(struct fetch *fetch, const struct net_failure *failure)
 static void on_received(void *context, int status, const char *bytes, size_t length)
 {
     struct fetch *fetch = context;
+    const char *address = NULL;
+
+    curl_easy_getinfo(fetch->easy, CURLINFO_PRIMARY_IP, &address);
+    if (fetch->server && !text_is_empty(address))
+        text_replace(&fetch->server->address, address);
 
     fetch->status = status;
     if (fetch->status_only) {
@@ -64,8 +78,9 @@ static void on_finished(void *context, const struct http_outcome *outcome)
      * not tell a name that does not exist from a name server that is away. */
     struct net_failure failure = {
         .cause = curl_easy_strerror(outcome->code),
-        .is_ours =
-            outcome->code == CURLE_OUT_OF_MEMORY || outcome->code == CURLE_COULDNT_RESOLVE_HOST,
+        .is_ours = outcome->code == CURLE_OUT_OF_MEMORY ||
+                   outcome->code == CURLE_COULDNT_RESOLVE_HOST ||
+                   outcome->code == CURLE_SSL_CACERT_BADFILE,
     };
 
     if (fetch->met_metadata_address) {
@@ -73,6 +88,14 @@ static void on_finished(void *context, const struct http_outcome *outcome)
     } else if (fetch->socket_errno != 0) {
         socket_problem = errno_describe(fetch->socket_errno);
         failure = (struct net_failure){ socket_problem, true };
+    } else if (outcome->code == CURLE_COULDNT_CONNECT && outcome->os_errno != 0) {
+        socket_problem = errno_describe(outcome->os_errno);
+        failure = (struct net_failure){ socket_problem, errno_is_ours(outcome->os_errno) };
+    }
+
+    if (fetch->server) {
+        fetch->server->date_ms = outcome->date_ms;
+        fetch->server->is_untrusted = outcome->code == CURLE_PEER_FAILED_VERIFICATION;
     }
 
     fetch->transfer = NULL;
@@ -123,7 +146,13 @@ struct fetch *fetch_start(struct http_transport *transport, const struct fetch_r
         header_add(&headers, "Content-Type: %s", request->content_type);
         header_add(&headers, "Expect:");
     }
-    if (request->status_only) {
+    if (request->username) {
+        /* Without CURLAUTH_ONLY the first request has an empty body, which is no valid call. */
+        curl_easy_setopt(easy, CURLOPT_HTTPAUTH, CURLAUTH_DIGEST | CURLAUTH_ONLY);
+        curl_easy_setopt(easy, CURLOPT_USERNAME, request->username);
+        curl_easy_setopt(easy, CURLOPT_PASSWORD, request->password);
+    }
+    if (request->status_only || request->skips_tls_verification) {
         curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, 0L);
         curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, 0L);
         curl_easy_setopt(easy, CURLOPT_CAINFO, NULL);
@@ -135,6 +164,11 @@ struct fetch *fetch_start(struct http_transport *transport, const struct fetch_r
     /* With the bundle alone, libcurl parses the roots once and not for each connection. */
     curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
 
+    if (request->ret_server)
+        fetch_server_done(request->ret_server);
+
+    fetch->easy = easy;
+    fetch->server = request->ret_server;
     fetch->status_only = request->status_only;
     fetch->done = request->done;
     fetch->context = request->context;

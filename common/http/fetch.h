@@ -10,6 +10,15 @@
 
 struct fetch;
 
+/* What else was learnt of the server. Zeroed is empty. */
+struct fetch_server {
+    char *address;     /* the IP address that replied, or NULL */
+    int64_t date_ms;   /* its clock; 0 if it did not say */
+    bool is_untrusted; /* its certificate did not pass the check */
+};
+
+void fetch_server_done(struct fetch_server *server);
+
 /* The strings are copied. */
 struct fetch_request {
     const char *url;
@@ -25,6 +34,14 @@ struct fetch_request {
     /* Ends with the reply's head, so an endless body is fine. As with the kubelet's probes, the
      * certificate is not checked: devices rarely have a valid one. */
     bool status_only;
+    bool skips_tls_verification;
+
+    /* Answers a challenge for HTTP Digest, and no other: the rest give the password away. */
+    const char *username;
+    const char *password;
+
+    /* If set, it is emptied at the start and filled in before `done`. */
+    struct fetch_server *ret_server;
 };
 
 struct fetch *fetch_start(struct http_transport *transport, const struct fetch_request *request);

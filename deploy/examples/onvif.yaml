@@ -19,6 +19,9 @@ spec:
       scopes:
         action: Exclude
         items: [onvif://www.onvif.org/location/changing-room]
+      # ipAddresses: {items: [192.0.2.0/24]}
+      # replyPort: 3703                # if the nodes' firewall needs a fixed UDP port
+      # insecureSkipTLSVerify: true    # for cameras with self-signed HTTPS
     discoveryProperties:
     - name: username_default
       valueFrom:

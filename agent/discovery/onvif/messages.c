@@ -4,6 +4,7 @@
 #include <openssl/sha.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "common/base/clock.h"
 #include "common/base/digest.h"
@@ -18,7 +19,7 @@
     "<s:Envelope xmlns:s=\"http://www.w3.org/2003/05/soap-envelope\""
 
 #define MAX_URLS 16
-#define MAX_WORDS 256
+#define MAX_FAULT_BYTES 60
 
 void probe_match_done(struct probe_match *match)
 {
@@ -27,32 +28,86 @@ void probe_match_done(struct probe_match *match)
     strlist_done(&match->scopes);
 }
 
-char *soap_probe(const char *message_uuid)
+char *soap_probe(enum probe_type type, const char *message_uuid)
 {
+    bool is_device = type == PROBE_FOR_DEVICE;
+
+    /* The prefixes are the specification's, since some cameras compare the type as text. */
     return xasprintf(ENVELOPE " xmlns:a=\"http://schemas.xmlsoap.org/ws/2004/08/addressing\""
-                              " xmlns:d=\"" DISCOVERY_NAMESPACE "\""
-                              " xmlns:dn=\"http://www.onvif.org/ver10/network/wsdl\"><s:Header>"
+                              " xmlns:d=\"" DISCOVERY_NAMESPACE "\" %s><s:Header>"
                               "<a:MessageID>uuid:%s</a:MessageID>"
                               "<a:To>urn:schemas-xmlsoap-org:ws:2005:04:discovery</a:To>"
                               "<a:Action>" DISCOVERY_NAMESPACE
                               "/Probe</a:Action></s:Header><s:Body>"
-                              "<d:Probe><d:Types>dn:NetworkVideoTransmitter</d:Types></d:Probe>"
+                              "<d:Probe><d:Types>%s</d:Types></d:Probe>"
                               "</s:Body></s:Envelope>",
-                     message_uuid);
+                     is_device ? "xmlns:tds=\"" DEVICE_NAMESPACE "\""
+                               : "xmlns:dn=\"http://www.onvif.org/ver10/network/wsdl\"",
+                     message_uuid, is_device ? "tds:Device" : "dn:NetworkVideoTransmitter");
 }
 
-static void read_words(const struct xml *element, const char *name, size_t limit,
-                       struct strlist *ret)
+static void read_words(const struct xml *element, const char *name, struct strlist *ret)
 {
     cleanup_free char *text = xml_text_of(element, name);
-    char *rest = text;
 
-    while (rest && ret->count < limit) {
+    for (char *rest = text; rest;) {
         const char *word = strsep(&rest, " \t\r\n");
 
         if (word[0] != '\0')
-            strlist_add_once(ret, word);
+            strlist_add(ret, word);
     }
+}
+
+static void read_urls(const struct xml *match, struct strlist *ret)
+{
+    cleanup_strlist struct strlist words = { 0 };
+
+    read_words(match, "XAddrs", &words);
+    for (size_t i = 0; i < words.count && ret->count < MAX_URLS; i++)
+        strlist_add_once(ret, words.items[i]);
+}
+
+/* Some cameras leave the spaces in a name unescaped. It counts both in pieces and as a whole. */
+static void read_scopes(const struct xml *match, struct strlist *ret)
+{
+    read_words(match, "Scopes", ret);
+
+    size_t count = ret->count;
+    for (size_t first = 0, next = 1; first < count; first = next++) {
+        cleanup_buffer struct buffer whole = { 0 };
+
+        buffer_add(&whole, ret->items[first]);
+        for (; next < count && !strchr(ret->items[next], ':'); next++)
+            buffer_printf(&whole, " %s", ret->items[next]);
+        if (next > first + 1)
+            strlist_add(ret, whole.data);
+    }
+}
+
+/* Printers and Windows have a type Device too, in a namespace of their own. */
+static bool is_onvif_type(const struct xml *types, const char *type)
+{
+    const char *namespace = xml_namespace_of(types, type);
+
+    return text_equal(xml_local_name(type), "NetworkVideoTransmitter") ||
+           (namespace ? strstr(namespace, "onvif.org/") != NULL : text_equal(type, "tds:Device"));
+}
+
+static bool claims_onvif(const struct xml *match, const struct strlist *scopes)
+{
+    const struct xml *element = xml_find(match, "Types");
+    cleanup_strlist struct strlist types = { 0 };
+
+    read_words(element, "Types", &types);
+    for (size_t i = 0; i < types.count; i++) {
+        if (is_onvif_type(element, types.items[i]))
+            return true;
+    }
+    for (size_t i = 0; i < scopes->count; i++) {
+        if (strncasecmp(scopes->items[i], "onvif:", strlen("onvif:")) == 0)
+            return true;
+    }
+    return false;
 }
 
 static char *uuid_of(const char *address)
@@ -64,21 +119,28 @@ static char *uuid_of(const char *address)
     return text_lower_cased(address);
 }
 
-void soap_read_probe_matches(const struct xml *reply,
-                             void (*found)(void *context, const struct probe_match *match),
-                             void *context)
+size_t soap_read_probe_matches(const struct xml *reply,
+                               void (*found)(void *context, const struct probe_match *match),
+                               void *context)
 {
+    size_t count = 0;
+
     for (const struct xml *element = xml_find(reply, "ProbeMatch"); element;
          element = element->next) {
-        cleanup_free char *address = xml_text_of(xml_find(element, "EndpointReference"), "Address");
-        if (!address)
+        if (!text_equal(element->name, "ProbeMatch"))
             continue;
 
-        CLEANUP(probe_match_done) struct probe_match match = { .uuid = uuid_of(address) };
-        read_words(element, "XAddrs", MAX_URLS, &match.urls);
-        read_words(element, "Scopes", MAX_WORDS, &match.scopes);
+        cleanup_free char *address = xml_text_of(xml_find(element, "EndpointReference"), "Address");
+        CLEANUP(probe_match_done) struct probe_match match = { 0 };
+
+        match.uuid = address ? uuid_of(address) : NULL;
+        read_urls(element, &match.urls);
+        read_scopes(element, &match.scopes);
+        match.claims_onvif = claims_onvif(element, &match.scopes);
         found(context, &match);
+        count++;
     }
+    return count;
 }
 
 char *soap_call(const char *operation, const char *security_header)
@@ -139,18 +201,31 @@ int64_t soap_read_time(const struct xml *reply)
     return timestamp_parse(timestamp.data);
 }
 
-char *soap_read_ip_address(const struct xml *reply)
+bool soap_is_time(const struct xml *reply)
 {
-    for (const struct xml *interface = xml_find(reply, "NetworkInterfaces"); interface;
-         interface = interface->next) {
-        char *address = xml_text_of(xml_find(interface, "IPv4"), "Address");
-        if (address)
-            return address;
-    }
-    return NULL;
+    return xml_find(reply, "GetSystemDateAndTimeResponse") ||
+           xml_find(reply, "SystemDateAndTime") || xml_find(reply, "UTCDateTime");
 }
 
-char *soap_read_mac_address(const struct xml *reply)
+/* Not its reason, which is free text and may quote the time. */
+char *soap_read_fault(const struct xml *reply)
 {
-    return xml_text_of(reply, "HwAddress");
+    const struct xml *fault = xml_find(reply, "Fault");
+    const struct xml *code = xml_find(fault, "Code");
+
+    if (!fault)
+        return NULL;
+
+    for (const struct xml *child = code ? code->children : NULL; child;) {
+        if (text_equal(child->name, "Subcode")) {
+            code = child;
+            child = child->children;
+        } else {
+            child = child->next;
+        }
+    }
+
+    /* SOAP 1.1 has no Code. */
+    cleanup_free char *value = code ? xml_text_of(code, "Value") : xml_text_of(fault, "faultcode");
+    return text_printable(xml_local_name(text_or(value, "unnamed")), MAX_FAULT_BYTES);
 }

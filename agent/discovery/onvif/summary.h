@@ -1,0 +1,8 @@
+/* Gives one of the three answers for each camera on the roster, and writes the notes. No I/O. */
+#pragma once
+
+#include "agent/discovery/onvif/roster.h"
+
+/* probe_problem is why the last Probes were not sent everywhere, or NULL. */
+void summary_collect(const struct roster *roster, const char *probe_problem,
+                     struct finding *finding);
