@@ -74,6 +74,8 @@ spec:
           httpGet: {path: /healthz, port: metrics}
           periodSeconds: 20
           timeoutSeconds: 10
+          # A busy node starves it, and a restart would only add to the load.
+          failureThreshold: 9
         readinessProbe:
           httpGet: {path: /readyz, port: metrics}
           timeoutSeconds: 5

@@ -13,7 +13,9 @@ def test_every_reason_has_advice():
     header = (REPOSITORY / "common/model/condition.h").read_text()
     reasons = set(re.findall(r'#define REASON_\w+ "(\w+)"', header))
     for source in REPOSITORY.glob("controller/**/*.c"):
-        reasons |= set(re.findall(r'(?:notices|events)_add\([^,]+, \w+, "(\w+)"', source.read_text()))
+        reasons |= set(
+            re.findall(r'(?:notices|events)_add\([^,]+, \w+, "(\w+)"', source.read_text())
+        )
 
     advised = set(re.findall(r"`(\w+)`", (REPOSITORY / "docs/troubleshooting.md").read_text()))
     assert {"GracePeriod", "SlotFreed"} <= reasons <= advised
