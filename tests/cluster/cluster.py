@@ -20,6 +20,9 @@ QUICK_NODE_MONITOR = (
     "--node-eviction-rate=10",
 )
 
+# The API server exits if its start takes over a minute, so a slow machine spares it work.
+SPARING_FLAGS = ("--watch-cache=false", "--enable-priority-and-fairness=false")
+
 
 def create_plane(directory, manager_flags):
     directory.mkdir()
@@ -31,6 +34,7 @@ def create_plane(directory, manager_flags):
         "--kubelet-preferred-address-types=InternalIP",
         f"--kubelet-client-certificate={directory / 'kubelet-client.crt'}",
         f"--kubelet-client-key={directory / 'kubelet-client.key'}",
+        *(SPARING_FLAGS if TIME_SCALE > 1 else ()),
     ]
     plane = ControlPlane(
         directory,
