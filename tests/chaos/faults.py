@@ -3,17 +3,22 @@
 import contextlib
 import json
 import signal
+import socket
 
 import grpc
 
-from tests.chaos.site import DEVICES
+from tests.chaos.site import DEVICES, STEADY_CONFIGURATION, STEADY_NODES
 from tests.cluster.api import ApiError
 from tests.cluster.waiting import eventually
-from tests.e2e.lab import name_of, pod_broker, uid
+from tests.e2e.lab import echo, name_of, pod_broker, static, uid
 
-# How often each comes, in a hundred.
+# How often each comes, beside the others.
 WEIGHTS = {
     "flap_device": 20,
+    "bad_edit": 8,
+    "list_silent_addresses": 2,
+    "fail_handler": 5,
+    "take_descriptors": 5,
     "kill": 6,
     "freeze": 7,
     "cut_connections": 8,
@@ -71,9 +76,50 @@ class Faults:
         return self.random.choice([item for item in group if not having or getattr(item, having)])
 
     def flap_device(self):
-        daemon = self.agent().daemon
-        daemon.unplug()
-        return daemon.plug
+        member = self.random.choice(
+            [item for item in self.site.agents if item.node not in STEADY_NODES]
+        )
+        member.set_availability("OFFLINE")
+        return lambda: member.set_availability("")
+
+    def edit_handler(self, name, changes):
+        self.site.edit_handler(name, changes)
+        return lambda: self.site.edit_handler(name)
+
+    def bad_edit(self):
+        missing = {"name": "login", "valueFrom": {"secretKeyRef": {"name": "none", "key": "key"}}}
+        mistakes = [
+            {"discoveryDetails": "devices: ["},
+            static({"id": "four", "tcp": "127.0.0.1"}),
+            {"name": "statik"},
+            {"discoveryProperties": [missing]},
+            echo(*map(str, range(5001))),
+        ]
+        return self.edit_handler(self.random.choice([*DEVICES]), self.random.choice(mistakes))
+
+    def list_silent_addresses(self):
+        """So many that a round outlasts a lease and the grace period."""
+        sockets = self.lab.cleanup
+        silent = sockets.enter_context(socket.create_server(("127.0.0.1", 0), backlog=0))
+        sockets.enter_context(socket.create_connection(silent.getsockname()))
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+
+        entries = [{"id": str(number), "tcp": address} for number in range(300)]
+        return self.edit_handler(
+            STEADY_CONFIGURATION, static(*entries, *self.site.static_entries())
+        )
+
+    def fail_handler(self):
+        member = self.agent()
+        member.set_availability(None)
+        return lambda: member.set_availability("")
+
+    def take_descriptors(self):
+        member = self.agent()
+        # One that cannot read its kubeconfig exits, and rightly.
+        if member.has_started():
+            member.limit_descriptors(3)
+        return member.limit_descriptors
 
     def kill(self):
         member = self.member()

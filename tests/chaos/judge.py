@@ -19,6 +19,10 @@ def grace_row(instance, node):
     return next((row for row in rows if row["node"] == node), None)
 
 
+def was_lost(instance, node):
+    return (grace_row(instance, node) or {}).get("reason") == "AgentLost"
+
+
 def owner_of(item):
     return next(iter(item["metadata"].get("ownerReferences", [])), {})
 
@@ -32,9 +36,11 @@ def holder_node(holder):
 
 
 class Judge:
-    """`by_hand` holds the revisions that the test wrote, and the uids that it deleted."""
+    """`by_hand` holds the revisions that the test wrote, and the uids that it deleted.
+    `is_there(instance, node)` says that a device was within a node's reach all the time."""
 
-    def __init__(self, grace_seconds, by_hand=()):
+    def __init__(self, grace_seconds, by_hand=(), is_there=lambda instance, node: False):
+        self.device_is_there = is_there
         self.grace_seconds = grace_seconds
         self.by_hand = by_hand
         self.violations = []
@@ -47,6 +53,7 @@ class Judge:
         self.excused_pods = set()
         self.controller_time = 0  # one that the next revision cannot be older than
         self.withdrawn_after = {}
+        self.unlisted_by_hand = set()  # (Instance uid, node)
 
     def judge(self, revisions):
         for revision in revisions:
@@ -92,9 +99,15 @@ class Judge:
         if new:
             self.require(healthy(new) <= members(new), "healthyNodes is not within spec.nodes")
             self.doomed |= {(uid(new), node) for node in members(new) - self.nodes}
+            is_doubted = (condition(new, "Healthy") or {}).get("message", "").count("cannot tell")
+            self.counts["revisions with a node that cannot tell"] += bool(is_doubted)
             is_false = (condition(new, "Healthy") or {}).get("status") == "False"
             self.require(not is_false, "Healthy is False")
 
+        if old and new:
+            self.unlisted_by_hand -= {(uid(new), node) for node in healthy(new)}
+        if old and self.revision.number in self.by_hand:
+            self.unlisted_by_hand |= {(uid(new), node) for node in members(new) - healthy(new)}
         if not old or self.revision.number in self.by_hand:
             return
         if new:
@@ -115,6 +128,10 @@ class Judge:
         for node in healthy(old) - healthy(new):
             is_own_doing = grace_row(old, node) == grace_row(new, node)
             self.withdrawn_after[uid(new), node] = self.controller_time if is_own_doing else 0
+            self.require(
+                not self.device_is_there(old, node) or was_lost(new, node),
+                f"{node} has withdrawn a device that is there",
+            )
 
     def check_slots(self, old, new):
         for slot, before in old["spec"]["deviceUsage"].items():
@@ -132,6 +149,9 @@ class Judge:
         self.counts["members dropped after grace"] += 1
         row = grace_row(old, node)
         self.require(row and node not in healthy(old), f"{node} is dropped without grace")
+        if row and self.device_is_there(old, node):
+            has_cause = was_lost(old, node) or (uid(old), node) in self.unlisted_by_hand
+            self.require(has_cause, f"{node} is dropped although its device is there")
         if row:
             since = max(seconds(row["since"]), self.withdrawn_after.get((uid(old), node), 0))
             deadline = max(seconds(row["expiresAt"]), since + self.grace_seconds)

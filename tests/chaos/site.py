@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import signal
 import struct
 
@@ -9,20 +10,27 @@ from tests.cluster.api import condition
 from tests.cluster.control_plane import SYSTEM
 from tests.cluster.daemons import program
 from tests.cluster.waiting import eventually
-from tests.e2e.lab import echo, job_broker, name_of, pod_broker
+from tests.e2e.lab import echo, job_broker, name_of, pod_broker, static
 from tests.e2e.proxies import Meddler, Tunnel
 
 GRACE_SECONDS = 4
 LEASE = "4s"
 NODES = [f"n{number}" for number in range(10)]
 SHARING = NODES[:7]
-DEVICES = {"cam": ["one", "two"], "task": ["three"]}
+DEVICES = {"cam": ["one", "two"], "task": ["three"], "plc": ["four"]}
+# No device is ever unplugged from these nodes, nor that of this Configuration from any.
+STEADY_NODES = [NODES[0], NODES[1], NODES[7]]
+STEADY_CONFIGURATION = "plc"
 ENVIRONMENT = {
     # A small quarantine still catches most uses after free, and is soon full.
     "ASAN_OPTIONS": "quarantine_size_mb=2:malloc_context_size=0:verify_asan_link_order=0",
     "HTTP2_READ_IDLE_TIMEOUT_SECONDS": "3",
     "HTTP2_PING_TIMEOUT_SECONDS": "3",
 }
+
+
+def is_always_there(instance, node):
+    return node in STEADY_NODES or instance["spec"]["configurationName"] == STEADY_CONFIGURATION
 
 
 class Member:
@@ -78,11 +86,31 @@ class Member:
         )
         self.daemon.send(signal.SIGCONT)
 
+    def has_started(self):
+        return self.daemon.is_running() and "registered" in self.daemon.log().rsplit("starting")[-1]
+
+    def limit_descriptors(self, count=None):
+        """Without a count, as many as it may have."""
+        if self.daemon.is_running():
+            hard = resource.prlimit(self.daemon.popen.pid, resource.RLIMIT_NOFILE)[1]
+            resource.prlimit(self.daemon.popen.pid, resource.RLIMIT_NOFILE, (count or hard, hard))
+
+    def set_availability(self, text):
+        """With None, debugEcho fails: its file is a link to a folder."""
+        draft = self.daemon.availability.with_suffix(".draft")
+        if text is None:
+            draft.symlink_to(self.lab.directory / "unreadable")
+        else:
+            draft.write_text(text)
+        draft.rename(self.daemon.availability)
+
 
 class Site:
     def __init__(self, lab):
         self.lab = lab
         self.image = 1
+        self.open_port = lab.plane.etcd_url.rsplit(":")[-1]
+        (lab.directory / "unreadable").mkdir()
         self.agents = [self.start_agent(node, number % 2 == 0) for number, node in enumerate(NODES)]
         self.controllers = [self.start_controller(number) for number in range(2)]
         self.members = [*self.agents, *self.controllers]
@@ -97,6 +125,7 @@ class Site:
             node,
             f"--kubeconfig={member.kubeconfig}",
             f"--lease-duration={LEASE}",
+            "--discovery-interval=1s",
             f"--debug-echo-shared={node in SHARING}",
             environment=ENVIRONMENT | skew,
         )
@@ -115,14 +144,30 @@ class Site:
         )
         return member
 
+    def static_entries(self):
+        address = f"127.0.0.1:{self.open_port}"
+        return [{"id": device, "tcp": address} for device in DEVICES[STEADY_CONFIGURATION]]
+
+    def handler(self, name):
+        if name == STEADY_CONFIGURATION:
+            return static(*self.static_entries())
+        return echo(*DEVICES[name])
+
+    def edit_handler(self, name, changes=None):
+        """Without changes, it is as it should be."""
+        handler = {**self.handler(name), "discoveryProperties": None, **(changes or {})}
+        self.lab.edit(name, discoveryHandler=handler)
+
     def configure(self, name):
         if name == "task":
-            return self.lab.configure(name, echo(*DEVICES[name]), brokerSpec=job_broker())
+            return self.lab.configure(name, self.handler(name), brokerSpec=job_broker())
+        if name == STEADY_CONFIGURATION:
+            return self.lab.configure(name, self.handler(name), brokerSpec=pod_broker())
 
-        port = {"host": "127.0.0.1", "port": self.lab.plane.etcd_url.rsplit(":")[-1]}
+        port = {"host": "127.0.0.1", "port": self.open_port}
         return self.lab.configure(
             name,
-            echo(*DEVICES[name]),
+            self.handler(name),
             capacity=3,
             brokerSpec=pod_broker(f"broker:{self.image}.0"),
             instanceServiceSpec={"ports": [{"port": 80}]},
@@ -133,15 +178,19 @@ class Site:
         for member in self.members:
             member.heal()
         for member in self.agents:
-            member.daemon.plug()
+            member.set_availability("")
+            member.limit_descriptors()
             self.lab.ensure_node(member.node)
             self.lab.set_node_ready(member.node, True)
+        for name in DEVICES:
+            self.edit_handler(name)
 
     def has_converged(self):
         lab = self.lab
         for name, devices in DEVICES.items():
             instances = lab.instances(name)
             wanted = [SHARING, *([node] for node in NODES if node not in SHARING)] * len(devices)
+            wanted = [NODES] if name == STEADY_CONFIGURATION else wanted
             assert sorted(sorted(item["spec"]["nodes"]) for item in instances) == sorted(wanted)
 
             for instance in instances:

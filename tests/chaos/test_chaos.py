@@ -11,7 +11,7 @@ import pytest
 from tests.chaos.faults import Faults
 from tests.chaos.judge import Judge
 from tests.chaos.recorder import Recorder
-from tests.chaos.site import GRACE_SECONDS, NODES, Site
+from tests.chaos.site import GRACE_SECONDS, NODES, Site, is_always_there
 from tests.cluster.control_plane import ControlPlane
 from tests.cluster.waiting import eventually
 from tests.e2e.lab import Lab
@@ -82,11 +82,11 @@ def test_faults_break_no_promise(lab):
     )
     site.wait_until_converged()
 
-    # Whatever the seed, the judge has a drop and a deleted broker to look at.
+    # Whatever the seed, the judge has a drop, a deleted broker and a doubt to look at.
     site.agents[-1].daemon.unplug()
-    eventually(
-        lambda: not any(NODES[-1] in item["spec"]["nodes"] for item in lab.list("instances"))
-    )
+    site.agents[0].set_availability(None)
+    eventually(lambda: not any(NODES[-1] in item["spec"]["nodes"] for item in lab.instances()))
+    eventually(lambda: f"{NODES[0]} cannot tell" in str(lab.instances()))
     site.heal()
 
     flat = []
@@ -96,10 +96,11 @@ def test_faults_break_no_promise(lab):
         inflict(faults, names)
     recorder.stop()
 
-    judge = Judge(GRACE_SECONDS, faults.by_hand)
+    judge = Judge(GRACE_SECONDS, faults.by_hand, is_always_there)
     violations = judge.judge(recorder.revisions)
     print(f"Checked: {dict(judge.counts)}")
     assert violations == []
     assert judge.counts["members dropped after grace"] and judge.counts["brokers deleted"]
+    assert judge.counts["revisions with a node that cannot tell"]
     assert site.refusals_by_policy() == []
     assert all(flat)

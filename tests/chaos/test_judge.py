@@ -32,9 +32,16 @@ def instance(nodes="ab", healthy="ab", usage=None, **status):
     }
 
 
-def in_grace(since, expires):
+def in_grace(since, expires, reason="NotDiscovered"):
     times = {"since": f"2030-01-01T00:00:0{since}Z", "expiresAt": f"2030-01-01T00:00:0{expires}Z"}
-    return instance(healthy="a", gracePeriods=[{"node": "b", **times}])
+    return instance(healthy="a", gracePeriods=[{"node": "b", "reason": reason, **times}])
+
+
+def violations(old, new, **options):
+    nodes = [{"kind": "Node", "metadata": {"name": name, "uid": name}} for name in "ab"]
+    history = [*((None, item) for item in (*nodes, CONFIGURATION, instance(), POD)), (old, new)]
+    revisions = [Revision(number, NOW + 5, *pair) for number, pair in enumerate(history)]
+    return Judge(grace_seconds=4, **options).judge(revisions)
 
 
 @pytest.mark.parametrize(
@@ -53,8 +60,19 @@ def in_grace(since, expires):
     ],
 )
 def test_violations_are_found(old, new, violation):
-    nodes = [{"kind": "Node", "metadata": {"name": name, "uid": name}} for name in "ab"]
-    history = [*((None, item) for item in (*nodes, CONFIGURATION, instance(), POD)), (old, new)]
-    revisions = [Revision(number, NOW + 5, *pair) for number, pair in enumerate(history)]
-    found = Judge(grace_seconds=4).judge(revisions)
+    found = violations(old, new)
+    assert violation in found[0] if violation else not found
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "violation"),
+    [
+        (instance(), instance(healthy="a"), "has withdrawn a device that is there"),
+        (instance(), in_grace(1, 5, reason="AgentLost"), None),
+        (in_grace(1, 5), instance("a", "a"), "although its device is there"),
+        (in_grace(1, 5, reason="AgentLost"), instance("a", "a"), None),
+    ],
+)
+def test_a_device_that_is_there_must_stay(old, new, violation):
+    found = violations(old, new, is_there=lambda instance, node: True)
     assert violation in found[0] if violation else not found
