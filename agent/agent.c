@@ -4,12 +4,12 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "agent/discoveries.h"
+#include "agent/configurations/discoveries.h"
 #include "agent/discovery/external/registry.h"
-#include "agent/kubelet/kubelet.h"
+#include "agent/heartbeat/lease.h"
 #include "agent/probe/prober.h"
-#include "agent/report/lease.h"
 #include "agent/report/reporter.h"
+#include "agent/slots/slots.h"
 #include "common/base/clock.h"
 #include "common/base/descriptors.h"
 #include "common/base/log.h"
@@ -30,7 +30,7 @@ const struct node *agent_node(const struct agent *agent)
 }
 
 const struct configuration *agent_configuration_of(const struct agent *agent,
-                                                   const struct source *source)
+                                                   const struct device_source *source)
 {
     const struct configuration *configuration =
         cache_get(informer_cache(agent->configurations), source->configuration_key);
@@ -209,7 +209,7 @@ void *agent_start(const struct daemon_environment *environment, void *settings)
     };
     agent->lease = lease_new(agent->client, &lease);
 
-    agent->sightings = (struct sightings){
+    agent->seen_devices = (struct seen_devices){
         .node = agent->settings->node_name,
         .instances = informer_cache(agent->instances),
         .changed = agent_review_news,
@@ -254,7 +254,7 @@ void agent_free(void *state)
     prober_free(agent->prober);
     kubelet_free(agent->kubelet);
     discoveries_stop(agent);
-    sightings_done(&agent->sightings);
+    seen_devices_done(&agent->seen_devices);
     lease_free(agent->lease);
     table_done(&agent->report_problems, report_problem_free);
     repairs_done(&agent->repairs);

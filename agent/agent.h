@@ -2,8 +2,8 @@
 #pragma once
 
 #include "agent/discovery/handler.h"
+#include "agent/inventory/seen_devices.h"
 #include "agent/report/repairs.h"
-#include "agent/report/sightings.h"
 #include "common/kube/informer.h"
 #include "common/kube/workqueue.h"
 #include "common/model/node.h"
@@ -38,7 +38,7 @@ struct agent {
     bool awaits_lease;
     bool had_clash;
     struct table discoveries; /* by Configuration key */
-    struct sightings sightings;
+    struct seen_devices seen_devices;
     struct workqueue *queue;      /* of Instance keys */
     struct table report_problems; /* by Instance key */
     struct repairs repairs;
@@ -67,7 +67,7 @@ const struct node *agent_node(const struct agent *agent);
 
 /* The source's Configuration, or NULL if nothing may be reported for it. */
 const struct configuration *agent_configuration_of(const struct agent *agent,
-                                                   const struct source *source);
+                                                   const struct device_source *source);
 
 /* Puts an Instance from a reply into the cache, if our watch covers it. */
 void agent_offer_instance(struct agent *agent, const struct json *instance);

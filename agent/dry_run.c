@@ -7,7 +7,7 @@
 
 #include "agent/discovery/discovery.h"
 #include "agent/discovery/external/registry.h"
-#include "agent/report/sightings.h"
+#include "agent/inventory/seen_devices.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/json/yaml.h"
@@ -166,15 +166,15 @@ static void start_trial(struct trial *trial, const struct discovery_tools *tools
     trials->running++;
 }
 
-static void print_instance(const struct sighting *sighting,
+static void print_instance(const struct seen_device *seen,
                            const struct configuration *configuration)
 {
-    const struct device *device = &sighting->device;
+    const struct device *device = &seen->device;
     cleanup_strmap struct strmap properties = { 0 };
 
     device_all_properties(device, &configuration->broker_properties, &properties);
 
-    print_line(stdout, "  %s (%s)", sighting->name, device->shared ? "shared" : "unshared");
+    print_line(stdout, "  %s (%s)", seen->name, device->shared ? "shared" : "unshared");
     for (size_t i = 0; i < properties.count; i++)
         print_line(stdout, "    %s=%s", properties.entries[i].key, properties.entries[i].value);
     for (size_t i = 0; i < device->node_count; i++)
@@ -215,21 +215,22 @@ static bool print_trial(struct trial *trial)
     }
 
     /* Named as the agent would name them. */
-    struct sightings sightings = { .node = trial->trials->settings->node_name,
-                                   .changed = ignore_change };
-    struct finding seen = { .devices = trial->finding.devices };
-    sightings_update(&sightings, sightings_add_source(&sightings, &configuration->object, 0), &seen,
-                     0);
+    struct seen_devices seen_devices = { .node = trial->trials->settings->node_name,
+                                         .changed = ignore_change };
+    struct finding found = { .devices = trial->finding.devices };
+    seen_devices_update(&seen_devices,
+                        seen_devices_add_source(&seen_devices, &configuration->object, 0), &found,
+                        0);
 
-    size_t count = table_count(&sightings.by_key);
+    size_t count = table_count(&seen_devices.by_key);
     print_line(stdout, "%s: %s finds %zu device%s on %s", configuration->object.name,
-               configuration->handler_name, count, count == 1 ? "" : "s", sightings.node);
+               configuration->handler_name, count, count == 1 ? "" : "s", seen_devices.node);
     for (size_t i = 0; i < status->notes.count; i++)
         print_line(stdout, "  note: %s", status->notes.items[i]);
-    TABLE_FOREACH(entry, &sightings.by_key)
+    TABLE_FOREACH(entry, &seen_devices.by_key)
         print_instance(table_value(entry), configuration);
     print_absences(&trial->finding);
-    sightings_done(&sightings);
+    seen_devices_done(&seen_devices);
     return true;
 }
 

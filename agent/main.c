@@ -1,8 +1,8 @@
 #include <stdlib.h>
 
 #include "agent/agent.h"
-#include "agent/census.h"
 #include "agent/dry_run.h"
+#include "agent/metrics.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/kube/dns_name.h"

@@ -56,17 +56,17 @@ struct prober {
 
 /* Both are borrowed from caches. Both are NULL if the device is not to be probed. */
 struct subject {
-    const struct sighting *sighting;
+    const struct seen_device *seen;
     const struct configuration *configuration;
 };
 
 static struct subject subject_of(const struct prober *prober, const char *instance_key)
 {
-    const struct sighting *sighting = table_get(&prober->agent->sightings.by_key, instance_key);
+    const struct seen_device *seen = table_get(&prober->agent->seen_devices.by_key, instance_key);
     const struct configuration *configuration =
-        sighting ? agent_configuration_of(prober->agent, sighting->source) : NULL;
+        seen ? agent_configuration_of(prober->agent, seen->source) : NULL;
 
-    return (struct subject){ configuration ? sighting : NULL, configuration };
+    return (struct subject){ configuration ? seen : NULL, configuration };
 }
 
 static const struct probe *probe_of(const struct runner *runner, struct subject subject)
@@ -148,7 +148,7 @@ static void run(struct prober *prober, struct workqueue *queue, const char *key)
     if (runner && queue_of(runner) == queue)
         subject = subject_of(prober, runner->instance_key);
 
-    const struct probe *probe = subject.sighting ? probe_of(runner, subject) : NULL;
+    const struct probe *probe = subject.seen ? probe_of(runner, subject) : NULL;
     if (!probe) {
         workqueue_done(queue, key);
         return;
@@ -164,7 +164,7 @@ static void run(struct prober *prober, struct workqueue *queue, const char *key)
         .context = runner,
     };
 
-    device_all_properties(&subject.sighting->device, &subject.configuration->broker_properties,
+    device_all_properties(&subject.seen->device, &subject.configuration->broker_properties,
                           &properties);
     runner->started_ms = clock_steady_ms();
     runner->check = check_start(&prober->agent->tools, &request, &err);
@@ -210,14 +210,13 @@ static struct runner *runner_new(struct prober *prober, const char *key, const c
 
 static void review_probe(struct prober *prober, struct subject subject, const struct probe *probe)
 {
-    cleanup_free char *key = xasprintf("%s/%s", subject.sighting->key, probe->name);
-    cleanup_free char *inputs =
-        xasprintf("%s %s %s", probe->fingerprint, subject.sighting->revision,
-                  subject.configuration->broker_properties_fingerprint);
+    cleanup_free char *key = xasprintf("%s/%s", subject.seen->key, probe->name);
+    cleanup_free char *inputs = xasprintf("%s %s %s", probe->fingerprint, subject.seen->revision,
+                                          subject.configuration->broker_properties_fingerprint);
     struct runner *runner = table_get(&prober->runners, key);
 
     if (!runner)
-        runner = runner_new(prober, key, subject.sighting->key, probe->name);
+        runner = runner_new(prober, key, subject.seen->key, probe->name);
     if (text_equal(runner->inputs, inputs))
         return;
 

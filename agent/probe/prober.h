@@ -7,7 +7,7 @@
 struct prober *prober_new(struct agent *agent);
 void prober_free(struct prober *prober);
 
-/* Starts, restarts or stops probes to match the sighting and its Configuration. */
+/* Starts, restarts or stops probes to match the device and its Configuration. */
 void prober_review(struct prober *prober, const char *instance_key);
 
 /* Adds this node's rows for the Instance. A probe that has reached no threshold has none. */

@@ -11,17 +11,17 @@
 static struct json *wanted_spec(const struct report_snapshot *snapshot)
 {
     const struct configuration *configuration = snapshot->configuration;
-    const struct sighting *sighting = snapshot->sighting;
-    cleanup_free char *cdi_name = name_of_cdi_device(configuration->object.name, sighting->hash);
+    const struct seen_device *seen = snapshot->seen;
+    cleanup_free char *cdi_name = name_of_cdi_device(configuration->object.name, seen->hash);
     cleanup_strmap struct strmap properties = { 0 };
     struct json *spec = json_new(JSON_OBJECT);
 
-    device_all_properties(&sighting->device, &configuration->broker_properties, &properties);
+    device_all_properties(&seen->device, &configuration->broker_properties, &properties);
 
     json_set_string(spec, "configurationName", configuration->object.name);
     json_set_string(spec, "cdiName", cdi_name);
     json_set_int(spec, "capacity", configuration->capacity);
-    json_set_boolean(spec, "shared", sighting->device.shared);
+    json_set_boolean(spec, "shared", seen->device.shared);
     json_set(spec, "brokerProperties", json_from_strmap(&properties));
     return spec;
 }
@@ -29,12 +29,12 @@ static struct json *wanted_spec(const struct report_snapshot *snapshot)
 /* A new revision replaces brokers, which neither our own correction nor our own trouble may. */
 static const char *wanted_revision(const struct report_snapshot *snapshot)
 {
-    const struct device *device = &snapshot->sighting->device;
+    const struct device *device = &snapshot->seen->device;
     const char *stored = snapshot->instance ? snapshot->instance->device_revision : NULL;
 
     if (stored && (device->is_incomplete || strlist_contains(&device->former_revisions, stored)))
         return stored;
-    return snapshot->sighting->revision;
+    return snapshot->seen->revision;
 }
 
 static bool is_in_healthy_nodes(const struct report_snapshot *snapshot)
@@ -49,7 +49,7 @@ static struct json *wanted_annotations(const struct report_snapshot *snapshot)
         xasprintf("%" PRId64, snapshot->configuration->object.generation);
     struct json *annotations = json_new(JSON_OBJECT);
 
-    json_set_string(annotations, ANNOTATION_DEVICE_IDENTITY, snapshot->sighting->identity);
+    json_set_string(annotations, ANNOTATION_DEVICE_IDENTITY, snapshot->seen->identity);
     json_set_string(annotations, ANNOTATION_DEVICE_REVISION, wanted_revision(snapshot));
     json_set_string(annotations, ANNOTATION_CONFIGURATION_GENERATION, generation);
     return annotations;
@@ -60,7 +60,7 @@ static struct json *new_instance(const struct report_snapshot *snapshot)
     const struct object *configuration = &snapshot->configuration->object;
     cleanup_free char *label = name_of_member_label(snapshot->node);
     struct json *manifest =
-        manifest_new(&instance_resource, configuration->namespace, snapshot->sighting->name);
+        manifest_new(&instance_resource, configuration->namespace, snapshot->seen->name);
     struct json *spec = json_set(manifest, "spec", wanted_spec(snapshot));
 
     json_append(json_ensure(spec, "nodes", JSON_ARRAY), json_new_string(snapshot->node));
@@ -81,8 +81,7 @@ static bool may_describe_device(const struct report_snapshot *snapshot)
     /* Another node has already seen an edit that we have not. */
     if (instance->configuration_generation > generation && !is_alone)
         return false;
-    return is_alone || snapshot->sighting->has_news ||
-           instance->configuration_generation < generation;
+    return is_alone || snapshot->seen->has_news || instance->configuration_generation < generation;
 }
 
 static void patch_description(const struct report_snapshot *snapshot, struct json *patch)
@@ -147,15 +146,15 @@ static const char *obstacle_to_joining(const struct report_snapshot *snapshot)
 static struct report_plan plan_presence(const struct report_snapshot *snapshot)
 {
     const struct instance *instance = snapshot->instance;
-    const struct sighting *sighting = snapshot->sighting;
+    const struct seen_device *seen = snapshot->seen;
     bool is_another_device =
-        instance->device_identity && !text_equal(instance->device_identity, sighting->identity);
+        instance->device_identity && !text_equal(instance->device_identity, seen->identity);
     const char *obstacle =
         is_another_device ? "it belongs to another device" : obstacle_to_joining(snapshot);
 
-    if (is_another_device && sighting->successor)
+    if (is_another_device && seen->successor)
         return (struct report_plan){ .step = REPORT_USE_SUCCESSOR };
-    if (is_another_device && !sighting_has_long_name(sighting))
+    if (is_another_device && !seen_device_has_long_name(seen))
         return (struct report_plan){ .step = REPORT_USE_LONG_NAME };
     if (obstacle)
         return (struct report_plan){ .step = REPORT_WAIT_FOR_INSTANCE, .obstacle = obstacle };
@@ -202,9 +201,9 @@ static struct report_plan plan_absence(const struct report_snapshot *snapshot)
 
 struct report_plan report_plan_compute(const struct report_snapshot *snapshot)
 {
-    const struct sighting *sighting = snapshot->sighting;
+    const struct seen_device *seen = snapshot->seen;
 
-    if (!sighting)
+    if (!seen)
         return plan_absence(snapshot);
 
     /* An old sighting keeps this node where it is, and is no reason to join or to return. */
@@ -215,12 +214,11 @@ struct report_plan report_plan_compute(const struct report_snapshot *snapshot)
     if (!snapshot->lease_is_fresh)
         return (struct report_plan){ .step = REPORT_WAIT_FOR_LEASE };
 
-    if (sighting->successor)
+    if (seen->successor)
         return (struct report_plan){ .step = REPORT_LOOK_FOR_FORMER };
 
     /* The device that took the short name may be gone by now; this one keeps its long name. */
-    if (sighting->device.shared && !sighting->long_name_is_free &&
-        !sighting_has_long_name(sighting))
+    if (seen->device.shared && !seen->long_name_is_free && !seen_device_has_long_name(seen))
         return (struct report_plan){ .step = REPORT_LOOK_FOR_LONG_NAME };
     return (struct report_plan){ .step = REPORT_CREATE, .body = new_instance(snapshot) };
 }

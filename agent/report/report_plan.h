@@ -2,16 +2,16 @@
  * An agent adds and removes only itself, and deletes nothing. */
 #pragma once
 
-#include "agent/report/sightings.h"
+#include "agent/inventory/seen_devices.h"
 #include "common/model/instance.h"
 
 /* Everything in it is borrowed. */
 struct report_snapshot {
     const char *node;
     const struct instance *instance;           /* NULL if we know of none */
-    const struct sighting *sighting;           /* NULL if the device is not seen */
-    const struct configuration *configuration; /* the sighting's */
-    bool cannot_tell; /* whether the device is there; a sighting is then an old one */
+    const struct seen_device *seen;            /* NULL if the device is not seen */
+    const struct configuration *configuration; /* the seen's */
+    bool cannot_tell; /* whether the device is there; a seen is then an old one */
     bool lease_is_fresh;
     const struct probe_rows *probe_rows; /* ours, for the probes that have a result */
 };

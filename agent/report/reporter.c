@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/heartbeat/lease.h"
 #include "agent/probe/prober.h"
-#include "agent/report/lease.h"
 #include "agent/report/report_plan.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
@@ -13,7 +13,7 @@
 /* Fewer failures in a row than this are races, not worth telling the user. */
 #define LASTING_FAILURES 6
 
-/* One request for a queued key. The sighting may be gone by the time the reply comes. */
+/* One request for a queued key. The device may be gone by the time the reply comes. */
 struct errand {
     struct agent *agent;
     const char *key; /* the work queue's */
@@ -22,9 +22,9 @@ struct errand {
     bool is_creation;
 };
 
-static struct sighting *sighting_of(const struct agent *agent, const char *key)
+static struct seen_device *seen_under(const struct agent *agent, const char *key)
 {
-    return table_get(&agent->sightings.by_key, key);
+    return table_get(&agent->seen_devices.by_key, key);
 }
 
 static void clear_problem(struct agent *agent, const char *key)
@@ -49,23 +49,23 @@ void report_problem_free(void *value)
 static void note_problem(struct agent *agent, const char *key, const char *reason,
                          const char *cause)
 {
-    const struct sighting *sighting = sighting_of(agent, key);
+    const struct seen_device *seen = seen_under(agent, key);
     const struct instance *instance = cache_get(informer_cache(agent->instances), key);
     struct report_problem *problem = table_get(&agent->report_problems, key);
 
-    if (workqueue_failures(agent->queue, key) < LASTING_FAILURES || (!sighting && !instance))
+    if (workqueue_failures(agent->queue, key) < LASTING_FAILURES || (!seen && !instance))
         return;
 
     if (!problem) {
         problem = NEW(struct report_problem);
         problem->configuration_key =
-            xstrdup(sighting ? sighting->source->configuration_key : instance->configuration_key);
+            xstrdup(seen ? seen->source->configuration_key : instance->configuration_key);
         table_put(&agent->report_problems, key, problem);
     }
 
     cleanup_free char *message =
-        xasprintf(sighting ? "cannot report Instance %s: %s"
-                           : "cannot report that the device of Instance %s is gone: %s",
+        xasprintf(seen ? "cannot report Instance %s: %s"
+                       : "cannot report that the device of Instance %s is gone: %s",
                   basename(key), cause);
     problem->reason = reason;
     if (!log_is_news(&problem->message, message))
@@ -91,10 +91,10 @@ static void go_on(struct errand *errand)
 
 static void retry(struct errand *errand, const struct kube_reply *reply)
 {
-    struct sighting *sighting = sighting_of(errand->agent, errand->key);
+    struct seen_device *seen = seen_under(errand->agent, errand->key);
 
-    if (sighting && errand->carries_news)
-        sighting->has_news = true;
+    if (seen && errand->carries_news)
+        seen->has_news = true;
     if (kube_failure_is_notable(reply))
         note_problem(errand->agent, errand->key,
                      errand->is_creation ? REASON_CREATE_FAILED : REASON_REPORT_FAILED,
@@ -158,47 +158,47 @@ static void on_existing_read(void *context, const struct kube_reply *reply)
 static void on_created(void *context, const struct kube_reply *reply)
 {
     struct errand *errand = context;
-    const struct sighting *sighting = sighting_of(errand->agent, errand->key);
+    const struct seen_device *seen = seen_under(errand->agent, errand->key);
 
-    if (reply->status != KUBE_CONFLICT || !sighting) {
+    if (reply->status != KUBE_CONFLICT || !seen) {
         on_written(errand, reply);
         return;
     }
 
     cleanup_free char *path =
-        resource_path(&instance_resource, sighting->source->namespace, sighting->name);
+        resource_path(&instance_resource, seen->source->namespace, seen->name);
     send_errand(errand, KUBE_GET, path, NULL, on_existing_read);
 }
 
 static void on_long_name_read(void *context, const struct kube_reply *reply)
 {
     struct errand *errand = context;
-    struct sighting *sighting = sighting_of(errand->agent, errand->key);
+    struct seen_device *seen = seen_under(errand->agent, errand->key);
 
     if (!kube_succeeded(reply) && !kube_object_is_gone(reply)) {
         retry(errand, reply);
         return;
     }
 
-    if (sighting && kube_succeeded(reply))
-        sightings_use_long_name(&errand->agent->sightings, sighting);
-    else if (sighting)
-        sighting->long_name_is_free = true;
+    if (seen && kube_succeeded(reply))
+        seen_devices_use_long_name(&errand->agent->seen_devices, seen);
+    else if (seen)
+        seen->long_name_is_free = true;
     go_on(errand);
 }
 
 static void on_former_read(void *context, const struct kube_reply *reply)
 {
     struct errand *errand = context;
-    struct sighting *sighting = sighting_of(errand->agent, errand->key);
+    struct seen_device *seen = seen_under(errand->agent, errand->key);
 
     if (!kube_object_is_gone(reply)) {
         on_existing_read(errand, reply);
         return;
     }
 
-    if (sighting && sighting->successor)
-        sightings_use_successor(&errand->agent->sightings, sighting);
+    if (seen && seen->successor)
+        seen_devices_use_successor(&errand->agent->seen_devices, seen);
     go_on(errand);
 }
 
@@ -206,19 +206,19 @@ static void send_plan(struct errand *errand, const struct report_snapshot *snaps
                       const struct report_plan *plan)
 {
     if (plan->step == REPORT_LOOK_FOR_LONG_NAME) {
-        cleanup_free char *name = sighting_long_name(snapshot->sighting);
+        cleanup_free char *name = seen_device_long_name(snapshot->seen);
         cleanup_free char *path =
-            resource_path(&instance_resource, snapshot->sighting->source->namespace, name);
+            resource_path(&instance_resource, snapshot->seen->source->namespace, name);
 
         send_errand(errand, KUBE_GET, path, NULL, on_long_name_read);
     } else if (plan->step == REPORT_LOOK_FOR_FORMER) {
         cleanup_free char *path = resource_path(
-            &instance_resource, snapshot->sighting->source->namespace, snapshot->sighting->name);
+            &instance_resource, snapshot->seen->source->namespace, snapshot->seen->name);
 
         send_errand(errand, KUBE_GET, path, NULL, on_former_read);
     } else if (plan->step == REPORT_CREATE) {
         cleanup_free char *path =
-            resource_path(&instance_resource, snapshot->sighting->source->namespace, NULL);
+            resource_path(&instance_resource, snapshot->seen->source->namespace, NULL);
 
         errand->is_creation = true;
         send_errand(errand, KUBE_CREATE, path, plan->body, on_created);
@@ -240,17 +240,17 @@ static struct report_snapshot take_snapshot(const struct agent *agent, const cha
     struct report_snapshot snapshot = {
         .node = agent->settings->node_name,
         .instance = instance,
-        .sighting = sighting_of(agent, key),
+        .seen = seen_under(agent, key),
         .lease_is_fresh = lease_is_fresh(agent->lease),
     };
 
-    if (snapshot.sighting) {
-        snapshot.configuration = agent_configuration_of(agent, snapshot.sighting->source);
-        snapshot.cannot_tell = snapshot.sighting->doubt != NULL;
+    if (snapshot.seen) {
+        snapshot.configuration = agent_configuration_of(agent, snapshot.seen->source);
+        snapshot.cannot_tell = snapshot.seen->doubt != NULL;
     } else if (instance) {
-        const struct source *source =
-            table_get(&agent->sightings.sources, instance->configuration_key);
-        snapshot.cannot_tell = source && sightings_doubt(&agent->sightings, source, key);
+        const struct device_source *source =
+            table_get(&agent->seen_devices.sources, instance->configuration_key);
+        snapshot.cannot_tell = source && seen_devices_doubt(&agent->seen_devices, source, key);
     }
     return snapshot;
 }
@@ -258,10 +258,10 @@ static struct report_snapshot take_snapshot(const struct agent *agent, const cha
 static void act(struct agent *agent, const char *key, const struct instance *instance)
 {
     struct report_snapshot snapshot = take_snapshot(agent, key, instance);
-    struct sighting *sighting = sighting_of(agent, key);
+    struct seen_device *seen = seen_under(agent, key);
 
-    /* The Configuration is gone or unusable. If that lasts, the sighting goes too. */
-    if (sighting && !snapshot.configuration) {
+    /* The Configuration is gone or unusable. If that lasts, the device goes too. */
+    if (seen && !snapshot.configuration) {
         clear_problem(agent, key);
         workqueue_done(agent->queue, key);
         return;
@@ -286,9 +286,9 @@ static void act(struct agent *agent, const char *key, const struct instance *ins
         struct errand *errand = NEW(struct errand);
 
         *errand = (struct errand){ .agent = agent, .key = key };
-        if (sighting && plan.step == REPORT_PATCH) {
-            errand->carries_news = sighting->has_news;
-            sighting->has_news = false;
+        if (seen && plan.step == REPORT_PATCH) {
+            errand->carries_news = seen->has_news;
+            seen->has_news = false;
         }
         send_plan(errand, &snapshot, &plan);
         return;
@@ -303,11 +303,11 @@ static void act(struct agent *agent, const char *key, const struct instance *ins
     if (plan.step == REPORT_WAIT_FOR_LEASE)
         agent->awaits_lease = true;
     else if (plan.step == REPORT_USE_LONG_NAME)
-        sightings_use_long_name(&agent->sightings, sighting);
+        seen_devices_use_long_name(&agent->seen_devices, seen);
     else if (plan.step == REPORT_USE_SUCCESSOR)
-        sightings_use_successor(&agent->sightings, sighting);
-    else if (sighting && !snapshot.cannot_tell)
-        sighting->has_news = false;
+        seen_devices_use_successor(&agent->seen_devices, seen);
+    else if (seen && !snapshot.cannot_tell)
+        seen->has_news = false;
     clear_problem(agent, key);
     workqueue_done(agent->queue, key);
 }
@@ -321,12 +321,11 @@ void reporter_work(void *context, const char *key)
 
 void reporter_queue_all(struct agent *agent, const char *configuration_key)
 {
-    TABLE_FOREACH(entry, &agent->sightings.by_key) {
-        const struct sighting *sighting = table_value(entry);
+    TABLE_FOREACH(entry, &agent->seen_devices.by_key) {
+        const struct seen_device *seen = table_value(entry);
 
-        if (!configuration_key ||
-            text_equal(sighting->source->configuration_key, configuration_key))
-            agent_review(agent, sighting->key);
+        if (!configuration_key || text_equal(seen->source->configuration_key, configuration_key))
+            agent_review(agent, seen->key);
     }
     TABLE_FOREACH(entry, cache_objects(informer_cache(agent->instances))) {
         const struct instance *instance = table_value(entry);

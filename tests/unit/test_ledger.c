@@ -1,4 +1,4 @@
-#include "agent/kubelet/offers.h"
+#include "agent/slots/device_set.h"
 #include "common/model/slots.h"
 #include "tests/unit/support/testing.h"
 
@@ -90,12 +90,14 @@ static void test_preference(void **state)
     FOR_EACH_ROW(row, rows) {
         CLEANUP(fixture_done) struct fixture fixture;
         fixture_init(&fixture, row->node, row->usage);
-        struct stock stock = { fixture.ledger, fixture.instance, &(struct sighting){ 0 }, 3 };
+        struct device_slots device = { fixture.ledger, fixture.instance, &(struct seen_device){ 0 },
+                                       3 };
         cleanup_strlist struct strlist available = { 0 };
         cleanup_strlist struct strlist chosen = { 0 };
 
         strlist_split(&available, "cam-1 cam-0 cam-2", ' ');
-        offers_prefer(&(struct shelf){ .stocks = &stock, .count = 1 }, &available, 9, &chosen);
+        offers_prefer(&(struct device_set){ .devices = &device, .count = 1 }, &available, 9,
+                      &chosen);
         cleanup_free char *order = strlist_join(&chosen, " ");
         expect_text(row->usage, order, row->order);
     }

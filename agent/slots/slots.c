@@ -1,14 +1,14 @@
-#include "agent/kubelet/kubelet.h"
+#include "agent/slots/slots.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/kubelet/allocations.h"
-#include "agent/kubelet/plugins.h"
-#include "agent/kubelet/pool_file.h"
-#include "agent/kubelet/usage.h"
+#include "agent/deviceplugin/plugins.h"
+#include "agent/heartbeat/lease.h"
 #include "agent/probe/prober.h"
-#include "agent/report/lease.h"
+#include "agent/slots/allocations.h"
+#include "agent/slots/pod_resources.h"
+#include "agent/slots/pool_file.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
@@ -26,70 +26,71 @@ static const struct instance *instance_of(const struct kubelet *kubelet, const c
     return cache_get(informer_cache(kubelet->agent->instances), key);
 }
 
-static void add_stock(const struct kubelet *kubelet, const struct source *source,
-                      struct shelf *shelf, struct ledger *ledger)
+static void add_device(const struct kubelet *kubelet, const struct device_source *source,
+                       struct device_set *set, struct ledger *ledger)
 {
     const struct instance *instance = instance_of(kubelet, ledger->key);
-    const struct sighting *sighting = table_get(&kubelet->agent->sightings.by_key, ledger->key);
+    const struct seen_device *seen = table_get(&kubelet->agent->seen_devices.by_key, ledger->key);
     const struct node *node = agent_node(kubelet->agent);
 
     /* We could say neither what a container gets nor that the device is gone. But a pool must know
      * all its ids that are in use, or it would give one out twice. */
-    if (!sighting && sightings_doubt(&kubelet->agent->sightings, source, ledger->key) &&
-        !(shelf->pool_name && ledger->claim_count > 0))
+    if (!seen && seen_devices_doubt(&kubelet->agent->seen_devices, source, ledger->key) &&
+        !(set->pool_name && ledger->claim_count > 0))
         return;
 
     /* An Instance that is left from an earlier Configuration of this name is not ours to give. */
-    if (instance && !instance_belongs_to(instance, shelf->configuration))
+    if (instance && !instance_belongs_to(instance, set->configuration))
         return;
 
-    *ARRAY_APPEND(shelf->stocks, shelf->count) = (struct stock){
+    *ARRAY_APPEND(set->devices, set->count) = (struct device_slots){
         .ledger = ledger,
         .instance = instance,
-        .sighting = sighting,
-        .capacity = shelf->configuration->capacity,
+        .seen = seen,
+        .capacity = set->configuration->capacity,
         .failing_probe = prober_failing(kubelet->agent->prober, ledger->key),
         .node_state = node ? node->maintenance.state : MAINTENANCE_AVAILABLE,
     };
 }
 
-static int compare_stocks(const void *a, const void *b)
+static int compare_devices(const void *a, const void *b)
 {
-    const struct stock *left = a;
-    const struct stock *right = b;
+    const struct device_slots *left = a;
+    const struct device_slots *right = b;
 
     return strcmp(left->ledger->key, right->ledger->key);
 }
 
-struct shelf kubelet_shelf(const struct kubelet *kubelet, const char *configuration_key,
-                           const char *instance_key)
+struct device_set kubelet_device_set(const struct kubelet *kubelet, const char *configuration_key,
+                                     const char *instance_key)
 {
-    const struct source *source = table_get(&kubelet->agent->sightings.sources, configuration_key);
-    struct shelf shelf = { 0 };
+    const struct device_source *source =
+        table_get(&kubelet->agent->seen_devices.sources, configuration_key);
+    struct device_set set = { 0 };
 
     if (source && !source->has_name_conflict)
-        shelf.configuration = agent_configuration_of(kubelet->agent, source);
-    if (!shelf.configuration)
-        return shelf;
+        set.configuration = agent_configuration_of(kubelet->agent, source);
+    if (!set.configuration)
+        return set;
 
     if (instance_key) {
         struct ledger *ledger = table_get(&kubelet->ledgers, instance_key);
         if (ledger)
-            add_stock(kubelet, source, &shelf, ledger);
-        return shelf;
+            add_device(kubelet, source, &set, ledger);
+        return set;
     }
 
     struct index_bucket ledgers = index_get(&kubelet->ledgers_by_configuration, configuration_key);
-    shelf.pool_name = shelf.configuration->object.name;
+    set.pool_name = set.configuration->object.name;
     for (size_t i = 0; i < ledgers.count; i++)
-        add_stock(kubelet, source, &shelf, (struct ledger *)ledgers.items[i]);
-    ARRAY_SORT(shelf.stocks, shelf.count, compare_stocks);
-    return shelf;
+        add_device(kubelet, source, &set, (struct ledger *)ledgers.items[i]);
+    ARRAY_SORT(set.devices, set.count, compare_devices);
+    return set;
 }
 
-void shelf_done(struct shelf *shelf)
+void device_set_done(struct device_set *set)
 {
-    free(shelf->stocks);
+    free(set->devices);
 }
 
 static void announce_change(struct kubelet *kubelet, const struct ledger *ledger)
@@ -188,7 +189,8 @@ static void work_on_ledger(void *context, const char *key)
         return;
     }
 
-    if (!instance && ledger->claim_count == 0 && !table_get(&kubelet->agent->sightings.by_key, key))
+    if (!instance && ledger->claim_count == 0 &&
+        !table_get(&kubelet->agent->seen_devices.by_key, key))
         close_ledger(kubelet, ledger);
     workqueue_done(kubelet->ledger_queue, key);
 }

@@ -1,13 +1,13 @@
-#include "agent/kubelet/usage.h"
+#include "agent/slots/pod_resources.h"
 
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/deviceplugin/plugins.h"
 #include "agent/grpc/client.h"
-#include "agent/kubelet/plugins.h"
-#include "agent/kubelet/pool_file.h"
+#include "agent/heartbeat/lease.h"
 #include "agent/proto/pod_resources.pb-c.h"
-#include "agent/report/lease.h"
+#include "agent/slots/pool_file.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/path_watch.h"
@@ -93,8 +93,8 @@ static bool pool_id_is_bound(const struct kubelet *kubelet, const char *configur
 
 void usage_claim_listed(struct usage *usage, struct ledger *ledger)
 {
-    const struct source *source =
-        table_get(&usage->kubelet->agent->sightings.sources, ledger->configuration_key);
+    const struct device_source *source =
+        table_get(&usage->kubelet->agent->seen_devices.sources, ledger->configuration_key);
     const struct strlist *slots = listed_ids(usage, ledger->key);
     const struct strlist *pool_ids = listed_ids(usage, ledger->configuration_key);
 

@@ -1,4 +1,4 @@
-#include "agent/report/rivalry.h"
+#include "agent/heartbeat/rivalry.h"
 
 #include <stdlib.h>
 

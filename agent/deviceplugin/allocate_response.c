@@ -1,4 +1,4 @@
-#include "agent/kubelet/grant.h"
+#include "agent/deviceplugin/allocate_response.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -41,15 +41,15 @@ static char *new_text(struct arena *arena, const char *text)
 }
 
 /* Each property comes twice. KEY is the first device's; KEY_<HASH> tells several apart. */
-static void add_variables(const struct shelf *shelf, const struct sighting *sighting,
+static void add_variables(const struct device_set *set, const struct seen_device *seen,
                           struct strmap *variables)
 {
     cleanup_strmap struct strmap properties = { 0 };
-    cleanup_free char *hash = xstrdup(sighting->hash);
+    cleanup_free char *hash = xstrdup(seen->hash);
 
     for (char *at = hash; *at; at++)
         *at = (char)toupper((unsigned char)*at);
-    device_all_properties(&sighting->device, &shelf->configuration->broker_properties, &properties);
+    device_all_properties(&seen->device, &set->configuration->broker_properties, &properties);
 
     for (size_t i = 0; i < properties.count; i++) {
         const struct strmap_entry *property = &properties.entries[i];
@@ -84,7 +84,7 @@ static void add_paths(struct arena *arena, const struct device *device,
 }
 
 static V1beta1__ContainerAllocation *
-answer_container(struct arena *arena, const struct shelf *shelf, const struct strlist *ids)
+answer_container(struct arena *arena, const struct device_set *set, const struct strlist *ids)
 {
     V1beta1__ContainerAllocation *answer =
         new_message(arena, &v1beta1__container_allocation__descriptor);
@@ -92,15 +92,15 @@ answer_container(struct arena *arena, const struct shelf *shelf, const struct st
     cleanup_strlist struct strlist given = { 0 };
 
     for (size_t i = 0; i < ids->count; i++) {
-        const struct stock *stock = NULL;
+        const struct device_slots *device = NULL;
 
-        if (!shelf_find_claim(shelf, ids->items[i], &stock) ||
-            strlist_contains(&given, stock->ledger->key))
+        if (!device_set_find_claim(set, ids->items[i], &device) ||
+            strlist_contains(&given, device->ledger->key))
             continue;
 
-        strlist_add(&given, stock->ledger->key);
-        add_variables(shelf, stock->sighting, &variables);
-        add_paths(arena, &stock->sighting->device, answer);
+        strlist_add(&given, device->ledger->key);
+        add_variables(set, device->seen, &variables);
+        add_paths(arena, &device->seen->device, answer);
     }
 
     for (size_t i = 0; i < variables.count; i++) {
@@ -117,7 +117,7 @@ answer_container(struct arena *arena, const struct shelf *shelf, const struct st
     return answer;
 }
 
-void grant_reply(struct grpc_call *call, const struct shelf *shelf,
+void grant_reply(struct grpc_call *call, const struct device_set *set,
                  const struct strlist *containers, size_t container_count)
 {
     CLEANUP(arena_done) struct arena arena = { 0 };
@@ -125,7 +125,7 @@ void grant_reply(struct grpc_call *call, const struct shelf *shelf,
 
     for (size_t i = 0; i < container_count; i++)
         *ARRAY_APPEND(reply.containers, reply.n_containers) =
-            answer_container(&arena, shelf, &containers[i]);
+            answer_container(&arena, set, &containers[i]);
     keep(&arena, reply.containers);
     grpc_call_reply(call, &reply.base);
 }

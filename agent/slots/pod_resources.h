@@ -2,7 +2,7 @@
  * Pod has gone, so this is asked every few seconds while the node holds a slot. */
 #pragma once
 
-#include "agent/kubelet/kubelet.h"
+#include "agent/slots/slots.h"
 
 struct usage *usage_new(struct kubelet *kubelet);
 void usage_free(struct usage *usage);

@@ -1,7 +1,7 @@
-#include "agent/census.h"
+#include "agent/metrics.h"
 
-#include "agent/kubelet/kubelet.h"
 #include "agent/probe/prober.h"
+#include "agent/slots/slots.h"
 #include "common/base/metrics.h"
 
 static struct metric devices_metric = {
@@ -17,7 +17,7 @@ static struct metric slots_metric = {
     { "namespace", "configuration" },
 };
 
-static void count_source(const struct agent *agent, const struct source *source)
+static void count_source(const struct agent *agent, const struct device_source *source)
 {
     struct index_bucket ledgers =
         index_get(&agent->kubelet->ledgers_by_configuration, source->configuration_key);
@@ -25,9 +25,9 @@ static void count_source(const struct agent *agent, const struct source *source)
     size_t held = 0;
 
     TABLE_FOREACH(entry, &source->by_identity) {
-        const struct sighting *sighting = table_value(entry);
+        const struct seen_device *seen = table_value(entry);
 
-        shared += sighting->device.shared ? 1 : 0;
+        shared += seen->device.shared ? 1 : 0;
     }
     for (size_t i = 0; i < ledgers.count; i++) {
         const struct ledger *ledger = ledgers.items[i];
@@ -47,7 +47,7 @@ void agent_collect_metrics(void *state)
 
     metric_reset(&devices_metric);
     metric_reset(&slots_metric);
-    TABLE_FOREACH(entry, &agent->sightings.sources)
+    TABLE_FOREACH(entry, &agent->seen_devices.sources)
         count_source(agent, table_value(entry));
 
     prober_collect_metrics(agent->prober);

@@ -1,19 +1,19 @@
-#include "agent/kubelet/plugin.h"
+#include "agent/deviceplugin/plugin.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "agent/kubelet/allocations.h"
+#include "agent/slots/allocations.h"
 #include "common/base/digest.h"
 #include "common/net/dialer.h"
 
 #define SERVICE "/v1beta1.DevicePlugin/"
 #define SOCKET_NAME_BYTES 6
 
-static struct shelf shelf_of(const struct plugin *plugin)
+static struct device_set device_set_of(const struct plugin *plugin)
 {
-    return kubelet_shelf(plugin->kubelet, plugin->configuration_key, plugin->instance_key);
+    return kubelet_device_set(plugin->kubelet, plugin->configuration_key, plugin->instance_key);
 }
 
 static void send_offers(const struct offers *offers, struct grpc_call *call)
@@ -33,9 +33,9 @@ static void send_offers(const struct offers *offers, struct grpc_call *call)
     grpc_call_send(call, &list.base);
 }
 
-void plugin_advertise(struct plugin *plugin, const struct shelf *shelf)
+void plugin_advertise(struct plugin *plugin, const struct device_set *set)
 {
-    struct offers offers = offers_list(shelf);
+    struct offers offers = offers_list(set);
     bool has_changed = !offers_equal(&offers, &plugin->advertised);
 
     offers_done(&plugin->advertised);
@@ -59,9 +59,9 @@ static void on_watcher_gone(void *context, struct grpc_call *call)
 static void list_and_watch(void *context, struct grpc_call *call, const void *empty)
 {
     struct plugin *plugin = context;
-    cleanup_shelf struct shelf shelf = shelf_of(plugin);
+    cleanup_device_set struct device_set set = device_set_of(plugin);
 
-    plugin_advertise(plugin, &shelf);
+    plugin_advertise(plugin, &set);
     *ARRAY_APPEND(plugin->watchers, plugin->watcher_count) = call;
     grpc_call_on_abandon(call, on_watcher_gone, plugin);
     send_offers(&plugin->advertised, call);
@@ -79,7 +79,7 @@ static void get_preferred_allocation(void *plugin, struct grpc_call *call, const
 {
     const V1beta1__PreferenceRequest *request = message;
     size_t count = request->n_containers;
-    cleanup_shelf struct shelf shelf = shelf_of(plugin);
+    cleanup_device_set struct device_set set = device_set_of(plugin);
     cleanup_free struct strlist *chosen = xcalloc(count, sizeof *chosen);
     cleanup_free V1beta1__DeviceIds *answers = xcalloc(count, sizeof *answers);
     cleanup_free V1beta1__DeviceIds **pointers = xcalloc(count, sizeof *pointers);
@@ -89,7 +89,7 @@ static void get_preferred_allocation(void *plugin, struct grpc_call *call, const
         const V1beta1__ContainerPreference *wish = request->containers[i];
 
         strlist_add_all(&chosen[i], &(struct strlist){ wish->must_include, wish->n_must_include });
-        offers_prefer(&shelf, &(struct strlist){ wish->available, wish->n_available },
+        offers_prefer(&set, &(struct strlist){ wish->available, wish->n_available },
                       (size_t)MAX(wish->size, 0), &chosen[i]);
         v1beta1__device_ids__init(&answers[i]);
         answers[i].ids = chosen[i].items;

@@ -2,15 +2,15 @@
 #pragma once
 
 #include "agent/grpc/server.h"
-#include "agent/kubelet/kubelet.h"
 #include "agent/proto/device_plugin.pb-c.h"
+#include "agent/slots/slots.h"
 
 struct allocations *allocations_new(struct kubelet *kubelet);
 
 /* After the servers, which abandon their calls. */
 void allocations_free(struct allocations *allocations);
 
-/* The keys are as for kubelet_shelf. */
+/* The keys are as for kubelet_device_set. */
 void allocations_begin(struct allocations *allocations, const char *configuration_key,
                        const char *instance_key, struct grpc_call *call,
                        const V1beta1__AllocateRequest *request);

@@ -1,4 +1,4 @@
-#include "agent/kubelet/ledger.h"
+#include "agent/slots/ledger.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "agent/references.h"
+#include "agent/configurations/references.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

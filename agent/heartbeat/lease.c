@@ -1,10 +1,10 @@
-#include "agent/report/lease.h"
+#include "agent/heartbeat/lease.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
-#include "agent/report/rivalry.h"
+#include "agent/heartbeat/rivalry.h"
 #include "common/base/backoff.h"
 #include "common/base/clock.h"
 #include "common/base/digest.h"

@@ -1,4 +1,4 @@
-#include "agent/name_conflict.h"
+#include "agent/configurations/name_conflict.h"
 
 #include "common/base/text.h"
 #include "common/model/instance.h"
@@ -12,7 +12,8 @@ bool configuration_applies(const struct configuration *configuration, const stru
 /* Also across a restart of the agent, by the Instances that list it as healthy. */
 static bool is_incumbent(const struct agent *agent, const struct configuration *configuration)
 {
-    const struct source *source = table_get(&agent->sightings.sources, configuration->object.key);
+    const struct device_source *source =
+        table_get(&agent->seen_devices.sources, configuration->object.key);
 
     if (agent->has_started)
         return source && !source->has_name_conflict;

@@ -1,4 +1,4 @@
-#include "agent/kubelet/plugins.h"
+#include "agent/deviceplugin/plugins.h"
 
 #include <dirent.h>
 #include <fnmatch.h>
@@ -7,10 +7,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/deviceplugin/plugin.h"
 #include "agent/grpc/client.h"
-#include "agent/kubelet/plugin.h"
+#include "agent/heartbeat/lease.h"
 #include "agent/proto/device_plugin.pb-c.h"
-#include "agent/report/lease.h"
 #include "common/base/descriptors.h"
 #include "common/base/log.h"
 #include "common/base/path_watch.h"
@@ -185,13 +185,13 @@ static void evict_tenants_without_devices(struct entry *entry)
 
     for (size_t i = count; i > 0; i--) {
         const struct tenant *tenant = &entry->tenants[i - 1];
-        cleanup_shelf struct shelf shelf =
-            kubelet_shelf(entry->plugins->kubelet, tenant->configuration_key, tenant->instance_key);
+        cleanup_device_set struct device_set set = kubelet_device_set(
+            entry->plugins->kubelet, tenant->configuration_key, tenant->instance_key);
 
-        if (shelf.count == 0)
+        if (set.count == 0)
             remove_tenant(entry, i - 1);
         else if (i == 1 && entry->plugin)
-            plugin_advertise(entry->plugin, &shelf);
+            plugin_advertise(entry->plugin, &set);
     }
     if (count > 1)
         lease_record_changed(entry->plugins->kubelet->agent->lease);

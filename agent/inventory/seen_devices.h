@@ -8,8 +8,8 @@
 
 #define DOUBT_NOT_TRIED "it has yet to try it"
 
-struct sighting {
-    struct source *source;
+struct seen_device {
+    struct device_source *source;
     struct device device;
     char *identity;
     char *revision;
@@ -29,7 +29,7 @@ struct sighting {
 };
 
 /* What one Configuration's discovery sees. */
-struct source {
+struct device_source {
     char *configuration_key;
     char *namespace;
     char *name;
@@ -44,7 +44,7 @@ struct source {
     char *doubt;           /* of all others, or NULL */
 };
 
-struct sightings {
+struct seen_devices {
     const char *node;
     const struct cache *instances; /* those that this node is a member of; may be NULL */
     struct table sources;          /* by Configuration key */
@@ -55,32 +55,32 @@ struct sightings {
     void *context;
 };
 
-void sightings_done(struct sightings *sightings);
+void seen_devices_done(struct seen_devices *seen_devices);
 
-struct source *sightings_add_source(struct sightings *sightings, const struct object *configuration,
-                                    int64_t now_ms);
-void sightings_remove_source(struct sightings *sightings, struct source *source);
+struct device_source *seen_devices_add_source(struct seen_devices *seen_devices,
+                                              const struct object *configuration, int64_t now_ms);
+void seen_devices_remove_source(struct seen_devices *seen_devices, struct device_source *source);
 
-/* Takes the devices and absences out of the finding. A sighting ends only if it is not seen. */
-void sightings_update(struct sightings *sightings, struct source *source, struct finding *finding,
-                      int64_t now_ms);
+/* Takes the devices and absences out of the finding. A device leaves only if it is not seen. */
+void seen_devices_update(struct seen_devices *seen_devices, struct device_source *source,
+                         struct finding *finding, int64_t now_ms);
 
 /* Whether the device is seen, or has an Instance with this node in it. */
-bool sightings_know(const struct sightings *sightings, const struct source *source, const char *id,
-                    bool shared);
+bool seen_devices_know(const struct seen_devices *seen_devices, const struct device_source *source,
+                       const char *id, bool shared);
 
 /* Why nothing can be told of the device under this Instance key; NULL if it is seen, or not seen.
  */
-const char *sightings_doubt(const struct sightings *sightings, const struct source *source,
-                            const char *key);
+const char *seen_devices_doubt(const struct seen_devices *seen_devices,
+                               const struct device_source *source, const char *key);
 
-/* No Instance has the device's former id, so it takes today's. Frees the sighting. */
-void sightings_use_successor(struct sightings *sightings, struct sighting *sighting);
+/* No Instance has the device's former id, so it takes today's. Frees `seen`. */
+void seen_devices_use_successor(struct seen_devices *seen_devices, struct seen_device *seen);
 
 /* The short name is another device's, or this one is already known by its long name. */
-void sightings_use_long_name(struct sightings *sightings, struct sighting *sighting);
+void seen_devices_use_long_name(struct seen_devices *seen_devices, struct seen_device *seen);
 
-bool sighting_has_long_name(const struct sighting *sighting);
+bool seen_device_has_long_name(const struct seen_device *seen);
 
 /* The caller owns the result. */
-char *sighting_long_name(const struct sighting *sighting);
+char *seen_device_long_name(const struct seen_device *seen);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/agent.h"
-#include "agent/kubelet/offers.h"
+#include "agent/slots/device_set.h"
 #include "common/base/index.h"
 #include "common/model/agent_lease.h"
 
@@ -36,9 +36,9 @@ void kubelet_describe(const struct kubelet *kubelet, struct discovery_report *re
 /* The devices behind the resource of an Instance or, if instance_key is NULL, of a Configuration.
  * It is empty unless that Configuration's devices may be given out here. Valid until the loop runs.
  */
-struct shelf kubelet_shelf(const struct kubelet *kubelet, const char *configuration_key,
-                           const char *instance_key);
+struct device_set kubelet_device_set(const struct kubelet *kubelet, const char *configuration_key,
+                                     const char *instance_key);
 
-#define cleanup_shelf CLEANUP(shelf_done)
+#define cleanup_device_set CLEANUP(device_set_done)
 
-void shelf_done(struct shelf *shelf);
+void device_set_done(struct device_set *set);

@@ -1,7 +1,7 @@
 /* One resource's socket, and the DevicePlugin service behind it. */
 #pragma once
 
-#include "agent/kubelet/kubelet.h"
+#include "agent/slots/slots.h"
 
 /* Our sockets' names begin with this, so that those of a crashed agent can be told. */
 #define PLUGIN_SOCKET_PREFIX "vigla-"
@@ -32,4 +32,4 @@ int plugin_listen(struct plugin *plugin, struct error *err);
 void plugin_close(struct plugin *plugin);
 
 /* Tells the kubelet, if the offers have changed. */
-void plugin_advertise(struct plugin *plugin, const struct shelf *shelf);
+void plugin_advertise(struct plugin *plugin, const struct device_set *set);

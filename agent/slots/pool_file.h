@@ -3,7 +3,7 @@
  * pod-resources lists only the id. docs/formats.md describes the file. */
 #pragma once
 
-#include "agent/kubelet/kubelet.h"
+#include "agent/slots/slots.h"
 
 struct pool_file *pool_file_new(struct kubelet *kubelet);
 void pool_file_free(struct pool_file *file);

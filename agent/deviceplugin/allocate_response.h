@@ -2,8 +2,8 @@
 #pragma once
 
 #include "agent/grpc/server.h"
-#include "agent/kubelet/offers.h"
+#include "agent/slots/device_set.h"
 
 /* One list of ids per container. Each id must have a claim, on a device that is seen. */
-void grant_reply(struct grpc_call *call, const struct shelf *shelf,
+void grant_reply(struct grpc_call *call, const struct device_set *set,
                  const struct strlist *containers, size_t container_count);

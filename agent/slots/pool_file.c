@@ -1,4 +1,4 @@
-#include "agent/kubelet/pool_file.h"
+#include "agent/slots/pool_file.h"
 
 #include <stdlib.h>
 

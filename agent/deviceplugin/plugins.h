@@ -1,7 +1,7 @@
 /* Keeps one plugin registered with the kubelet for each resource that this node has. */
 #pragma once
 
-#include "agent/kubelet/kubelet.h"
+#include "agent/slots/slots.h"
 
 struct plugins *plugins_new(struct kubelet *kubelet);
 void plugins_free(struct plugins *plugins);

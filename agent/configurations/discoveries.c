@@ -1,16 +1,16 @@
-#include "agent/discoveries.h"
+#include "agent/configurations/discoveries.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/configurations/name_conflict.h"
+#include "agent/configurations/references.h"
 #include "agent/discovery/discovery.h"
-#include "agent/kubelet/kubelet.h"
-#include "agent/name_conflict.h"
-#include "agent/references.h"
+#include "agent/heartbeat/lease.h"
 #include "agent/report/doubts.h"
-#include "agent/report/lease.h"
 #include "agent/report/reporter.h"
+#include "agent/slots/slots.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/version.h"
@@ -20,7 +20,7 @@ struct running {
     struct agent *agent;
     struct discovery *discovery;
     struct references *references;
-    struct source *source;
+    struct device_source *source;
     int64_t generation;
     char *inputs; /* all that its Instances and resources depend on, beside the devices */
     struct strmap told_doubts;
@@ -31,7 +31,7 @@ static void on_found(void *context, struct finding *finding)
     const struct running *running = context;
     struct agent *agent = running->agent;
 
-    sightings_update(&agent->sightings, running->source, finding, clock_steady_ms());
+    seen_devices_update(&agent->seen_devices, running->source, finding, clock_steady_ms());
     lease_record_changed(agent->lease);
 
     /* Entries from before a restart may have their answer now. */
@@ -40,8 +40,8 @@ static void on_found(void *context, struct finding *finding)
         const char *key = instance->object.key;
 
         if (text_equal(instance->configuration_key, running->source->configuration_key) &&
-            !table_get(&agent->sightings.by_key, key) &&
-            !sightings_doubt(&agent->sightings, running->source, key))
+            !table_get(&agent->seen_devices.by_key, key) &&
+            !seen_devices_doubt(&agent->seen_devices, running->source, key))
             agent_review(agent, key);
     }
 }
@@ -50,7 +50,7 @@ static bool is_known(void *context, const char *id, bool shared)
 {
     const struct running *running = context;
 
-    return sightings_know(&running->agent->sightings, running->source, id, shared);
+    return seen_devices_know(&running->agent->seen_devices, running->source, id, shared);
 }
 
 static void on_report_changed(void *context)
@@ -67,7 +67,7 @@ static struct running *running_new(struct agent *agent, const struct configurati
 
     running->agent = agent;
     running->source =
-        sightings_add_source(&agent->sightings, &configuration->object, clock_steady_ms());
+        seen_devices_add_source(&agent->seen_devices, &configuration->object, clock_steady_ms());
     running->discovery = discovery_new(&agent->tools, configuration->object.key, &listener);
     running->references = references_new(agent, agent_sync_soon, agent);
     return running;
@@ -106,7 +106,7 @@ static void stop_unwanted(struct agent *agent, const struct node *node)
             continue;
 
         log_info("discovery stopped", "configuration", key);
-        sightings_remove_source(&agent->sightings, running->source);
+        seen_devices_remove_source(&agent->seen_devices, running->source);
         running_free(table_remove(&agent->discoveries, key));
         reporter_queue_all(agent, key);
         if (!has_namesake(agent, key))
@@ -211,21 +211,21 @@ static const char *doubt_about(const struct running *running, const struct insta
 {
     struct agent *agent = running->agent;
     const char *key = instance->object.key;
-    const struct sighting *sighting = table_get(&agent->sightings.by_key, key);
+    const struct seen_device *seen = table_get(&agent->seen_devices.by_key, key);
     const struct report_problem *problem = table_get(&agent->report_problems, key);
     struct doubt_snapshot snapshot = {
-        .is_seen = sighting != NULL,
+        .is_seen = seen != NULL,
         .is_in_healthy_nodes =
             strlist_contains(&instance->status.healthy_nodes, agent->settings->node_name),
-        .doubt = sightings_doubt(&agent->sightings, running->source, key),
+        .doubt = seen_devices_doubt(&agent->seen_devices, running->source, key),
         .doubted_for_ms =
-            clock_steady_ms() - (sighting ? sighting->doubted_since_ms : running->source->added_ms),
+            clock_steady_ms() - (seen ? seen->doubted_since_ms : running->source->added_ms),
         .write_problem = problem ? problem->message : NULL,
         .told = strmap_get(&running->told_doubts, instance->object.name),
     };
 
     snapshot.is_only_untried = text_equal(snapshot.doubt, DOUBT_NOT_TRIED);
-    if (!snapshot.told && !sighting && !running->source->has_result)
+    if (!snapshot.told && !seen && !running->source->has_result)
         snapshot.told = discovery_report_doubt(inherited, instance->object.name);
 
     const char *doubt = doubt_to_tell(&snapshot, agent->settings->discovery.patience_ms);
@@ -275,7 +275,7 @@ static void describe_faults(const struct agent *agent, struct discovery_report *
 static void describe_discovery(struct running *running, const struct agent_record *inherited,
                                struct agent_record *record)
 {
-    const struct source *source = running->source;
+    const struct device_source *source = running->source;
     const struct discovery_status *status = discovery_status(running->discovery);
     const struct discovery_report *before =
         agent_record_find(inherited, &(struct object){ .uid = source->uid });

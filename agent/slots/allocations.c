@@ -1,10 +1,10 @@
-#include "agent/kubelet/allocations.h"
+#include "agent/slots/allocations.h"
 
 #include <stdlib.h>
 #include <utlist.h>
 
-#include "agent/kubelet/grant.h"
-#include "agent/kubelet/pool_file.h"
+#include "agent/deviceplugin/allocate_response.h"
+#include "agent/slots/pool_file.h"
 #include "common/base/log.h"
 #include "common/base/metrics.h"
 #include "common/base/text.h"
@@ -53,16 +53,16 @@ static void allocation_free(struct allocation *allocation)
     free(allocation);
 }
 
-static void refuse(struct allocation *allocation, const struct shelf *shelf, enum grpc_code code,
+static void refuse(struct allocation *allocation, const struct device_set *set, enum grpc_code code,
                    const char *cause)
 {
     for (size_t i = 0; i < allocation->fresh.count; i++) {
-        const struct stock *stock = NULL;
-        struct claim *claim = shelf_find_claim(shelf, allocation->fresh.items[i], &stock);
+        const struct device_slots *device = NULL;
+        struct claim *claim = device_set_find_claim(set, allocation->fresh.items[i], &device);
 
         if (claim) {
             claim->is_spent = true;
-            kubelet_review(allocation->allocations->kubelet, stock->ledger->key);
+            kubelet_review(allocation->allocations->kubelet, device->ledger->key);
         }
     }
 
@@ -74,18 +74,18 @@ static void refuse(struct allocation *allocation, const struct shelf *shelf, enu
 
 /* The first claim that must still be recorded before the call is granted, or NULL. */
 static const struct claim *awaited_claim(const struct allocation *allocation,
-                                         const struct shelf *shelf, bool is_impatient)
+                                         const struct device_set *set, bool is_impatient)
 {
     const struct claim *awaited = NULL;
 
     for (size_t i = 0; i < allocation->container_count; i++) {
         for (size_t k = 0; k < allocation->containers[i].count; k++) {
-            const struct stock *stock = NULL;
+            const struct device_slots *device = NULL;
             const struct claim *claim =
-                shelf_find_claim(shelf, allocation->containers[i].items[k], &stock);
+                device_set_find_claim(set, allocation->containers[i].items[k], &device);
 
-            if (claim && !awaited && !ledger_is_recorded(stock->ledger, stock->instance, claim) &&
-                (stock->sighting->device.shared || !is_impatient))
+            if (claim && !awaited && !ledger_is_recorded(device->ledger, device->instance, claim) &&
+                (device->seen->device.shared || !is_impatient))
                 awaited = claim;
         }
     }
@@ -93,21 +93,22 @@ static const struct claim *awaited_claim(const struct allocation *allocation,
 }
 
 /* Returns -1 if some id cannot be had. */
-static int make_claims(struct allocation *allocation, const struct shelf *shelf, struct error *err)
+static int make_claims(struct allocation *allocation, const struct device_set *set,
+                       struct error *err)
 {
     struct kubelet *kubelet = allocation->allocations->kubelet;
 
-    if (shelf->count == 0)
+    if (set->count == 0)
         return error_set(err, "this node has no device of Configuration %s to give",
                          allocation->configuration_key);
 
     for (size_t i = 0; i < allocation->container_count; i++) {
-        if (shelf_claim(shelf, &allocation->containers[i], &allocation->fresh, err) < 0)
+        if (device_set_claim(set, &allocation->containers[i], &allocation->fresh, err) < 0)
             return -1;
     }
 
-    for (size_t i = 0; i < shelf->count; i++) {
-        struct ledger *ledger = shelf->stocks[i].ledger;
+    for (size_t i = 0; i < set->count; i++) {
+        struct ledger *ledger = set->devices[i].ledger;
 
         if (ledger->has_new_claim) {
             pool_file_note(kubelet->pool_file, ledger);
@@ -122,29 +123,29 @@ static void advance(struct allocation *allocation)
 {
     struct allocations *allocations = allocation->allocations;
     struct kubelet *kubelet = allocations->kubelet;
-    cleanup_shelf struct shelf shelf =
-        kubelet_shelf(kubelet, allocation->configuration_key, allocation->instance_key);
+    cleanup_device_set struct device_set set =
+        kubelet_device_set(kubelet, allocation->configuration_key, allocation->instance_key);
     cleanup_error struct error err = { 0 };
     const char *outage = kube_client_outage(kubelet->agent->client);
     int64_t waited_ms = clock_steady_ms() - allocation->began_ms;
 
-    if (make_claims(allocation, &shelf, &err) < 0) {
-        refuse(allocation, &shelf, GRPC_FAILED_PRECONDITION, err.message);
+    if (make_claims(allocation, &set, &err) < 0) {
+        refuse(allocation, &set, GRPC_FAILED_PRECONDITION, err.message);
         return;
     }
 
     const struct claim *awaited =
-        awaited_claim(allocation, &shelf, outage || waited_ms >= UNSHARED_PATIENCE_MS);
+        awaited_claim(allocation, &set, outage || waited_ms >= UNSHARED_PATIENCE_MS);
     if (!awaited) {
         metric_add(&allocations_metric, 1, "granted");
-        grant_reply(allocation->call, &shelf, allocation->containers, allocation->container_count);
+        grant_reply(allocation->call, &set, allocation->containers, allocation->container_count);
         allocation_free(allocation);
     } else if (waited_ms >= PATIENCE_MS) {
         error_set(&err, "slot %s is of a shared device, and its claim cannot be recorded: %s",
                   awaited->slot,
                   text_or(outage, text_or(kubelet->logged_write_failure,
                                           "the API server has not answered")));
-        refuse(allocation, &shelf, GRPC_UNAVAILABLE, err.message);
+        refuse(allocation, &set, GRPC_UNAVAILABLE, err.message);
     } else {
         timer_start_by(allocations->review,
                        (waited_ms < UNSHARED_PATIENCE_MS ? UNSHARED_PATIENCE_MS : PATIENCE_MS) -

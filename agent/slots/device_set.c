@@ -1,0 +1,340 @@
+#include "agent/slots/device_set.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/buffer.h"
+#include "common/base/text.h"
+#include "common/model/slots.h"
+
+#define MAX_HOLDERS_NAMED 10
+
+void offers_done(struct offers *offers)
+{
+    for (size_t i = 0; i < offers->count; i++)
+        free(offers->items[i].id);
+    free(offers->items);
+    *offers = (struct offers){ 0 };
+}
+
+bool offers_equal(const struct offers *a, const struct offers *b)
+{
+    for (size_t i = 0; a->count == b->count && i < a->count; i++) {
+        if (a->items[i].is_healthy != b->items[i].is_healthy ||
+            !text_equal(a->items[i].id, b->items[i].id))
+            return false;
+    }
+    return a->count == b->count;
+}
+
+/* NULL unless an operator has closed the device here. The caller owns the result. */
+static char *maintenance_obstacle(const struct device_slots *device, bool is_held)
+{
+    enum maintenance_state closing = is_held ? MAINTENANCE_DRAINING : MAINTENANCE_CORDONED;
+
+    if (device->instance && device->instance->maintenance.state >= closing)
+        return xasprintf("Instance %s is %s", device->ledger->key,
+                         maintenance_state_name(device->instance->maintenance.state));
+    if (device->node_state >= closing)
+        return xasprintf("node %s is %s", device->ledger->node,
+                         maintenance_state_name(device->node_state));
+    return NULL;
+}
+
+/* Why the slot cannot go to a container here, under this pool id or NULL; NULL if it can.
+ * The caller owns the result. */
+static char *obstacle(const struct device_slots *device, const char *slot, const char *pool_id)
+{
+    const struct ledger *ledger = device->ledger;
+    const struct claim *claim = ledger_find(ledger, slot);
+    const char *rival = ledger_rival(ledger, device->instance, slot);
+    int64_t number = slot_number(ledger->name, slot);
+
+    if (number < 0 || number >= device->capacity)
+        return xasprintf("%s is not one of the %" PRId64 " slots of Instance %s", slot,
+                         device->capacity, ledger->key);
+    if (rival)
+        return xasprintf("slot %s is held by node %s", slot, rival);
+    if (claim && !text_equal(claim->pool_id, pool_id))
+        return xasprintf("slot %s is held by this node, %s, as %s", slot, ledger->node,
+                         text_or(claim->pool_id, slot));
+    if (!device->seen)
+        return xasprintf("node %s does not see the device of Instance %s", ledger->node,
+                         ledger->key);
+    if (device->failing_probe)
+        return xasprintf("probe %s of Instance %s fails on node %s", device->failing_probe,
+                         ledger->key, ledger->node);
+    return maintenance_obstacle(device, claim && !claim->is_spent);
+}
+
+static bool is_usable(const struct device_slots *device, const char *slot, const char *pool_id)
+{
+    cleanup_free char *problem = obstacle(device, slot, pool_id);
+
+    return problem == NULL;
+}
+
+/* The lowest one, or NULL. The caller owns the result. */
+static char *free_slot(const struct device_slots *device)
+{
+    for (int64_t number = 0; device->seen && number < device->capacity; number++) {
+        cleanup_free char *slot = slot_id(device->ledger->name, number);
+
+        if (ledger_is_free(device->ledger, device->instance, slot))
+            return is_usable(device, slot, NULL) ? STEAL(slot) : NULL;
+    }
+    return NULL;
+}
+
+static void add_offer(struct offers *offers, const char *id, bool is_healthy)
+{
+    *ARRAY_APPEND(offers->items, offers->count) = (struct offer){ xstrdup(id), is_healthy };
+}
+
+static void list_slots(const struct device_slots *device, struct offers *offers)
+{
+    for (int64_t number = 0; number < device->capacity; number++) {
+        cleanup_free char *slot = slot_id(device->ledger->name, number);
+
+        add_offer(offers, slot, is_usable(device, slot, NULL));
+    }
+}
+
+static void list_pool(const struct device_set *set, struct offers *offers)
+{
+    struct table in_use = { 0 };
+    size_t spares = 0;
+
+    for (size_t i = 0; i < set->count; i++) {
+        const struct device_slots *device = &set->devices[i];
+        cleanup_free char *slot = free_slot(device);
+
+        spares += slot ? 1 : 0;
+        for (size_t k = 0; k < device->ledger->claim_count; k++) {
+            struct claim *claim = &device->ledger->claims[k];
+
+            if (claim->pool_id && !table_put(&in_use, claim->pool_id, claim) &&
+                slot_number(device->ledger->name, claim->slot) < device->capacity)
+                add_offer(offers, claim->pool_id, is_usable(device, claim->slot, claim->pool_id));
+        }
+    }
+
+    for (int64_t number = 0; spares > 0; number++) {
+        cleanup_free char *id = slot_id(set->pool_name, number);
+
+        if (!table_get(&in_use, id)) {
+            add_offer(offers, id, true);
+            spares--;
+        }
+    }
+    table_done(&in_use, NULL);
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+    const struct offer *left = a;
+    const struct offer *right = b;
+
+    return strverscmp(left->id, right->id);
+}
+
+struct offers offers_list(const struct device_set *set)
+{
+    struct offers offers = { 0 };
+
+    if (set->pool_name)
+        list_pool(set, &offers);
+    else if (set->count > 0)
+        list_slots(&set->devices[0], &offers);
+    ARRAY_SORT(offers.items, offers.count, compare_ids);
+    return offers;
+}
+
+struct claim *device_set_find_claim(const struct device_set *set, const char *id,
+                                    const struct device_slots **ret_device)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        const struct ledger *ledger = set->devices[i].ledger;
+        struct claim *claim =
+            set->pool_name ? ledger_find_pool_id(ledger, id) : ledger_find(ledger, id);
+
+        if (claim) {
+            *ret_device = &set->devices[i];
+            return claim;
+        }
+    }
+    return NULL;
+}
+
+static bool stands_behind_any(const struct device_slots *device, const struct strlist *pool_ids)
+{
+    for (size_t i = 0; i < pool_ids->count; i++) {
+        if (ledger_find_pool_id(device->ledger, pool_ids->items[i]))
+            return true;
+    }
+    return false;
+}
+
+static int64_t rank_among_members(const struct device_slots *device)
+{
+    int64_t rank = 0;
+
+    for (size_t i = 0; device->instance && i < device->instance->nodes.count; i++)
+        rank += strcmp(device->instance->nodes.items[i], device->ledger->node) < 0 ? 1 : 0;
+    return rank;
+}
+
+/* Lower is better. */
+static int64_t cost_of(const struct device_set *set, const char *id, const struct strlist *chosen)
+{
+    enum {
+        HELD,
+        FREE,
+        SAME_DEVICE_AGAIN,
+        UNUSABLE
+    };
+    const int64_t tier = INT32_MAX;
+    const struct device_slots *device = set->devices;
+    const struct claim *claim = device_set_find_claim(set, id, &device);
+
+    if (set->pool_name && !claim)
+        return FREE * tier;
+    if (!device || !is_usable(device, claim ? claim->slot : id, set->pool_name ? id : NULL))
+        return UNUSABLE * tier;
+    if (claim)
+        return (set->pool_name && stands_behind_any(device, chosen) ? SAME_DEVICE_AGAIN : HELD) *
+               tier;
+
+    /* Each member starts at its own slot, so that brokers which start together do not collide. */
+    int64_t start = rank_among_members(device) % device->capacity;
+    return FREE * tier +
+           (slot_number(device->ledger->name, id) - start + device->capacity) % device->capacity;
+}
+
+void offers_prefer(const struct device_set *set, const struct strlist *available, size_t size,
+                   struct strlist *chosen)
+{
+    while (chosen->count < size) {
+        const char *best = NULL;
+        int64_t best_cost = 0;
+
+        for (size_t i = 0; i < available->count; i++) {
+            const char *id = available->items[i];
+            if (strlist_contains(chosen, id))
+                continue;
+
+            int64_t cost = cost_of(set, id, chosen);
+            if (!best || cost < best_cost || (cost == best_cost && strverscmp(id, best) < 0)) {
+                best = id;
+                best_cost = cost;
+            }
+        }
+        if (!best)
+            return;
+        strlist_add(chosen, best);
+    }
+}
+
+static int explain_empty_pool(const struct device_set *set, struct error *err)
+{
+    cleanup_buffer struct buffer holders = { 0 };
+    size_t named = 0;
+
+    for (size_t i = 0; i < set->count; i++) {
+        const struct device_slots *device = &set->devices[i];
+
+        for (int64_t number = 0; number < device->capacity && named < MAX_HOLDERS_NAMED;
+             number++, named++) {
+            cleanup_free char *slot = slot_id(device->ledger->name, number);
+            cleanup_free char *problem = obstacle(device, slot, "");
+
+            buffer_printf(&holders, "; %s", text_or(problem, slot));
+        }
+    }
+    return error_set(err, "no device of Configuration %s has a free slot here%s", set->pool_name,
+                     buffer_text(&holders));
+}
+
+static int score_of(const struct device_slots *device)
+{
+    return device->instance ? device->instance->maintenance.score : DEFAULT_SCORE;
+}
+
+/* A container that asks for two wants two devices, if there are two to be had. */
+static bool is_better_spare(const struct device_slots *device, const struct device_slots *best,
+                            const struct strlist *ids)
+{
+    if (stands_behind_any(device, ids) != stands_behind_any(best, ids))
+        return stands_behind_any(best, ids);
+    if (score_of(device) != score_of(best))
+        return score_of(device) > score_of(best);
+    return device->ledger->claim_count < best->ledger->claim_count;
+}
+
+static int bind_spare(const struct device_set *set, const char *id, const struct strlist *ids,
+                      struct error *err)
+{
+    const struct device_slots *best = NULL;
+    cleanup_free char *best_slot = NULL;
+
+    if (slot_number(set->pool_name, id) < 0)
+        return error_set(err, "%s is not a device id of Configuration %s", id, set->pool_name);
+
+    for (size_t i = 0; i < set->count; i++) {
+        const struct device_slots *device = &set->devices[i];
+        cleanup_free char *slot = free_slot(device);
+
+        if (!slot)
+            continue;
+
+        if (!best || is_better_spare(device, best, ids)) {
+            best = device;
+            text_replace(&best_slot, slot);
+        }
+    }
+
+    if (!best)
+        return explain_empty_pool(set, err);
+    ledger_claim(best->ledger, best_slot, id);
+    return 0;
+}
+
+static int claim_one(const struct device_set *set, const char *id, const struct strlist *ids,
+                     struct strlist *fresh, struct error *err)
+{
+    const char *pool_id = set->pool_name ? id : NULL;
+    const struct device_slots *device = set->devices;
+    const struct claim *claim = device_set_find_claim(set, id, &device);
+
+    /* Another node was quicker, or has had the slot since. Any other serves a pool id as well. */
+    if (pool_id && claim && ledger_rival(device->ledger, device->instance, claim->slot))
+        ledger_drop(device->ledger, STEAL(claim)->slot);
+
+    if (pool_id && !claim) {
+        strlist_add_once(fresh, id);
+        return bind_spare(set, id, ids, err);
+    }
+    if (!device)
+        return error_set(err, "the Instance of %s is gone", id);
+
+    cleanup_free char *slot = xstrdup(claim ? claim->slot : id);
+    cleanup_free char *problem = obstacle(device, slot, pool_id);
+    if (problem)
+        return error_set(err, "%s", problem);
+
+    if (!claim)
+        strlist_add_once(fresh, id);
+    ledger_claim(device->ledger, slot, pool_id);
+    return 0;
+}
+
+int device_set_claim(const struct device_set *set, const struct strlist *ids, struct strlist *fresh,
+                     struct error *err)
+{
+    for (size_t i = 0; i < ids->count; i++) {
+        if (claim_one(set, ids->items[i], ids, fresh, err) < 0)
+            return -1;
+    }
+    return 0;
+}
