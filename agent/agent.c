@@ -5,50 +5,61 @@
 #include <sys/param.h>
 
 #include "agent/configurations/discoveries.h"
-#include "agent/discovery/external/registry.h"
-#include "agent/heartbeat/lease.h"
+#include "agent/deviceplugin/plugins.h"
+#include "agent/discovery/built_in.h"
+#include "agent/metrics.h"
 #include "agent/probe/prober.h"
+#include "agent/report/record.h"
 #include "agent/report/reporter.h"
-#include "agent/slots/slots.h"
-#include "common/base/clock.h"
+#include "agent/settings.h"
 #include "common/base/descriptors.h"
 #include "common/base/log.h"
-#include "common/base/text.h"
 #include "common/base/timer.h"
-#include "common/model/instance.h"
+#include "common/base/version.h"
+#include "common/kube/informer.h"
 #include "common/model/names.h"
 
-#define CONCURRENT_REPORTS 8
 #define TRIM_DELAY_MS (10 * SECOND_MS)
 
 /* Below this, a busy API server would look like a dead connection. */
 #define MIN_REQUEST_TIMEOUT_MS (3 * SECOND_MS)
 
-const struct node *agent_node(const struct agent *agent)
+struct agent {
+    const struct agent_settings *settings;
+    struct kube_client *client;
+    struct discovery_tools tools;
+    char *host;
+    char *plugin_directory;
+
+    struct informer *nodes; /* only our own */
+    struct informer *configurations;
+    struct informer *instances; /* only those with our member label */
+
+    struct inventory *inventory;
+    struct lease *lease;
+    struct discoveries *discoveries;
+    struct prober *prober;
+    struct reporter *reporter;
+    struct slots *slots;
+    struct allocations *allocations;
+    struct plugins *plugins;
+
+    struct timer *sync;
+    struct timer *trim;
+    bool has_started; /* the discoveries have been matched to the caches once */
+    bool has_doubts;
+    bool is_stopping;
+    bool node_is_missing;
+};
+
+static int64_t max_backoff_ms(const struct agent *agent)
 {
-    return cache_get(informer_cache(agent->nodes), agent->settings->node_name);
+    return agent->settings->lease_ms / 4;
 }
 
-const struct configuration *agent_configuration_of(const struct agent *agent,
-                                                   const struct device_source *source)
+static int64_t request_timeout_ms(const struct agent *agent)
 {
-    const struct configuration *configuration =
-        cache_get(informer_cache(agent->configurations), source->configuration_key);
-
-    if (!configuration || configuration->object.terminating ||
-        !text_equal(configuration->object.uid, source->uid))
-        return NULL;
-
-    cleanup_free char *problem = configuration_problem(configuration);
-    return problem ? NULL : configuration;
-}
-
-void agent_offer_instance(struct agent *agent, const struct json *instance)
-{
-    cleanup_free char *label = name_of_member_label(agent->settings->node_name);
-
-    if (json_at(instance, "metadata", "labels", label))
-        cache_offer(informer_cache(agent->instances), instance);
+    return MAX(max_backoff_ms(agent), MIN_REQUEST_TIMEOUT_MS);
 }
 
 static void sync_with_caches(void *context)
@@ -58,7 +69,7 @@ static void sync_with_caches(void *context)
     if (!informer_has_synced(agent->nodes) || agent->is_stopping)
         return;
 
-    const struct node *node = agent_node(agent);
+    const struct node *node = inventory_node(agent->inventory);
     if (!node && !agent->node_is_missing)
         log_warn("this Node does not exist, so nothing is reported; check --node-name", "node",
                  agent->settings->node_name);
@@ -68,14 +79,14 @@ static void sync_with_caches(void *context)
     bool can_report =
         node && informer_has_synced(agent->configurations) && informer_has_synced(agent->instances);
     if (can_report) {
-        discoveries_sync(agent);
+        discoveries_sync(agent->discoveries);
         agent->has_started = true;
     }
-    workqueue_set_paused(agent->queue, !can_report || lease_clash(agent->lease));
-    kubelet_set_paused(agent->kubelet, !can_report);
+    reporter_set_paused(agent->reporter, !can_report || lease_clash(agent->lease));
+    slots_set_paused(agent->slots, !can_report);
 }
 
-void agent_sync_soon(void *context)
+static void sync_soon(void *context)
 {
     const struct agent *agent = context;
 
@@ -89,19 +100,19 @@ static void on_node(void *context, const struct object *old, const struct object
     if (old && new &&
         ((const struct node *)old)->maintenance.state !=
             ((const struct node *)new)->maintenance.state)
-        reporter_queue_all(agent, NULL);
+        inventory_announce_all(agent->inventory, NULL);
 
     /* The controller is about to drop us everywhere, and we must not join again. */
     if (!new)
-        workqueue_set_paused(agent->queue, true);
-    agent_sync_soon(context);
+        reporter_set_paused(agent->reporter, true);
+    sync_soon(agent);
 }
 
 static void on_configuration(void *context, const struct object *old, const struct object *new)
 {
     if (configuration_spec_changed((const struct configuration *)old,
                                    (const struct configuration *)new))
-        agent_sync_soon(context);
+        sync_soon(context);
 }
 
 /* A burst of devices leaves holes in the heap, which a small machine has better uses for. */
@@ -110,56 +121,71 @@ static void give_back_memory(void *unused)
     malloc_trim(0);
 }
 
-void agent_review(void *context, const char *key)
-{
-    const struct agent *agent = context;
-
-    prober_review(agent->prober, key);
-    workqueue_add(agent->queue, key);
-    kubelet_review(agent->kubelet, key);
-    timer_start_by(agent->trim, TRIM_DELAY_MS);
-}
-
-void agent_review_news(void *context, const char *key)
-{
-    struct agent *agent = context;
-
-    repairs_forget(&agent->repairs, key);
-    agent_review(agent, key);
-}
-
 static void on_instance(void *context, const struct object *old, const struct object *new)
 {
     const struct agent *agent = context;
 
+    inventory_announce(agent->inventory, new ? new->key : old->key, false);
+    timer_start_by(agent->trim, TRIM_DELAY_MS);
     if (agent->has_doubts)
         lease_record_changed(agent->lease);
-    agent_review(context, new ? new->key : old->key);
 }
 
-static void on_lease_renewed(void *context)
+static void on_lease_standing_changed(void *context)
 {
     struct agent *agent = context;
 
-    if (agent->awaits_lease)
-        reporter_queue_all(agent, NULL);
-    agent->awaits_lease = false;
+    inventory_announce_all(agent->inventory, NULL);
+    sync_soon(agent);
+}
 
-    repairs_age(&agent->repairs, clock_steady_ms());
-    if (agent->had_clash != (lease_clash(agent->lease) != NULL))
-        agent_sync_soon(agent);
-    agent->had_clash = lease_clash(agent->lease) != NULL;
+static const char *write_problem(void *context, const char *key)
+{
+    const struct agent *agent = context;
+
+    return reporter_problem(agent->reporter, key);
+}
+
+static void add_remarks(void *context, struct discovery_report *report)
+{
+    const struct agent *agent = context;
+
+    reporter_describe(agent->reporter, report);
+    if (!discovery_report_is_failure(report))
+        plugins_describe(agent->plugins, report);
+}
+
+static void describe(void *context, const struct agent_record *inherited,
+                     const struct agent_record *previous, struct agent_record *ret)
+{
+    struct agent *agent = context;
+    struct record_snapshot snapshot = {
+        .inventory = agent->inventory,
+        .inherited = inherited,
+        .previous = previous,
+        .has_started = agent->has_started,
+        .clash = lease_clash(agent->lease),
+        .patience_ms = agent->settings->discovery.patience_ms,
+        .now_ms = clock_steady_ms(),
+        .write_problem = write_problem,
+        .add_remarks = add_remarks,
+        .context = agent,
+    };
+
+    ret->version = xstrdup(VIGLA_VERSION);
+    handler_names(&agent->tools, &ret->handlers);
+    agent->has_doubts = record_add_reports(&snapshot, ret);
 }
 
 static struct informer *watch(struct agent *agent, struct informer_options options)
 {
-    options.max_backoff_ms = agent->settings->lease_ms / 4;
-    options.state_changed = agent_sync_soon;
+    options.max_backoff_ms = max_backoff_ms(agent);
+    options.state_changed = sync_soon;
     options.context = agent;
     return informer_new(agent->client, &options);
 }
 
-static void start_watches(struct agent *agent)
+static void make_inventory(struct agent *agent)
 {
     cleanup_free char *own_name = xasprintf("metadata.name=%s", agent->settings->node_name);
     cleanup_free char *own_label = name_of_member_label(agent->settings->node_name);
@@ -172,52 +198,90 @@ static void start_watches(struct agent *agent)
     agent->instances =
         watch(agent, (struct informer_options){ &instance_resource, .label_selector = own_label,
                                                 .changed = on_instance });
+
+    agent->inventory = inventory_new(&(struct inventory_options){
+        .node_name = agent->settings->node_name,
+        .nodes = informer_cache(agent->nodes),
+        .configurations = informer_cache(agent->configurations),
+        .instances = informer_cache(agent->instances),
+    });
+}
+
+static void make_reporting(struct agent *agent, const char *lease_namespace)
+{
+    const struct agent_settings *settings = agent->settings;
+    struct lease_options lease = {
+        .namespace = lease_namespace,
+        .node = settings->node_name,
+        .host = agent->host,
+        .duration_ms = settings->lease_ms,
+        .request_timeout_ms = request_timeout_ms(agent),
+        .describe = describe,
+        .standing_changed = on_lease_standing_changed,
+        .context = agent,
+    };
+    struct check_tools checks = { agent->tools.dialer, agent->tools.http,
+                                  settings->probe_directory };
+
+    agent->lease = lease_new(agent->client, &lease);
+    agent->discoveries = discoveries_new(&(struct discoveries_options){
+        .inventory = agent->inventory,
+        .configurations = informer_cache(agent->configurations),
+        .tools = &agent->tools,
+        .lease = agent->lease,
+        .references = { agent->client, &settings->secret_namespaces,
+                        settings->discovery.interval_ms, sync_soon, agent },
+    });
+    agent->prober = prober_new(agent->inventory, &checks);
+    agent->reporter = reporter_new(&(struct reporter_options){
+        .inventory = agent->inventory,
+        .lease = agent->lease,
+        .client = agent->client,
+        .instances = informer_cache(agent->instances),
+        .request_timeout_ms = request_timeout_ms(agent),
+        .max_backoff_ms = max_backoff_ms(agent),
+    });
+}
+
+static void make_allocation(struct agent *agent)
+{
+    agent->plugin_directory = plugins_find_directory(agent->settings->kubelet_directory);
+    agent->slots = slots_new(&(struct slots_options){
+        .inventory = agent->inventory,
+        .lease = agent->lease,
+        .client = agent->client,
+        .instances = informer_cache(agent->instances),
+        .dialer = agent->tools.dialer,
+        .kubelet_directory = agent->settings->kubelet_directory,
+        .state_directory = agent->plugin_directory,
+        .request_timeout_ms = request_timeout_ms(agent),
+        .max_backoff_ms = max_backoff_ms(agent),
+    });
+    agent->allocations = allocations_new(agent->slots, agent->client);
+    agent->plugins = plugins_new(&(struct plugins_options){
+        .slots = agent->slots,
+        .allocations = agent->allocations,
+        .lease = agent->lease,
+        .dialer = agent->tools.dialer,
+        .directory = agent->plugin_directory,
+    });
 }
 
 void *agent_start(const struct daemon_environment *environment, void *settings)
 {
     struct agent *agent = NEW(struct agent);
 
-    agent->settings = settings;
-    agent->loop = environment->loop;
-    agent->client = environment->client;
-    agent->request_timeout_ms = MAX(agent->settings->lease_ms / 4, MIN_REQUEST_TIMEOUT_MS);
-    agent->sync = timer_new(agent->loop, sync_with_caches, agent);
-    agent->trim = timer_new(agent->loop, give_back_memory, NULL);
-    discovery_tools_init(&agent->tools, agent->loop, &agent->settings->discovery);
-    registry_serve(agent->tools.registry, agent->loop, discoveries_on_handlers_changed, agent);
     descriptor_limit_raise();
-    start_watches(agent);
+    agent->settings = settings;
+    agent->client = environment->client;
+    agent->host = host_name();
+    agent->sync = timer_new(environment->loop, sync_with_caches, agent);
+    agent->trim = timer_new(environment->loop, give_back_memory, NULL);
+    discovery_tools_init(&agent->tools, environment->loop, &agent->settings->discovery);
 
-    struct workqueue_options queue = {
-        .name = "reports",
-        .concurrency = CONCURRENT_REPORTS,
-        .max_backoff_ms = agent->settings->lease_ms / 4,
-        .work = reporter_work,
-        .context = agent,
-    };
-    agent->queue = workqueue_new(agent->loop, &queue);
-
-    struct lease_options lease = {
-        .namespace = environment->namespace,
-        .node = agent->settings->node_name,
-        .duration_ms = agent->settings->lease_ms,
-        .request_timeout_ms = agent->request_timeout_ms,
-        .describe = discoveries_describe,
-        .renewed = on_lease_renewed,
-        .context = agent,
-    };
-    agent->lease = lease_new(agent->client, &lease);
-
-    agent->seen_devices = (struct seen_devices){
-        .node = agent->settings->node_name,
-        .instances = informer_cache(agent->instances),
-        .changed = agent_review_news,
-        .context = agent,
-    };
-    agent->repairs.lease_ms = agent->settings->lease_ms;
-    agent->kubelet = kubelet_new(agent);
-    agent->prober = prober_new(agent);
+    make_inventory(agent);
+    make_reporting(agent, environment->namespace);
+    make_allocation(agent);
     return agent;
 }
 
@@ -230,11 +294,19 @@ const char *agent_why_not_ready(void *state)
         if (informer_problem(informers[i]))
             return informer_problem(informers[i]);
     }
-    if (!agent_node(agent))
+    if (!inventory_node(agent->inventory))
         return "this agent's Node does not exist";
     if (lease_clash(agent->lease))
         return lease_clash(agent->lease);
     return lease_is_fresh(agent->lease) ? NULL : "the agent's Lease is not renewed";
+}
+
+void agent_collect_metrics(void *state)
+{
+    const struct agent *agent = state;
+
+    metrics_count_devices(agent->inventory, agent->slots);
+    prober_collect_metrics(agent->prober);
 }
 
 /* Its entries stay: if it is back within a lease duration, nobody need have noticed. */
@@ -243,7 +315,7 @@ void agent_stop(void *state, void (*stopped)(void *context), void *context)
     struct agent *agent = state;
 
     agent->is_stopping = true;
-    workqueue_set_paused(agent->queue, true);
+    reporter_set_paused(agent->reporter, true);
     lease_stop(agent->lease, stopped, context);
 }
 
@@ -251,19 +323,21 @@ void agent_free(void *state)
 {
     struct agent *agent = state;
 
+    plugins_free(agent->plugins);
+    allocations_free(agent->allocations);
+    slots_free(agent->slots);
+    reporter_free(agent->reporter);
     prober_free(agent->prober);
-    kubelet_free(agent->kubelet);
-    discoveries_stop(agent);
-    seen_devices_done(&agent->seen_devices);
+    discoveries_free(agent->discoveries);
     lease_free(agent->lease);
-    table_done(&agent->report_problems, report_problem_free);
-    repairs_done(&agent->repairs);
-    workqueue_free(agent->queue);
+    inventory_free(agent->inventory);
     informer_free(agent->nodes);
     informer_free(agent->configurations);
     informer_free(agent->instances);
     timer_free(agent->sync);
     timer_free(agent->trim);
     discovery_tools_done(&agent->tools);
+    free(agent->plugin_directory);
+    free(agent->host);
     free(agent);
 }

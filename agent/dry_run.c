@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/configurations/property_sources.h"
 #include "agent/discovery/discovery.h"
-#include "agent/discovery/external/registry.h"
 #include "agent/inventory/seen_devices.h"
 #include "common/base/file.h"
 #include "common/base/text.h"

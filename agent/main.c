@@ -2,7 +2,7 @@
 
 #include "agent/agent.h"
 #include "agent/dry_run.h"
-#include "agent/metrics.h"
+#include "agent/settings.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/kube/dns_name.h"

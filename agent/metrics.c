@@ -1,7 +1,5 @@
 #include "agent/metrics.h"
 
-#include "agent/probe/prober.h"
-#include "agent/slots/slots.h"
 #include "common/base/metrics.h"
 
 static struct metric devices_metric = {
@@ -17,10 +15,9 @@ static struct metric slots_metric = {
     { "namespace", "configuration" },
 };
 
-static void count_source(const struct agent *agent, const struct device_source *source)
+static void count_source(const struct slots *slots, const struct device_source *source)
 {
-    struct index_bucket ledgers =
-        index_get(&agent->kubelet->ledgers_by_configuration, source->configuration_key);
+    struct index_bucket ledgers = slots_ledgers_of(slots, source->configuration_key);
     size_t shared = 0;
     size_t held = 0;
 
@@ -41,14 +38,10 @@ static void count_source(const struct agent *agent, const struct device_source *
     metric_add(&slots_metric, (double)held, source->namespace, source->name);
 }
 
-void agent_collect_metrics(void *state)
+void metrics_count_devices(const struct inventory *inventory, const struct slots *slots)
 {
-    const struct agent *agent = state;
-
     metric_reset(&devices_metric);
     metric_reset(&slots_metric);
-    TABLE_FOREACH(entry, &agent->seen_devices.sources)
-        count_source(agent, table_value(entry));
-
-    prober_collect_metrics(agent->prober);
+    TABLE_FOREACH(entry, inventory_sources(inventory))
+        count_source(slots, table_value(entry));
 }

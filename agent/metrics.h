@@ -1,5 +1,6 @@
+/* Counts what this node sees and holds, for /metrics. */
 #pragma once
 
-/* Counts what this node sees and holds, for /metrics. */
+#include "agent/slots/slots.h"
 
-void agent_collect_metrics(void *agent);
+void metrics_count_devices(const struct inventory *inventory, const struct slots *slots);

@@ -1,16 +1,25 @@
-/* Keeps one discovery running for each Configuration that applies to this node. */
+/* Keeps one discovery running for each Configuration that applies to this node, and puts what it
+ * finds into the inventory. */
 #pragma once
 
-#include "agent/agent.h"
-#include "common/model/agent_lease.h"
+#include "agent/configurations/references.h"
+#include "agent/heartbeat/lease.h"
+#include "agent/inventory/inventory.h"
 
-/* Starts, reconfigures and stops discoveries to match the caches. */
-void discoveries_sync(struct agent *agent);
-void discoveries_stop(struct agent *agent);
+struct discoveries;
 
-/* The registry's `changed`. */
-void discoveries_on_handlers_changed(void *agent, const char *name);
+/* What it points to is borrowed. After references.changed, call discoveries_sync soon. */
+struct discoveries_options {
+    struct inventory *inventory;
+    const struct cache *configurations;
+    const struct discovery_tools *tools;
+    struct lease *lease;
+    struct references_options references;
+};
 
-/* The Lease's `describe`. */
-void discoveries_describe(void *agent, const struct agent_record *inherited,
-                          struct agent_record *ret);
+/* External handlers can register from now on. */
+struct discoveries *discoveries_new(const struct discoveries_options *options);
+void discoveries_free(struct discoveries *discoveries);
+
+/* Starts, reconfigures and stops discoveries to match the caches. The Node must exist. */
+void discoveries_sync(struct discoveries *discoveries);

@@ -5,6 +5,7 @@
 
 #include "common/base/backoff.h"
 #include "common/base/clock.h"
+#include "common/base/table.h"
 #include "common/base/text.h"
 #include "common/base/timer.h"
 
@@ -24,11 +25,9 @@ struct copy {
 };
 
 struct references {
-    struct agent *agent;
+    const struct references_options *options;
     struct table copies; /* by path */
     bool is_pending;
-    void (*changed)(void *context);
-    void *context;
 };
 
 static void copy_free(void *value)
@@ -47,7 +46,7 @@ static void on_read(void *context, const struct kube_reply *reply)
 {
     struct copy *copy = context;
     struct references *references = copy->references;
-    int64_t interval_ms = references->agent->settings->discovery.interval_ms;
+    int64_t interval_ms = references->options->interval_ms;
     bool is_outage = reply->status == KUBE_NO_ANSWER || reply->status == KUBE_UNAUTHORIZED ||
                      reply->status == KUBE_TOO_MANY_REQUESTS || reply->status >= KUBE_SERVER_ERROR;
 
@@ -62,7 +61,7 @@ static void on_read(void *context, const struct kube_reply *reply)
     text_replace(&copy->refusal, kube_object_is_gone(reply) ? NULL : reply->message);
     copy->is_known = true;
     timer_start(copy->reread, jittered_ms(MIN(REREAD_INTERVALS * interval_ms, REREAD_MS)));
-    references->changed(references->context);
+    references->options->changed(references->options->context);
 }
 
 static void read_copy(void *context)
@@ -70,7 +69,7 @@ static void read_copy(void *context)
     struct copy *copy = context;
     struct kube_request request = { .path = copy->path, .done = on_read, .context = copy };
 
-    copy->call = kube_send(copy->references->agent->client, &request);
+    copy->call = kube_send(copy->references->options->client, &request);
 }
 
 static int look_up(void *context, struct reference reference, const struct json **ret,
@@ -85,7 +84,7 @@ static int look_up(void *context, struct reference reference, const struct json 
         copy = NEW(struct copy);
         copy->references = references;
         copy->path = xstrdup(path);
-        copy->reread = timer_new(references->agent->loop, read_copy, copy);
+        copy->reread = timer_new(kube_client_loop(references->options->client), read_copy, copy);
         table_put(&references->copies, path, copy);
         read_copy(copy);
     }
@@ -104,8 +103,8 @@ enum resolution references_resolve(struct references *references,
                                    struct properties *ret, struct error *err)
 {
     references->is_pending = false;
-    int result = properties_resolve(configuration, &references->agent->settings->secret_namespaces,
-                                    look_up, references, ret, err);
+    int result = properties_resolve(configuration, references->options->namespaces, look_up,
+                                    references, ret, err);
 
     if (references->is_pending)
         return RESOLUTION_PENDING;
@@ -121,14 +120,11 @@ enum resolution references_resolve(struct references *references,
     return result < 0 ? RESOLUTION_FAILED : RESOLUTION_DONE;
 }
 
-struct references *references_new(struct agent *agent, void (*changed)(void *context),
-                                  void *context)
+struct references *references_new(const struct references_options *options)
 {
     struct references *references = NEW(struct references);
 
-    references->agent = agent;
-    references->changed = changed;
-    references->context = context;
+    references->options = options;
     return references;
 }
 

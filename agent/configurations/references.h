@@ -2,8 +2,8 @@
  * minute. It does not watch them: that would take the right to list a namespace's Secrets. */
 #pragma once
 
-#include "agent/agent.h"
-#include "agent/discovery/properties.h"
+#include "agent/configurations/property_sources.h"
+#include "common/kube/client.h"
 
 struct references;
 
@@ -13,9 +13,18 @@ enum resolution {
     RESOLUTION_PENDING,
 };
 
-/* `changed` means that references_resolve may have another answer now. */
-struct references *references_new(struct agent *agent, void (*changed)(void *context),
-                                  void *context);
+/* Borrowed for the references' life. */
+struct references_options {
+    struct kube_client *client;
+    const struct strlist *namespaces; /* beside the Configuration's own */
+    int64_t interval_ms;              /* of discovery */
+
+    /* references_resolve may have another answer now. */
+    void (*changed)(void *context);
+    void *context;
+};
+
+struct references *references_new(const struct references_options *options);
 void references_free(struct references *references);
 
 /* From what has been read so far. It starts to read what is missing, and forgets what is unused. */

@@ -1,10 +1,10 @@
 #include "agent/deviceplugin/allocate_response.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "agent/proto/device_plugin.pb-c.h"
+#include "agent/slots/container_edits.h"
 #include "common/base/text.h"
 
 /* Holds what a reply points to, until it is packed. */
@@ -40,35 +40,13 @@ static char *new_text(struct arena *arena, const char *text)
     return keep(arena, text_from_bytes(text, strlen(text)));
 }
 
-/* Each property comes twice. KEY is the first device's; KEY_<HASH> tells several apart. */
-static void add_variables(const struct device_set *set, const struct seen_device *seen,
-                          struct strmap *variables)
-{
-    cleanup_strmap struct strmap properties = { 0 };
-    cleanup_free char *hash = xstrdup(seen->hash);
-
-    for (char *at = hash; *at; at++)
-        *at = (char)toupper((unsigned char)*at);
-    device_all_properties(&seen->device, &set->configuration->broker_properties, &properties);
-
-    for (size_t i = 0; i < properties.count; i++) {
-        const struct strmap_entry *property = &properties.entries[i];
-        cleanup_free char *marked = xasprintf("%s_%s", property->key, hash);
-
-        strmap_set(variables, marked, property->value);
-        if (!strmap_get(variables, property->key))
-            strmap_set(variables, property->key, property->value);
-    }
-}
-
 static void add_paths(struct arena *arena, const struct device *device,
                       V1beta1__ContainerAllocation *answer)
 {
     for (size_t i = 0; i < device->node_count; i++) {
         V1beta1__DeviceSpec *spec = new_message(arena, &v1beta1__device_spec__descriptor);
 
-        spec->host_path =
-            new_text(arena, text_or(device->nodes[i].host_link, device->nodes[i].host_path));
+        spec->host_path = new_text(arena, device->nodes[i].host_path);
         spec->container_path = new_text(arena, device->nodes[i].container_path);
         spec->permissions = new_text(arena, device->nodes[i].permissions);
         *ARRAY_APPEND(answer->devices, answer->n_devices) = spec;
@@ -88,26 +66,15 @@ answer_container(struct arena *arena, const struct device_set *set, const struct
 {
     V1beta1__ContainerAllocation *answer =
         new_message(arena, &v1beta1__container_allocation__descriptor);
-    cleanup_strmap struct strmap variables = { 0 };
-    cleanup_strlist struct strlist given = { 0 };
+    CLEANUP(device_done) struct device edits = { 0 };
 
-    for (size_t i = 0; i < ids->count; i++) {
-        const struct device_slots *device = NULL;
-
-        if (!device_set_find_claim(set, ids->items[i], &device) ||
-            strlist_contains(&given, device->ledger->key))
-            continue;
-
-        strlist_add(&given, device->ledger->key);
-        add_variables(set, device->seen, &variables);
-        add_paths(arena, &device->seen->device, answer);
-    }
-
-    for (size_t i = 0; i < variables.count; i++) {
+    container_edits(set, ids, &edits);
+    add_paths(arena, &edits, answer);
+    for (size_t i = 0; i < edits.properties.count; i++) {
         V1beta1__Variable *variable = new_message(arena, &v1beta1__variable__descriptor);
 
-        variable->key = new_text(arena, variables.entries[i].key);
-        variable->value = new_text(arena, variables.entries[i].value);
+        variable->key = new_text(arena, edits.properties.entries[i].key);
+        variable->value = new_text(arena, edits.properties.entries[i].value);
         *ARRAY_APPEND(answer->variables, answer->n_variables) = variable;
     }
 
@@ -117,8 +84,8 @@ answer_container(struct arena *arena, const struct device_set *set, const struct
     return answer;
 }
 
-void grant_reply(struct grpc_call *call, const struct device_set *set,
-                 const struct strlist *containers, size_t container_count)
+void allocate_response_send(struct grpc_call *call, const struct device_set *set,
+                            const struct strlist *containers, size_t container_count)
 {
     CLEANUP(arena_done) struct arena arena = { 0 };
     V1beta1__AllocateResponse reply = V1BETA1__ALLOCATE_RESPONSE__INIT;

@@ -5,5 +5,5 @@
 #include "agent/slots/device_set.h"
 
 /* One list of ids per container. Each id must have a claim, on a device that is seen. */
-void grant_reply(struct grpc_call *call, const struct device_set *set,
-                 const struct strlist *containers, size_t container_count);
+void allocate_response_send(struct grpc_call *call, const struct device_set *set,
+                            const struct strlist *containers, size_t container_count);

@@ -1,22 +1,38 @@
 #include "agent/deviceplugin/plugin.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "agent/slots/allocations.h"
+#include "agent/deviceplugin/advertised_devices.h"
+#include "agent/deviceplugin/allocate_response.h"
+#include "agent/proto/device_plugin.pb-c.h"
 #include "common/base/digest.h"
 #include "common/net/dialer.h"
 
 #define SERVICE "/v1beta1.DevicePlugin/"
 #define SOCKET_NAME_BYTES 6
 
+struct plugin {
+    const struct plugin_host *host;
+    const char *configuration_key;
+    const char *instance_key;
+    void *context;
+
+    char *socket_path; /* NULL unless it listens */
+    struct grpc_server *server;
+    struct grpc_call **watchers;
+    size_t watcher_count;
+    struct advertised_devices advertised;
+};
+
 static struct device_set device_set_of(const struct plugin *plugin)
 {
-    return kubelet_device_set(plugin->kubelet, plugin->configuration_key, plugin->instance_key);
+    return slots_device_set(plugin->host->slots, plugin->configuration_key, plugin->instance_key);
 }
 
-static void send_offers(const struct offers *offers, struct grpc_call *call)
+static void send_devices(const struct advertised_devices *offers, struct grpc_call *call)
 {
     cleanup_free V1beta1__Device *devices = xcalloc(offers->count, sizeof *devices);
     cleanup_free V1beta1__Device **pointers = xcalloc(offers->count, sizeof *pointers);
@@ -35,13 +51,13 @@ static void send_offers(const struct offers *offers, struct grpc_call *call)
 
 void plugin_advertise(struct plugin *plugin, const struct device_set *set)
 {
-    struct offers offers = offers_list(set);
-    bool has_changed = !offers_equal(&offers, &plugin->advertised);
+    struct advertised_devices offers = advertised_list(set);
+    bool has_changed = !advertised_equal(&offers, &plugin->advertised);
 
-    offers_done(&plugin->advertised);
+    advertised_done(&plugin->advertised);
     plugin->advertised = offers;
     for (size_t i = 0; has_changed && i < plugin->watcher_count; i++)
-        send_offers(&offers, plugin->watchers[i]);
+        send_devices(&offers, plugin->watchers[i]);
 }
 
 static void on_watcher_gone(void *context, struct grpc_call *call)
@@ -53,7 +69,7 @@ static void on_watcher_gone(void *context, struct grpc_call *call)
             ARRAY_REMOVE(plugin->watchers, plugin->watcher_count, i - 1);
     }
     if (plugin->watcher_count == 0 && plugin->server)
-        plugin->deserted(plugin);
+        plugin->host->deserted(plugin->context);
 }
 
 static void list_and_watch(void *context, struct grpc_call *call, const void *empty)
@@ -64,7 +80,7 @@ static void list_and_watch(void *context, struct grpc_call *call, const void *em
     plugin_advertise(plugin, &set);
     *ARRAY_APPEND(plugin->watchers, plugin->watcher_count) = call;
     grpc_call_on_abandon(call, on_watcher_gone, plugin);
-    send_offers(&plugin->advertised, call);
+    send_devices(&plugin->advertised, call);
 }
 
 static void get_options(void *plugin, struct grpc_call *call, const void *empty)
@@ -89,8 +105,8 @@ static void get_preferred_allocation(void *plugin, struct grpc_call *call, const
         const V1beta1__ContainerPreference *wish = request->containers[i];
 
         strlist_add_all(&chosen[i], &(struct strlist){ wish->must_include, wish->n_must_include });
-        offers_prefer(&set, &(struct strlist){ wish->available, wish->n_available },
-                      (size_t)MAX(wish->size, 0), &chosen[i]);
+        advertised_prefer(&set, &(struct strlist){ wish->available, wish->n_available },
+                          (size_t)MAX(wish->size, 0), &chosen[i]);
         v1beta1__device_ids__init(&answers[i]);
         answers[i].ids = chosen[i].items;
         answers[i].n_ids = chosen[i].count;
@@ -104,12 +120,41 @@ static void get_preferred_allocation(void *plugin, struct grpc_call *call, const
         strlist_done(&chosen[i]);
 }
 
-static void allocate(void *context, struct grpc_call *call, const void *request)
+static void on_allocated(void *call, const struct allocation_result *result)
+{
+    if (result->outcome == ALLOCATION_GRANTED)
+        allocate_response_send(call, result->set, result->containers, result->container_count);
+    else if (result->outcome == ALLOCATION_REFUSED)
+        grpc_call_finish(call, GRPC_FAILED_PRECONDITION, result->cause);
+    else
+        grpc_call_finish(call, GRPC_UNAVAILABLE, result->cause);
+}
+
+static void on_abandoned(void *allocation, struct grpc_call *call)
+{
+    allocation_cancel(allocation);
+}
+
+static void allocate(void *context, struct grpc_call *call, const void *message)
 {
     const struct plugin *plugin = context;
+    const V1beta1__AllocateRequest *asked = message;
+    cleanup_free struct strlist *containers = xcalloc(asked->n_containers, sizeof *containers);
+    struct allocation_request request = {
+        .configuration_key = plugin->configuration_key,
+        .instance_key = plugin->instance_key,
+        .containers = containers,
+        .container_count = asked->n_containers,
+        .done = on_allocated,
+        .context = call,
+    };
 
-    allocations_begin(plugin->kubelet->allocations, plugin->configuration_key, plugin->instance_key,
-                      call, request);
+    for (size_t i = 0; i < asked->n_containers; i++)
+        containers[i] = (struct strlist){ asked->containers[i]->ids, asked->containers[i]->n_ids };
+
+    struct allocation *waiting = allocation_begin(plugin->host->allocations, &request);
+    if (waiting)
+        grpc_call_on_abandon(call, on_abandoned, waiting);
 }
 
 /* We do not ask for this call, and a container needs nothing done before it starts. */
@@ -130,17 +175,15 @@ static const struct grpc_method methods[] = {
     { 0 },
 };
 
-struct plugin *plugin_new(struct kubelet *kubelet, const char *resource,
-                          const char *configuration_key, const char *instance_key,
-                          void (*deserted)(struct plugin *plugin))
+struct plugin *plugin_new(const struct plugin_host *host, const char *configuration_key,
+                          const char *instance_key, void *context)
 {
     struct plugin *plugin = NEW(struct plugin);
 
-    plugin->kubelet = kubelet;
-    plugin->resource = xstrdup(resource);
-    plugin->configuration_key = xstrdup(configuration_key);
-    plugin->instance_key = xstrdup_or_null(instance_key);
-    plugin->deserted = deserted;
+    plugin->host = host;
+    plugin->configuration_key = configuration_key;
+    plugin->instance_key = instance_key;
+    plugin->context = context;
     return plugin;
 }
 
@@ -152,20 +195,20 @@ void plugin_close(struct plugin *plugin)
     free(STEAL(plugin->socket_path));
 }
 
-int plugin_listen(struct plugin *plugin, struct error *err)
+const char *plugin_listen(struct plugin *plugin, struct error *err)
 {
     cleanup_free char *name = random_hex(SOCKET_NAME_BYTES);
     cleanup_free char *path =
-        xasprintf("%s/" PLUGIN_SOCKET_PREFIX "%s.sock", plugin->kubelet->plugin_directory, name);
+        xasprintf("%s/" PLUGIN_SOCKET_PREFIX "%s.sock", plugin->host->directory, name);
 
     plugin_close(plugin);
     int fd = unix_listen(path, err);
     if (fd < 0)
-        return -1;
+        return NULL;
 
     plugin->socket_path = STEAL(path);
-    plugin->server = grpc_server_new(plugin->kubelet->agent->loop, fd, methods, plugin);
-    return 0;
+    plugin->server = grpc_server_new(plugin->host->loop, fd, methods, plugin);
+    return basename(plugin->socket_path);
 }
 
 void plugin_free(struct plugin *plugin)
@@ -174,10 +217,7 @@ void plugin_free(struct plugin *plugin)
         return;
 
     plugin_close(plugin);
-    offers_done(&plugin->advertised);
+    advertised_done(&plugin->advertised);
     free(plugin->watchers);
-    free(plugin->resource);
-    free(plugin->configuration_key);
-    free(plugin->instance_key);
     free(plugin);
 }

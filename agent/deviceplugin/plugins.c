@@ -9,15 +9,17 @@
 
 #include "agent/deviceplugin/plugin.h"
 #include "agent/grpc/client.h"
-#include "agent/heartbeat/lease.h"
 #include "agent/proto/device_plugin.pb-c.h"
 #include "common/base/descriptors.h"
+#include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/path_watch.h"
 #include "common/base/text.h"
 #include "common/base/timer.h"
+#include "common/kube/workqueue.h"
 #include "common/model/names.h"
 
+#define USUAL_PLUGIN_DIRECTORY "/var/lib/kubelet/device-plugins"
 #define CONCURRENT_REGISTRATIONS 8
 #define REGISTER_TIMEOUT_MS (10 * SECOND_MS)
 #define MAX_BACKOFF_MS (2 * SECOND_MS)
@@ -50,7 +52,8 @@ struct entry {
 };
 
 struct plugins {
-    struct kubelet *kubelet;
+    struct plugins_options options;
+    struct plugin_host host;
     struct table entries; /* by resource name */
     struct workqueue *queue;
     size_t plugin_count;
@@ -106,7 +109,7 @@ static void set_problem(struct entry *entry, const char *problem)
 
     if (problem)
         log_warn("resource is not offered", "resource", entry->resource, "cause", problem);
-    lease_record_changed(entry->plugins->kubelet->agent->lease);
+    lease_record_changed(entry->plugins->options.lease);
 }
 
 static void retry(struct entry *entry, const char *cause)
@@ -144,14 +147,15 @@ static void start_registration(struct entry *entry)
     cleanup_error struct error err = { 0 };
 
     /* The kubelet calls the plugin before it answers. */
-    if (plugin_listen(entry->plugin, &err) < 0) {
+    const char *endpoint = plugin_listen(entry->plugin, &err);
+    if (!endpoint) {
         retry(entry, err.message);
         return;
     }
 
     options.get_preferred_allocation_available = true;
     message.version = "v1beta1";
-    message.endpoint = basename(entry->plugin->socket_path);
+    message.endpoint = (char *)endpoint;
     message.resource_name = entry->resource;
     message.options = &options;
 
@@ -167,16 +171,15 @@ static void start_registration(struct entry *entry)
 
     /* Already now, so that whatever undoes it during the call is not overlooked. */
     entry->is_registered = true;
-    entry->registration = grpc_client_start(plugins->kubelet->agent->tools.dialer, &request);
+    entry->registration = grpc_client_start(plugins->options.dialer, &request);
 }
 
-static void on_deserted(struct plugin *plugin)
+static void on_deserted(void *context)
 {
-    struct plugins *plugins = plugin->kubelet->plugins;
-    struct entry *entry = table_get(&plugins->entries, plugin->resource);
+    struct entry *entry = context;
 
     entry->is_registered = false;
-    workqueue_add_after(plugins->queue, plugin->resource, DESERTED_PAUSE_MS);
+    workqueue_add_after(entry->plugins->queue, entry->resource, DESERTED_PAUSE_MS);
 }
 
 static void evict_tenants_without_devices(struct entry *entry)
@@ -185,8 +188,8 @@ static void evict_tenants_without_devices(struct entry *entry)
 
     for (size_t i = count; i > 0; i--) {
         const struct tenant *tenant = &entry->tenants[i - 1];
-        cleanup_device_set struct device_set set = kubelet_device_set(
-            entry->plugins->kubelet, tenant->configuration_key, tenant->instance_key);
+        cleanup_device_set struct device_set set = slots_device_set(
+            entry->plugins->options.slots, tenant->configuration_key, tenant->instance_key);
 
         if (set.count == 0)
             remove_tenant(entry, i - 1);
@@ -194,7 +197,7 @@ static void evict_tenants_without_devices(struct entry *entry)
             plugin_advertise(entry->plugin, &set);
     }
     if (count > 1)
-        lease_record_changed(entry->plugins->kubelet->agent->lease);
+        lease_record_changed(entry->plugins->options.lease);
 }
 
 /* Without its pool no Pod gets any device, and a Pod dies with the plugin of a slot that it holds.
@@ -202,7 +205,7 @@ static void evict_tenants_without_devices(struct entry *entry)
 static bool is_essential(const struct entry *entry)
 {
     const char *key = entry->tenants[0].instance_key;
-    const struct ledger *ledger = key ? table_get(&entry->plugins->kubelet->ledgers, key) : NULL;
+    const struct ledger *ledger = key ? slots_ledger(entry->plugins->options.slots, key) : NULL;
 
     return !key || (ledger && ledger->claim_count > 0);
 }
@@ -245,9 +248,8 @@ static void begin_plugin(struct entry *entry)
 {
     struct plugins *plugins = entry->plugins;
 
-    entry->plugin =
-        plugin_new(plugins->kubelet, entry->resource, entry->tenants[0].configuration_key,
-                   entry->tenants[0].instance_key, on_deserted);
+    entry->plugin = plugin_new(&plugins->host, entry->tenants[0].configuration_key,
+                               entry->tenants[0].instance_key, entry);
     entry->is_registered = false;
     plugins->plugin_count++;
 
@@ -265,7 +267,7 @@ static void work_on_resource(void *context, const char *resource)
         evict_tenants_without_devices(entry);
     if (!entry || entry->tenant_count == 0) {
         if (entry && entry->problem)
-            lease_record_changed(plugins->kubelet->agent->lease);
+            lease_record_changed(plugins->options.lease);
         if (entry)
             entry_free(table_remove(&plugins->entries, resource));
         if (plugins->surplus.head)
@@ -316,15 +318,21 @@ static void review_resource(struct plugins *plugins, const char *configuration_k
     workqueue_add_after(plugins->queue, resource, delay_ms);
 }
 
-void plugins_review(struct plugins *plugins, const char *configuration_key,
-                    const char *instance_key)
+static void on_ledger_changed(void *context, const struct ledger *ledger)
 {
-    size_t devices =
-        index_get(&plugins->kubelet->ledgers_by_configuration, configuration_key).count;
+    struct plugins *plugins = context;
+    size_t devices = slots_ledgers_of(plugins->options.slots, ledger->configuration_key).count;
 
-    review_resource(plugins, configuration_key, instance_key, 0);
-    review_resource(plugins, configuration_key, NULL,
+    review_resource(plugins, ledger->configuration_key, ledger->key, 0);
+    review_resource(plugins, ledger->configuration_key, NULL,
                     (int64_t)(devices / POOL_DEVICES_PER_DELAY_MS));
+}
+
+static void on_slots_ready(void *context)
+{
+    const struct plugins *plugins = context;
+
+    workqueue_set_paused(plugins->queue, false);
 }
 
 static bool is_same_socket(const struct stat *a, const struct stat *b)
@@ -350,7 +358,7 @@ static void look_for_kubelet(void *context)
     log_info(has_kubelet ? "kubelet found" : "kubelet is gone", "socket", plugins->kubelet_socket);
     plugins->has_kubelet = has_kubelet;
     plugins->kubelet_identity = identity;
-    lease_record_changed(plugins->kubelet->agent->lease);
+    lease_record_changed(plugins->options.lease);
 
     TABLE_FOREACH(each, &plugins->entries) {
         struct entry *entry = table_value(each);
@@ -374,10 +382,21 @@ static void remove_stale_sockets(const char *path)
     closedir(directory);
 }
 
-struct plugins *plugins_new(struct kubelet *kubelet)
+/* A kubelet with another --root-dir, as in k0s, keeps its device plugins in the usual place. */
+char *plugins_find_directory(const char *root)
+{
+    cleanup_free char *own = xasprintf("%s/device-plugins", root);
+    cleanup_free char *pod_resources = xasprintf("%s/pod-resources", root);
+
+    if (!file_exists(own) && file_exists(pod_resources) && file_exists(USUAL_PLUGIN_DIRECTORY))
+        return xstrdup(USUAL_PLUGIN_DIRECTORY);
+    return STEAL(own);
+}
+
+struct plugins *plugins_new(const struct plugins_options *options)
 {
     struct plugins *plugins = NEW(struct plugins);
-    struct event_base *loop = kubelet->agent->loop;
+    struct event_base *loop = dialer_loop(options->dialer);
     cleanup_error struct error err = { 0 };
     struct workqueue_options queue = {
         .name = "plugins",
@@ -387,15 +406,19 @@ struct plugins *plugins_new(struct kubelet *kubelet)
         .context = plugins,
     };
 
-    remove_stale_sockets(kubelet->plugin_directory);
-    plugins->kubelet = kubelet;
+    remove_stale_sockets(options->directory);
+    plugins->options = *options;
+    plugins->host = (struct plugin_host){ loop, options->directory, options->slots,
+                                          options->allocations, on_deserted };
     plugins->queue = workqueue_new(loop, &queue);
-    plugins->kubelet_socket = xasprintf("%s/kubelet.sock", kubelet->plugin_directory);
+    plugins->kubelet_socket = xasprintf("%s/kubelet.sock", options->directory);
     plugins->poll = timer_new(loop, look_for_kubelet, plugins);
     plugins->watch = path_watch_new(loop, plugins->kubelet_socket, look_for_kubelet, plugins, &err);
     if (!plugins->watch)
         log_warn("cannot watch for the kubelet; looking every second", "error", err.message);
     look_for_kubelet(plugins);
+    slots_listen(options->slots,
+                 &(struct slots_listener){ on_ledger_changed, on_slots_ready, plugins });
     return plugins;
 }
 
@@ -407,16 +430,6 @@ void plugins_free(struct plugins *plugins)
     timer_free(plugins->poll);
     free(plugins->kubelet_socket);
     free(plugins);
-}
-
-void plugins_open(struct plugins *plugins)
-{
-    workqueue_set_paused(plugins->queue, false);
-}
-
-bool plugins_have_kubelet(const struct plugins *plugins)
-{
-    return plugins->has_kubelet;
 }
 
 /* Why a resource of the Configuration is not offered, or NULL. The caller owns the result. */
@@ -450,4 +463,6 @@ void plugins_describe(const struct plugins *plugins, struct discovery_report *re
     cleanup_free char *problem = find_problem(plugins, report->configuration_key);
     if (problem)
         discovery_report_add_fault(report, REASON_NOT_OFFERED, problem);
+    if (slots_problem(plugins->options.slots))
+        strlist_add(&report->notes, slots_problem(plugins->options.slots));
 }

@@ -1,17 +1,24 @@
-/* Keeps one plugin registered with the kubelet for each resource that this node has. */
+/* Keeps one device plugin registered with the kubelet for each resource that this node has. */
 #pragma once
 
-#include "agent/slots/slots.h"
+#include "agent/slots/allocations.h"
 
-struct plugins *plugins_new(struct kubelet *kubelet);
+struct plugins;
+
+/* What it points to is borrowed. */
+struct plugins_options {
+    struct slots *slots;
+    struct allocations *allocations;
+    struct lease *lease;
+    struct dialer *dialer;
+    const char *directory;
+};
+
+/* Where the kubelet with this root takes device plugins. The caller owns the result. */
+char *plugins_find_directory(const char *root);
+
+struct plugins *plugins_new(const struct plugins_options *options);
 void plugins_free(struct plugins *plugins);
 
-/* Brings the resources of this Instance and of its Configuration up to date, soon. */
-void plugins_review(struct plugins *plugins, const char *configuration_key,
-                    const char *instance_key);
-
-/* Nothing registers before this: slots that Pods already use must be claimed first. */
-void plugins_open(struct plugins *plugins);
-
-bool plugins_have_kubelet(const struct plugins *plugins);
+/* Adds what keeps the Configuration's devices from Pods. */
 void plugins_describe(const struct plugins *plugins, struct discovery_report *report);

@@ -1,34 +1,10 @@
 /* A discovery handler: a way to find one kind of device. */
 #pragma once
 
-#include <stdint.h>
-
 #include "agent/discovery/finding.h"
 #include "agent/discovery/properties.h"
-#include "common/net/dialer.h"
-
-struct discovery_settings {
-    int64_t interval_ms; /* for handlers that must poll, and between the tries of one that fails */
-    int64_t patience_ms; /* how long a handler may be without a result before the status says so */
-    bool is_dry_run;     /* no device is known, so none is worth waiting for */
-    const char *handlers_directory;
-    bool debug_echo_enabled;
-    bool debug_echo_shared;
-    const char *debug_echo_file;
-};
-
-/* What all discoveries of a process share. */
-struct discovery_tools {
-    struct event_base *loop;
-    const struct discovery_settings *settings;
-    struct dialer *dialer;
-    struct http_transport *http;
-    struct registry *registry;
-};
-
-void discovery_tools_init(struct discovery_tools *tools, struct event_base *loop,
-                          const struct discovery_settings *settings);
-void discovery_tools_done(struct discovery_tools *tools);
+#include "agent/discovery/tools.h"
+#include "common/model/condition.h"
 
 /* It outlives the run. None of its functions stops the run before it returns. */
 struct handler_host {
@@ -57,10 +33,3 @@ struct handler {
                    struct strlist *notes, struct error *err);
     void (*stop)(void *run);
 };
-
-/* A built-in one. NULL, with the reason, if there is none or it is switched off. */
-const struct handler *handler_find(const char *name, const struct discovery_tools *tools,
-                                   struct error *err);
-
-/* The built-in and external handlers that can be used, sorted. */
-void handler_names(const struct discovery_tools *tools, struct strlist *ret);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "agent/discovery/built_in.h"
 #include "agent/discovery/details.h"
 #include "agent/discovery/external/registry.h"
 #include "agent/discovery/external/streams.h"

@@ -13,7 +13,6 @@
 #include "common/base/timer.h"
 #include "common/model/names.h"
 #include "common/model/node.h"
-#include "common/serve/daemon.h"
 
 #define FIRST_RETRY_MS 200
 
@@ -38,6 +37,7 @@ struct lease {
 
     bool was_read;
     struct agent_record inherited;
+    struct agent_record described;
     char *written_record;
     bool record_changed_in_flight;
     int64_t sent_ms;
@@ -57,12 +57,13 @@ static int64_t renewal_interval_ms(const struct lease *lease)
     return lease->options.duration_ms / 4;
 }
 
-static char *current_record(const struct lease *lease)
+static char *current_record(struct lease *lease)
 {
-    CLEANUP(agent_record_done) struct agent_record record = { 0 };
+    struct agent_record record = { .writer = xstrdup(lease->writer) };
 
-    lease->options.describe(lease->options.context, &lease->inherited, &record);
-    record.writer = xstrdup(lease->writer);
+    lease->options.describe(lease->options.context, &lease->inherited, &lease->described, &record);
+    agent_record_done(&lease->described);
+    lease->described = record;
     return agent_record_write(&record);
 }
 
@@ -134,8 +135,12 @@ static void review_clash(struct lease *lease)
                           lease->options.node, is_first ? lease->writer : rival,
                           is_first ? rival : lease->writer);
     }
-    if (log_is_news(&lease->clash, clash) && clash)
+    if (!log_is_news(&lease->clash, clash))
+        return;
+
+    if (clash)
         log_warn("reporting no more", "cause", clash);
+    lease->options.standing_changed(lease->options.context);
 }
 
 static int64_t next_renewal_ms(const struct lease *lease)
@@ -159,7 +164,8 @@ static void on_written(void *context, const struct kube_reply *reply)
         return;
     }
 
-    if (!lease_is_fresh(lease))
+    bool was_fresh = lease_is_fresh(lease);
+    if (!was_fresh)
         log_info("registered", "lease", lease->name, "namespace", lease->options.namespace);
     log_is_news(&lease->logged_problem, NULL);
     lease->failures = 0;
@@ -172,7 +178,8 @@ static void on_written(void *context, const struct kube_reply *reply)
     if (lease->record_changed_in_flight)
         lease_record_changed(lease);
     lease->record_changed_in_flight = false;
-    lease->options.renewed(lease->options.context);
+    if (!was_fresh)
+        lease->options.standing_changed(lease->options.context);
 }
 
 static void on_read(void *context, const struct kube_reply *reply);
@@ -247,8 +254,8 @@ static void check_record(void *context)
 {
     struct lease *lease = context;
 
-    /* A retry carries the newest record anyway. */
-    if (lease->call || lease->failures > 0) {
+    /* The first write and a retry carry the newest record anyway. */
+    if (!lease->was_read || lease->call || lease->failures > 0) {
         lease->record_changed_in_flight = true;
         return;
     }
@@ -261,10 +268,9 @@ static void check_record(void *context)
 struct lease *lease_new(struct kube_client *client, const struct lease_options *options)
 {
     struct lease *lease = NEW(struct lease);
-    cleanup_free char *host = host_name();
     cleanup_free char *run = random_hex(3);
 
-    lease->writer = xasprintf("the one on host %s (run %s)", host, run);
+    lease->writer = xasprintf("the one on host %s (run %s)", options->host, run);
     lease->client = client;
     lease->options = *options;
     lease->name = name_of_agent_lease(options->node);
@@ -282,6 +288,7 @@ void lease_free(struct lease *lease)
     timer_free(lease->renewal);
     timer_free(lease->record_check);
     agent_record_done(&lease->inherited);
+    agent_record_done(&lease->described);
     json_free(lease->owner);
     free(lease->written_record);
     free(lease->logged_problem);

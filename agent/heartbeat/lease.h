@@ -10,12 +10,17 @@ struct lease;
 struct lease_options {
     const char *namespace;
     const char *node;
+    const char *host;
     int64_t duration_ms;
     int64_t request_timeout_ms;
 
-    /* Fills in an empty record. `inherited` is what the Lease held when the agent started. */
-    void (*describe)(void *context, const struct agent_record *inherited, struct agent_record *ret);
-    void (*renewed)(void *context); /* lease_is_fresh and lease_clash may have changed */
+    /* Fills in an empty record. `inherited` is what the Lease held when the agent started, and
+     * `previous` is the last call's result. */
+    void (*describe)(void *context, const struct agent_record *inherited,
+                     const struct agent_record *previous, struct agent_record *ret);
+
+    /* It is fresh again, or a clash has begun or ended. */
+    void (*standing_changed)(void *context);
     void *context;
 };
 

@@ -16,6 +16,7 @@ static void seen_device_free(void *value)
     if (seen->successor)
         device_done(seen->successor);
     free(seen->successor);
+    probe_rows_done(&seen->probes);
     free(seen->doubt);
     free(seen->identity);
     free(seen->revision);

@@ -1,7 +1,7 @@
 /* The devices that this node sees, each under the name of its Instance. No I/O. */
 #pragma once
 
-#include "agent/discovery/finding.h"
+#include "agent/discovery/discovery.h"
 #include "common/base/table.h"
 #include "common/kube/cache.h"
 #include "common/model/configuration.h"
@@ -24,6 +24,8 @@ struct seen_device {
     /* While `device` is under a former id: the same device under today's. */
     struct device *successor;
 
+    struct probe_rows probes; /* for those that have reached a threshold */
+
     bool has_news;          /* our own result has changed, and is yet to be written */
     bool long_name_is_free; /* no other node has reported the device under its long name */
 };
@@ -34,8 +36,10 @@ struct device_source {
     char *namespace;
     char *name;
     char *uid;
-    int64_t added_ms;       /* steady clock */
-    bool has_result;        /* a whole look has succeeded */
+    int64_t generation;
+    const struct discovery_status *status; /* borrowed; NULL until the handler has answered */
+    int64_t added_ms;                      /* steady clock */
+    bool has_result;                       /* a whole look has succeeded */
     bool has_name_conflict; /* a Configuration in another namespace has its resource names */
     struct table by_identity;
 

@@ -9,7 +9,6 @@
 #include "common/base/process.h"
 #include "common/base/text.h"
 #include "common/http/fetch.h"
-#include "common/net/dialer.h"
 
 #define SEARCH_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -132,11 +131,11 @@ static void on_exited(void *context, const struct process_result *result)
     finish(context, result->failure ? PROBE_FAILED : PROBE_SUCCEEDED, message);
 }
 
-static int start_exec(struct check *check, struct event_base *loop,
+static int start_exec(struct check *check, const struct check_tools *tools,
                       const struct check_request *request, struct error *err)
 {
     char **program = &check->target.command.items[0];
-    cleanup_free char *path = probe_program_find(request->probe_directory, *program, err);
+    cleanup_free char *path = probe_program_find(tools->probe_directory, *program, err);
     cleanup_strmap struct strmap environment = { 0 };
 
     if (!path)
@@ -161,11 +160,11 @@ static int start_exec(struct check *check, struct event_base *loop,
         .finished = on_exited,
         .context = check,
     };
-    check->process = process_start(loop, &process, err);
+    check->process = process_start(dialer_loop(tools->dialer), &process, err);
     return check->process ? 0 : error_set(err, "%s %s", path, err->message);
 }
 
-static int start(struct check *check, const struct discovery_tools *tools,
+static int start(struct check *check, const struct check_tools *tools,
                  const struct check_request *request, struct error *err)
 {
     const struct probe *probe = request->probe;
@@ -173,7 +172,7 @@ static int start(struct check *check, const struct discovery_tools *tools,
     if (probe_target_expand(&probe->target, request->properties, &check->target, err) < 0)
         return -1;
     if (probe->target.kind == PROBE_EXEC)
-        return start_exec(check, tools->loop, request, err);
+        return start_exec(check, tools, request, err);
 
     if (probe->target.kind == PROBE_TCP)
         start_tcp(check, tools->dialer, probe->timeout_ms);
@@ -182,7 +181,7 @@ static int start(struct check *check, const struct discovery_tools *tools,
     return 0;
 }
 
-struct check *check_start(const struct discovery_tools *tools, const struct check_request *request,
+struct check *check_start(const struct check_tools *tools, const struct check_request *request,
                           struct error *err)
 {
     struct check *check = NEW(struct check);

@@ -2,16 +2,23 @@
 
 /* One run of a probe. */
 
-#include "agent/discovery/handler.h"
+#include "common/http/transport.h"
 #include "common/model/probe.h"
+#include "common/net/dialer.h"
 
 struct check;
+
+/* Borrowed for as long as a check runs. */
+struct check_tools {
+    struct dialer *dialer;
+    struct http_transport *http;
+    const char *probe_directory; /* NULL: no program may run */
+};
 
 /* The check copies what it needs. */
 struct check_request {
     const struct probe *probe;
     const struct strmap *properties;
-    const char *probe_directory; /* may be NULL */
 
     /* Called once, never from inside check_start; the check is freed by then. */
     void (*done)(void *context, enum probe_state state, const char *message);
@@ -19,7 +26,7 @@ struct check_request {
 };
 
 /* NULL, with the reason, if the probe cannot be run. */
-struct check *check_start(const struct discovery_tools *tools, const struct check_request *request,
+struct check *check_start(const struct check_tools *tools, const struct check_request *request,
                           struct error *err);
 /* No callback follows. NULL is fine. */
 void check_cancel(struct check *check);

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "agent/probe/check.h"
 #include "agent/probe/tally.h"
 #include "common/base/backoff.h"
 #include "common/base/clock.h"
@@ -11,7 +10,7 @@
 #include "common/base/log.h"
 #include "common/base/metrics.h"
 #include "common/base/text.h"
-#include "common/model/instance.h"
+#include "common/kube/workqueue.h"
 
 #define CONCURRENT_CONNECTIONS 128
 #define CONCURRENT_PROGRAMS 32
@@ -45,7 +44,8 @@ struct runner {
 };
 
 struct prober {
-    struct agent *agent;
+    struct inventory *inventory;
+    struct check_tools tools;
     struct table runners;
     struct index runners_by_instance;
 
@@ -54,24 +54,15 @@ struct prober {
     struct workqueue *programs;
 };
 
-/* Both are borrowed from caches. Both are NULL if the device is not to be probed. */
-struct subject {
-    const struct seen_device *seen;
-    const struct configuration *configuration;
-};
-
-static struct subject subject_of(const struct prober *prober, const char *instance_key)
+/* NULL if the device is not to be probed. */
+static const struct probes *probes_of(struct inventory_entry subject)
 {
-    const struct seen_device *seen = table_get(&prober->agent->seen_devices.by_key, instance_key);
-    const struct configuration *configuration =
-        seen ? agent_configuration_of(prober->agent, seen->source) : NULL;
-
-    return (struct subject){ configuration ? seen : NULL, configuration };
+    return subject.seen && subject.configuration ? &subject.configuration->probes : NULL;
 }
 
-static const struct probe *probe_of(const struct runner *runner, struct subject subject)
+static const struct probe *probe_of(const struct runner *runner, struct inventory_entry subject)
 {
-    return subject.configuration ? probes_find(&subject.configuration->probes, runner->name) : NULL;
+    return probes_of(subject) ? probes_find(probes_of(subject), runner->name) : NULL;
 }
 
 static struct workqueue *queue_of(const struct runner *runner)
@@ -114,8 +105,8 @@ static int64_t next_period_ms(const struct runner *runner, const struct probe *p
 static void on_result(void *context, enum probe_state state, const char *message)
 {
     struct runner *runner = context;
-    struct agent *agent = runner->prober->agent;
-    const struct probe *probe = probe_of(runner, subject_of(runner->prober, runner->instance_key));
+    struct inventory *inventory = runner->prober->inventory;
+    const struct probe *probe = probe_of(runner, inventory_get(inventory, runner->instance_key));
     struct probe_result result = { state, message, clock_wall_ms(), clock_steady_ms() };
     bool was_passing = !runner->tally.has_row || runner->tally.state == PROBE_SUCCEEDED;
 
@@ -137,16 +128,16 @@ static void on_result(void *context, enum probe_state state, const char *message
 
     /* A copy, since the review may end this runner. */
     cleanup_free char *instance_key = xstrdup(runner->instance_key);
-    agent_review_news(agent, instance_key);
+    inventory_announce(inventory, instance_key, true);
 }
 
 static void run(struct prober *prober, struct workqueue *queue, const char *key)
 {
     struct runner *runner = table_get(&prober->runners, key);
-    struct subject subject = { 0 };
+    struct inventory_entry subject = { 0 };
 
     if (runner && queue_of(runner) == queue)
-        subject = subject_of(prober, runner->instance_key);
+        subject = inventory_get(prober->inventory, runner->instance_key);
 
     const struct probe *probe = subject.seen ? probe_of(runner, subject) : NULL;
     if (!probe) {
@@ -159,7 +150,6 @@ static void run(struct prober *prober, struct workqueue *queue, const char *key)
     struct check_request request = {
         .probe = probe,
         .properties = &properties,
-        .probe_directory = prober->agent->settings->probe_directory,
         .done = on_result,
         .context = runner,
     };
@@ -167,7 +157,7 @@ static void run(struct prober *prober, struct workqueue *queue, const char *key)
     device_all_properties(&subject.seen->device, &subject.configuration->broker_properties,
                           &properties);
     runner->started_ms = clock_steady_ms();
-    runner->check = check_start(&prober->agent->tools, &request, &err);
+    runner->check = check_start(&prober->tools, &request, &err);
     if (!runner->check)
         on_result(runner, PROBE_UNKNOWN, err.message);
 }
@@ -189,10 +179,10 @@ static void run_program(void *context, const char *key)
 static struct runner *runner_new(struct prober *prober, const char *key, const char *instance_key,
                                  const char *name)
 {
-    const struct agent *agent = prober->agent;
-    const struct instance *instance = cache_get(informer_cache(agent->instances), instance_key);
+    const struct instance *instance = inventory_get(prober->inventory, instance_key).instance;
     const struct probe_row *stored =
-        instance ? probe_rows_find(&instance->status.probes, agent->settings->node_name, name)
+        instance ? probe_rows_find(&instance->status.probes, inventory_node_name(prober->inventory),
+                                   name)
                  : NULL;
     struct runner *runner = NEW(struct runner);
 
@@ -208,7 +198,8 @@ static struct runner *runner_new(struct prober *prober, const char *key, const c
     return runner;
 }
 
-static void review_probe(struct prober *prober, struct subject subject, const struct probe *probe)
+static void review_probe(struct prober *prober, struct inventory_entry subject,
+                         const struct probe *probe)
 {
     cleanup_free char *key = xasprintf("%s/%s", subject.seen->key, probe->name);
     cleanup_free char *inputs = xasprintf("%s %s %s", probe->fingerprint, subject.seen->revision,
@@ -230,7 +221,7 @@ static void review_probe(struct prober *prober, struct subject subject, const st
 }
 
 static struct runner *first_unwanted(const struct prober *prober, const char *instance_key,
-                                     struct subject subject)
+                                     struct inventory_entry subject)
 {
     struct index_bucket runners = index_get(&prober->runners_by_instance, instance_key);
 
@@ -241,28 +232,15 @@ static struct runner *first_unwanted(const struct prober *prober, const char *in
     return NULL;
 }
 
-void prober_review(struct prober *prober, const char *instance_key)
+static void put_rows(const struct prober *prober, struct seen_device *seen)
 {
-    struct subject subject = subject_of(prober, instance_key);
+    struct index_bucket runners = index_get(&prober->runners_by_instance, seen->key);
 
-    for (struct runner *runner = first_unwanted(prober, instance_key, subject); runner;
-         runner = first_unwanted(prober, instance_key, subject)) {
-        index_remove(&prober->runners_by_instance, instance_key, runner);
-        runner_free(table_remove(&prober->runners, runner->key));
-    }
-
-    for (size_t i = 0; subject.configuration && i < subject.configuration->probes.count; i++)
-        review_probe(prober, subject, &subject.configuration->probes.items[i]);
-}
-
-void prober_rows(const struct prober *prober, const char *instance_key, struct probe_rows *ret)
-{
-    struct index_bucket runners = index_get(&prober->runners_by_instance, instance_key);
-
+    probe_rows_done(&seen->probes);
     for (size_t i = 0; i < runners.count; i++) {
         const struct runner *runner = runners.items[i];
         struct probe_row row = {
-            .node = (char *)prober->agent->settings->node_name,
+            .node = (char *)inventory_node_name(prober->inventory),
             .name = runner->name,
             .message = runner->tally.message,
             .state = runner->tally.state,
@@ -271,21 +249,27 @@ void prober_rows(const struct prober *prober, const char *instance_key, struct p
         };
 
         if (runner->tally.has_row)
-            probe_rows_add(ret, &row);
+            probe_rows_add(&seen->probes, &row);
     }
 }
 
-const char *prober_failing(const struct prober *prober, const char *instance_key)
+/* Starts, restarts or stops probes to match the device and its Configuration. */
+static void review(void *context, const char *instance_key, bool is_news)
 {
-    struct index_bucket runners = index_get(&prober->runners_by_instance, instance_key);
+    struct prober *prober = context;
+    struct inventory_entry subject = inventory_get(prober->inventory, instance_key);
+    const struct probes *probes = probes_of(subject);
 
-    for (size_t i = 0; i < runners.count; i++) {
-        const struct runner *runner = runners.items[i];
-
-        if (runner->tally.state == PROBE_FAILED)
-            return runner->name;
+    for (struct runner *runner = first_unwanted(prober, instance_key, subject); runner;
+         runner = first_unwanted(prober, instance_key, subject)) {
+        index_remove(&prober->runners_by_instance, instance_key, runner);
+        runner_free(table_remove(&prober->runners, runner->key));
     }
-    return NULL;
+
+    for (size_t i = 0; probes && i < probes->count; i++)
+        review_probe(prober, subject, &probes->items[i]);
+    if (subject.seen)
+        put_rows(prober, subject.seen);
 }
 
 void prober_collect_metrics(const struct prober *prober)
@@ -295,7 +279,7 @@ void prober_collect_metrics(const struct prober *prober)
     TABLE_FOREACH(entry, &prober->runners) {
         const struct runner *runner = table_value(entry);
         const struct configuration *configuration =
-            subject_of(prober, runner->instance_key).configuration;
+            inventory_get(prober->inventory, runner->instance_key).configuration;
 
         for (enum probe_state state = 0; configuration && state < PROBE_STATE_COUNT; state++)
             metric_add(&states_metric, state == runner->tally.state ? 1 : 0,
@@ -313,19 +297,21 @@ static struct workqueue *queue_new(struct prober *prober, const char *name, size
         .work = work,
         .context = prober,
     };
-    struct workqueue *queue = workqueue_new(prober->agent->loop, &options);
+    struct workqueue *queue = workqueue_new(dialer_loop(prober->tools.dialer), &options);
 
     workqueue_set_paused(queue, false);
     return queue;
 }
 
-struct prober *prober_new(struct agent *agent)
+struct prober *prober_new(struct inventory *inventory, const struct check_tools *tools)
 {
     struct prober *prober = NEW(struct prober);
 
-    prober->agent = agent;
+    prober->inventory = inventory;
+    prober->tools = *tools;
     prober->connections = queue_new(prober, "probes", CONCURRENT_CONNECTIONS, run_connection);
     prober->programs = queue_new(prober, "exec_probes", CONCURRENT_PROGRAMS, run_program);
+    inventory_listen(inventory, review, prober);
     return prober;
 }
 

@@ -169,7 +169,7 @@ static struct report_plan plan_presence(const struct report_snapshot *snapshot)
         if (!is_in_healthy_nodes(snapshot))
             patch_add(patch, "/status/healthyNodes/-", NULL, json_new_string(snapshot->node));
         probe_patch_report(patch, instance, snapshot->node, &snapshot->configuration->probes,
-                           snapshot->probe_rows);
+                           &seen->probes);
     }
 
     /* Last, since some clusters refuse it to whoever may not delete, and reports must go on. */
@@ -206,7 +206,11 @@ struct report_plan report_plan_compute(const struct report_snapshot *snapshot)
     if (!seen)
         return plan_absence(snapshot);
 
-    /* An old sighting keeps this node where it is, and is no reason to join or to return. */
+    /* The Configuration is gone or unusable. If that lasts, the device goes too. */
+    if (!snapshot->configuration)
+        return (struct report_plan){ .step = REPORT_REST };
+
+    /* What we saw before keeps this node where it is, and is no reason to join or to return. */
     if (snapshot->cannot_tell && !is_in_healthy_nodes(snapshot))
         return (struct report_plan){ .step = REPORT_REST };
     if (snapshot->instance)

@@ -10,10 +10,9 @@ struct report_snapshot {
     const char *node;
     const struct instance *instance;           /* NULL if we know of none */
     const struct seen_device *seen;            /* NULL if the device is not seen */
-    const struct configuration *configuration; /* the seen's */
-    bool cannot_tell; /* whether the device is there; a seen is then an old one */
+    const struct configuration *configuration; /* of `seen` */
+    bool cannot_tell; /* whether the device is there; `seen` is then from before */
     bool lease_is_fresh;
-    const struct probe_rows *probe_rows; /* ours, for the probes that have a result */
 };
 
 enum report_step {

@@ -3,334 +3,327 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/heartbeat/lease.h"
-#include "agent/probe/prober.h"
 #include "agent/report/report_plan.h"
-#include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "common/kube/writer.h"
 
-/* Fewer failures in a row than this are races, not worth telling the user. */
+#define CONCURRENT_REPORTS 8
+
+/* Fewer in a row than this pass by themselves, and are not worth telling the user. */
 #define LASTING_FAILURES 6
+#define LASTING_REFUSALS 2
 
-/* One request for a queued key. The device may be gone by the time the reply comes. */
-struct errand {
-    struct agent *agent;
-    const char *key; /* the work queue's */
-    char *version;   /* of the Instance that a patch was decided from */
-    bool carries_news;
-    bool is_creation;
+#define TARGET_CREATE "create the Instance"
+#define TARGET_SPEC "join the Instance"
+#define TARGET_STATUS "report to the Instance"
+
+struct problem {
+    char *configuration_key;
+    const char *reason; /* for the Configuration's Ready */
+    char *message;
 };
 
-static struct seen_device *seen_under(const struct agent *agent, const char *key)
+struct reporter {
+    struct reporter_options options;
+    struct workqueue *queue; /* of Instance keys */
+    struct writer *writer;
+    struct table problems; /* by Instance key */
+};
+
+static struct inventory_entry entry_of(const struct reporter *reporter, const char *key)
 {
-    return table_get(&agent->seen_devices.by_key, key);
+    return inventory_get(reporter->options.inventory, key);
 }
 
-static void clear_problem(struct agent *agent, const char *key)
+static void problem_free(void *value)
 {
-    struct report_problem *problem = table_remove(&agent->report_problems, key);
-
-    if (problem) {
-        report_problem_free(problem);
-        lease_record_changed(agent->lease);
-    }
-}
-
-void report_problem_free(void *value)
-{
-    struct report_problem *problem = value;
+    struct problem *problem = value;
 
     free(problem->configuration_key);
     free(problem->message);
     free(problem);
 }
 
-static void note_problem(struct agent *agent, const char *key, const char *reason,
+static void rest(struct reporter *reporter, const char *key)
+{
+    struct problem *problem = table_remove(&reporter->problems, key);
+
+    if (problem) {
+        problem_free(problem);
+        lease_record_changed(reporter->options.lease);
+    }
+    workqueue_done(reporter->queue, key);
+}
+
+static void note_problem(struct reporter *reporter, const char *key, const char *reason,
                          const char *cause)
 {
-    const struct seen_device *seen = seen_under(agent, key);
-    const struct instance *instance = cache_get(informer_cache(agent->instances), key);
-    struct report_problem *problem = table_get(&agent->report_problems, key);
+    struct inventory_entry entry = entry_of(reporter, key);
+    struct problem *problem = table_get(&reporter->problems, key);
 
-    if (workqueue_failures(agent->queue, key) < LASTING_FAILURES || (!seen && !instance))
+    if (!entry.source)
         return;
 
     if (!problem) {
-        problem = NEW(struct report_problem);
-        problem->configuration_key =
-            xstrdup(seen ? seen->source->configuration_key : instance->configuration_key);
-        table_put(&agent->report_problems, key, problem);
+        problem = NEW(struct problem);
+        problem->configuration_key = xstrdup(entry.source->configuration_key);
+        table_put(&reporter->problems, key, problem);
     }
 
     cleanup_free char *message =
-        xasprintf(seen ? "cannot report Instance %s: %s"
-                       : "cannot report that the device of Instance %s is gone: %s",
-                  basename(key), cause);
+        entry.seen ? xasprintf("cannot report Instance %s: %s", basename(key), cause)
+                   : xasprintf("cannot report that the device of Instance %s is gone: %s",
+                               basename(key), cause);
     problem->reason = reason;
-    if (!log_is_news(&problem->message, message))
-        return;
-
-    /* A rule that refuses all devices would be a flood. */
-    if (problem == table_value(agent->report_problems.head))
-        log_warn("cannot report a device; retrying", "instance", key, "error", cause);
-    lease_record_changed(agent->lease);
+    if (log_is_news(&problem->message, message))
+        lease_record_changed(reporter->options.lease);
 }
 
-static void errand_free(struct errand *errand)
+static void on_written(void *context, const struct write_result *result)
 {
-    free(errand->version);
-    free(errand);
+    struct reporter *reporter = context;
+    const struct write_record *record =
+        write_history_get(writer_history(reporter->writer, result->key), result->target);
+    bool is_creation = text_equal(result->target, TARGET_CREATE);
+
+    /* What undoes our writes may be another agent that has our name. */
+    if (result->outcome == WRITE_REFUSED && kube_succeeded(result->reply))
+        lease_look_for_rival(reporter->options.lease);
+    if (record->refusal && record->failures >= LASTING_REFUSALS)
+        note_problem(reporter, result->key,
+                     is_creation ? REASON_CREATE_FAILED : REASON_REPORT_FAILED, record->refusal);
+    writer_end_run(result);
 }
 
-static void go_on(struct errand *errand)
+static void on_news_written(void *context, const struct write_result *result)
 {
-    workqueue_continue(errand->agent->queue, errand->key);
-    errand_free(errand);
-}
+    struct seen_device *seen = entry_of(context, result->key).seen;
 
-static void retry(struct errand *errand, const struct kube_reply *reply)
-{
-    struct seen_device *seen = seen_under(errand->agent, errand->key);
-
-    if (seen && errand->carries_news)
+    if (seen && result->outcome != WRITE_SUCCEEDED)
         seen->has_news = true;
-    if (kube_failure_is_notable(reply))
-        note_problem(errand->agent, errand->key,
-                     errand->is_creation ? REASON_CREATE_FAILED : REASON_REPORT_FAILED,
-                     reply->message);
-
-    log_debug("report failed", "instance", errand->key, "error", reply->message);
-    workqueue_retry(errand->agent->queue, errand->key);
-    errand_free(errand);
+    on_written(context, result);
 }
 
-static void send_errand(struct errand *errand, enum kube_verb verb, const char *path,
-                        const struct json *body, void (*done)(void *, const struct kube_reply *))
+static void act(struct reporter *reporter, const char *key, const struct instance *instance);
+
+static void read_instance(struct reporter *reporter, const char *key, const char *name,
+                          void (*done)(void *, const struct write_result *))
 {
-    struct kube_request request = {
-        .verb = verb,
-        .path = path,
-        .body = body,
-        .timeout_ms = errand->agent->request_timeout_ms,
+    struct write read = {
+        .key = key,
+        .verb = KUBE_GET,
+        .resource = &instance_resource,
+        .namespace = entry_of(reporter, key).source->namespace,
+        .name = name,
+        .cache = reporter->options.instances,
         .done = done,
-        .context = errand,
+        .context = reporter,
     };
 
-    kube_send(errand->agent->client, &request);
+    writer_send(reporter->writer, &read);
 }
-
-static void on_written(void *context, const struct kube_reply *reply)
-{
-    struct errand *errand = context;
-
-    if (!kube_succeeded(reply)) {
-        retry(errand, reply);
-    } else if (text_equal(json_text_at(reply->body, "metadata", "resourceVersion"),
-                          errand->version)) {
-        retry(errand, &kube_write_was_dropped);
-    } else {
-        repairs_note_write(&errand->agent->repairs, errand->key, clock_steady_ms());
-        agent_offer_instance(errand->agent, reply->body);
-        go_on(errand);
-    }
-}
-
-static void act(struct agent *agent, const char *key, const struct instance *instance);
 
 /* An Instance that others have made is not in our cache until we have joined it. */
-static void on_existing_read(void *context, const struct kube_reply *reply)
+static void on_existing_read(void *context, const struct write_result *result)
 {
-    struct errand *errand = context;
+    struct reporter *reporter = context;
 
-    if (!kube_succeeded(reply)) {
-        retry(errand, reply);
+    if (kube_succeeded(result->reply)) {
+        struct object *existing = instance_resource.parse(result->reply->body);
+
+        act(reporter, result->key, (const struct instance *)existing);
+        instance_resource.free(existing);
         return;
     }
 
-    struct object *existing = instance_resource.parse(reply->body);
-    agent_offer_instance(errand->agent, reply->body);
-    act(errand->agent, errand->key, (const struct instance *)existing);
-    instance_resource.free(existing);
-    errand_free(errand);
+    if (kube_failure_is_notable(result->reply) &&
+        workqueue_failures(reporter->queue, result->key) >= LASTING_FAILURES)
+        note_problem(reporter, result->key, REASON_REPORT_FAILED, result->reply->message);
+    workqueue_retry(reporter->queue, result->key);
 }
 
-static void on_created(void *context, const struct kube_reply *reply)
+static void on_created(void *context, const struct write_result *result)
 {
-    struct errand *errand = context;
-    const struct seen_device *seen = seen_under(errand->agent, errand->key);
+    const struct seen_device *seen = entry_of(context, result->key).seen;
 
-    if (reply->status != KUBE_CONFLICT || !seen) {
-        on_written(errand, reply);
-        return;
-    }
-
-    cleanup_free char *path =
-        resource_path(&instance_resource, seen->source->namespace, seen->name);
-    send_errand(errand, KUBE_GET, path, NULL, on_existing_read);
+    if (seen && result->outcome == WRITE_INTERRUPTED && result->reply->status == KUBE_CONFLICT)
+        read_instance(context, result->key, seen->name, on_existing_read);
+    else
+        on_written(context, result);
 }
 
-static void on_long_name_read(void *context, const struct kube_reply *reply)
+static void on_long_name_read(void *context, const struct write_result *result)
 {
-    struct errand *errand = context;
-    struct seen_device *seen = seen_under(errand->agent, errand->key);
+    const struct reporter *reporter = context;
+    struct seen_device *seen = entry_of(reporter, result->key).seen;
 
-    if (!kube_succeeded(reply) && !kube_object_is_gone(reply)) {
-        retry(errand, reply);
-        return;
-    }
-
-    if (seen && kube_succeeded(reply))
-        seen_devices_use_long_name(&errand->agent->seen_devices, seen);
-    else if (seen)
+    if (seen && kube_succeeded(result->reply))
+        seen_devices_use_long_name(inventory_seen_devices(reporter->options.inventory), seen);
+    else if (seen && kube_object_is_gone(result->reply))
         seen->long_name_is_free = true;
-    go_on(errand);
+    writer_end_run(result);
 }
 
-static void on_former_read(void *context, const struct kube_reply *reply)
+static void on_former_read(void *context, const struct write_result *result)
 {
-    struct errand *errand = context;
-    struct seen_device *seen = seen_under(errand->agent, errand->key);
+    const struct reporter *reporter = context;
+    struct seen_device *seen = entry_of(reporter, result->key).seen;
 
-    if (!kube_object_is_gone(reply)) {
-        on_existing_read(errand, reply);
+    if (!kube_object_is_gone(result->reply)) {
+        on_existing_read(context, result);
         return;
     }
 
     if (seen && seen->successor)
-        seen_devices_use_successor(&errand->agent->seen_devices, seen);
-    go_on(errand);
+        seen_devices_use_successor(inventory_seen_devices(reporter->options.inventory), seen);
+    writer_end_run(result);
 }
 
-static void send_plan(struct errand *errand, const struct report_snapshot *snapshot,
-                      const struct report_plan *plan)
+static void send_body(struct reporter *reporter, const char *key, const struct instance *instance,
+                      struct seen_device *seen, const struct report_plan *plan)
 {
-    if (plan->step == REPORT_LOOK_FOR_LONG_NAME) {
-        cleanup_free char *name = seen_device_long_name(snapshot->seen);
-        cleanup_free char *path =
-            resource_path(&instance_resource, snapshot->seen->source->namespace, name);
-
-        send_errand(errand, KUBE_GET, path, NULL, on_long_name_read);
-    } else if (plan->step == REPORT_LOOK_FOR_FORMER) {
-        cleanup_free char *path = resource_path(
-            &instance_resource, snapshot->seen->source->namespace, snapshot->seen->name);
-
-        send_errand(errand, KUBE_GET, path, NULL, on_former_read);
-    } else if (plan->step == REPORT_CREATE) {
-        cleanup_free char *path =
-            resource_path(&instance_resource, snapshot->seen->source->namespace, NULL);
-
-        errand->is_creation = true;
-        send_errand(errand, KUBE_CREATE, path, plan->body, on_created);
-    } else {
-        const struct object *object = &snapshot->instance->object;
-        cleanup_free char *object_path =
-            resource_path(&instance_resource, object->namespace, object->name);
-        cleanup_free char *path =
-            xasprintf("%s%s", object_path, plan->step == REPORT_PATCH_STATUS ? "/status" : "");
-
-        errand->version = xstrdup(object->resource_version);
-        send_errand(errand, KUBE_JSON_PATCH, path, plan->body, on_written);
-    }
-}
-
-static struct report_snapshot take_snapshot(const struct agent *agent, const char *key,
-                                            const struct instance *instance)
-{
-    struct report_snapshot snapshot = {
-        .node = agent->settings->node_name,
-        .instance = instance,
-        .seen = seen_under(agent, key),
-        .lease_is_fresh = lease_is_fresh(agent->lease),
+    struct write write = {
+        .key = key,
+        .target = TARGET_SPEC,
+        .verb = KUBE_JSON_PATCH,
+        .resource = &instance_resource,
+        .object = instance ? &instance->object : NULL,
+        .body = plan->body,
+        .cache = reporter->options.instances,
+        .done = on_written,
+        .context = reporter,
     };
 
-    if (snapshot.seen) {
-        snapshot.configuration = agent_configuration_of(agent, snapshot.seen->source);
-        snapshot.cannot_tell = snapshot.seen->doubt != NULL;
-    } else if (instance) {
-        const struct device_source *source =
-            table_get(&agent->seen_devices.sources, instance->configuration_key);
-        snapshot.cannot_tell = source && seen_devices_doubt(&agent->seen_devices, source, key);
+    if (plan->step == REPORT_PATCH_STATUS) {
+        write.target = TARGET_STATUS;
+        write.suffix = "/status";
+    } else if (plan->step == REPORT_CREATE) {
+        write.target = TARGET_CREATE;
+        write.verb = KUBE_CREATE;
+        write.namespace = seen->source->namespace;
+        write.done = on_created;
+    } else if (seen->has_news) {
+        seen->has_news = false;
+        write.done = on_news_written;
     }
-    return snapshot;
+    writer_send(reporter->writer, &write);
 }
 
-static void act(struct agent *agent, const char *key, const struct instance *instance)
+/* The steps that write nothing, for a device that is seen. */
+static void act_on_seen(struct reporter *reporter, const char *key, struct seen_device *seen,
+                        enum report_step step)
 {
-    struct report_snapshot snapshot = take_snapshot(agent, key, instance);
-    struct seen_device *seen = seen_under(agent, key);
+    struct seen_devices *seen_devices = inventory_seen_devices(reporter->options.inventory);
 
-    /* The Configuration is gone or unusable. If that lasts, the device goes too. */
-    if (seen && !snapshot.configuration) {
-        clear_problem(agent, key);
-        workqueue_done(agent->queue, key);
+    if (step == REPORT_LOOK_FOR_LONG_NAME) {
+        cleanup_free char *name = seen_device_long_name(seen);
+        read_instance(reporter, key, name, on_long_name_read);
+        return;
+    }
+    if (step == REPORT_LOOK_FOR_FORMER) {
+        read_instance(reporter, key, seen->name, on_former_read);
         return;
     }
 
-    cleanup_probe_rows struct probe_rows probe_rows = { 0 };
-    prober_rows(agent->prober, key, &probe_rows);
-    snapshot.probe_rows = &probe_rows;
+    if (step == REPORT_USE_LONG_NAME)
+        seen_devices_use_long_name(seen_devices, seen);
+    else if (step == REPORT_USE_SUCCESSOR)
+        seen_devices_use_successor(seen_devices, seen);
+    else if (step == REPORT_REST && !seen->doubt)
+        seen->has_news = false;
+    rest(reporter, key);
+}
 
+static void act(struct reporter *reporter, const char *key, const struct instance *instance)
+{
+    struct inventory_entry entry = entry_of(reporter, key);
+    struct report_snapshot snapshot = {
+        .node = inventory_node_name(reporter->options.inventory),
+        .instance = instance,
+        .seen = entry.seen,
+        .configuration = entry.configuration,
+        .cannot_tell = entry.doubt != NULL,
+        .lease_is_fresh = lease_is_fresh(reporter->options.lease),
+    };
     struct report_plan plan = report_plan_compute(&snapshot);
     cleanup_json struct json *body = plan.body;
 
-    int64_t wait_ms = body ? repairs_wait_ms(&agent->repairs, key, clock_steady_ms()) : 0;
-    if (wait_ms > 0) {
-        lease_look_for_rival(agent->lease);
-        workqueue_add_after(agent->queue, key, wait_ms);
-        workqueue_done(agent->queue, key);
-        return;
+    if (body) {
+        send_body(reporter, key, instance, entry.seen, &plan);
+    } else if (plan.step == REPORT_WAIT_FOR_INSTANCE) {
+        if (workqueue_failures(reporter->queue, key) >= LASTING_FAILURES)
+            note_problem(reporter, key, REASON_REPORT_FAILED, plan.obstacle);
+        workqueue_retry(reporter->queue, key);
+    } else if (entry.seen) {
+        act_on_seen(reporter, key, entry.seen, plan.step);
+    } else {
+        rest(reporter, key);
     }
+}
 
-    if (body || plan.step == REPORT_LOOK_FOR_LONG_NAME || plan.step == REPORT_LOOK_FOR_FORMER) {
-        struct errand *errand = NEW(struct errand);
+static void work(void *reporter, const char *key)
+{
+    act(reporter, key, entry_of(reporter, key).instance);
+}
 
-        *errand = (struct errand){ .agent = agent, .key = key };
-        if (seen && plan.step == REPORT_PATCH) {
-            errand->carries_news = seen->has_news;
-            seen->has_news = false;
+static void on_changed(void *context, const char *key, bool is_news)
+{
+    struct reporter *reporter = context;
+
+    /* A device that flaps is not a write that is undone, and must not wait like one. */
+    if (is_news && !table_get(&reporter->problems, key))
+        writer_forget(reporter->writer, key, NULL);
+    workqueue_add(reporter->queue, key);
+}
+
+struct reporter *reporter_new(const struct reporter_options *options)
+{
+    struct reporter *reporter = NEW(struct reporter);
+    struct workqueue_options queue = {
+        .name = "reports",
+        .concurrency = CONCURRENT_REPORTS,
+        .max_backoff_ms = options->max_backoff_ms,
+        .work = work,
+        .context = reporter,
+    };
+
+    reporter->options = *options;
+    reporter->queue = workqueue_new(kube_client_loop(options->client), &queue);
+    reporter->writer = writer_new(
+        &(struct writer_options){ options->client, reporter->queue, options->request_timeout_ms });
+    inventory_listen(options->inventory, on_changed, reporter);
+    return reporter;
+}
+
+void reporter_free(struct reporter *reporter)
+{
+    writer_free(reporter->writer);
+    workqueue_free(reporter->queue);
+    table_done(&reporter->problems, problem_free);
+    free(reporter);
+}
+
+void reporter_set_paused(struct reporter *reporter, bool paused)
+{
+    workqueue_set_paused(reporter->queue, paused);
+}
+
+const char *reporter_problem(const struct reporter *reporter, const char *key)
+{
+    const struct problem *problem = table_get(&reporter->problems, key);
+
+    return problem ? problem->message : NULL;
+}
+
+void reporter_describe(const struct reporter *reporter, struct discovery_report *report)
+{
+    TABLE_FOREACH(entry, &reporter->problems) {
+        const struct problem *problem = table_value(entry);
+
+        if (text_equal(problem->configuration_key, report->configuration_key)) {
+            discovery_report_add_fault(report, problem->reason, problem->message);
+            return;
         }
-        send_plan(errand, &snapshot, &plan);
-        return;
-    }
-
-    if (plan.step == REPORT_WAIT_FOR_INSTANCE) {
-        note_problem(agent, key, REASON_REPORT_FAILED, plan.obstacle);
-        workqueue_retry(agent->queue, key);
-        return;
-    }
-
-    if (plan.step == REPORT_WAIT_FOR_LEASE)
-        agent->awaits_lease = true;
-    else if (plan.step == REPORT_USE_LONG_NAME)
-        seen_devices_use_long_name(&agent->seen_devices, seen);
-    else if (plan.step == REPORT_USE_SUCCESSOR)
-        seen_devices_use_successor(&agent->seen_devices, seen);
-    else if (seen && !snapshot.cannot_tell)
-        seen->has_news = false;
-    clear_problem(agent, key);
-    workqueue_done(agent->queue, key);
-}
-
-void reporter_work(void *context, const char *key)
-{
-    struct agent *agent = context;
-
-    act(agent, key, cache_get(informer_cache(agent->instances), key));
-}
-
-void reporter_queue_all(struct agent *agent, const char *configuration_key)
-{
-    TABLE_FOREACH(entry, &agent->seen_devices.by_key) {
-        const struct seen_device *seen = table_value(entry);
-
-        if (!configuration_key || text_equal(seen->source->configuration_key, configuration_key))
-            agent_review(agent, seen->key);
-    }
-    TABLE_FOREACH(entry, cache_objects(informer_cache(agent->instances))) {
-        const struct instance *instance = table_value(entry);
-
-        if (!configuration_key || text_equal(instance->configuration_key, configuration_key))
-            agent_review(agent, instance->object.key);
     }
 }

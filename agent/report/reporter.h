@@ -1,19 +1,29 @@
-/* Works off the queue of Instance keys: asks report_plan_compute and sends what it says. */
+/* Makes each Instance agree with the inventory, by carrying out report plans. */
 #pragma once
 
-#include "agent/agent.h"
+#include "agent/heartbeat/lease.h"
+#include "agent/inventory/inventory.h"
 
-/* Why an Instance has not been written for several tries. */
-struct report_problem {
-    char *configuration_key;
-    const char *reason; /* for the Configuration's Ready */
-    char *message;
+struct reporter;
+
+/* What it points to is borrowed. */
+struct reporter_options {
+    struct inventory *inventory;
+    struct lease *lease;
+    struct kube_client *client;
+    struct cache *instances;
+    int64_t request_timeout_ms;
+    int64_t max_backoff_ms;
 };
 
-void report_problem_free(void *problem);
+/* It starts paused. */
+struct reporter *reporter_new(const struct reporter_options *options);
+void reporter_free(struct reporter *reporter);
 
-/* The work queue's function. */
-void reporter_work(void *agent, const char *key);
+void reporter_set_paused(struct reporter *reporter, bool paused);
 
-/* Queues every Instance that this node sees or is a member of; configuration_key may be NULL. */
-void reporter_queue_all(struct agent *agent, const char *configuration_key);
+/* Why the Instance has not been written for several tries, or NULL. */
+const char *reporter_problem(const struct reporter *reporter, const char *key);
+
+/* Adds one such problem of the report's Configuration. All of them could be a flood. */
+void reporter_describe(const struct reporter *reporter, struct discovery_report *report);

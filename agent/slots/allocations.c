@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-#include "agent/deviceplugin/allocate_response.h"
-#include "agent/slots/pool_file.h"
 #include "common/base/log.h"
 #include "common/base/metrics.h"
 #include "common/base/text.h"
@@ -25,7 +23,8 @@ static struct metric allocations_metric = {
 
 struct allocation {
     struct allocations *allocations;
-    struct grpc_call *call;
+    void (*done)(void *context, const struct allocation_result *result);
+    void *context;
     char *configuration_key;
     char *instance_key;
     struct strlist *containers; /* the ids of each */
@@ -36,12 +35,13 @@ struct allocation {
 };
 
 struct allocations {
-    struct kubelet *kubelet;
+    struct slots *slots;
+    struct kube_client *client;
     struct allocation *waiting;
     struct timer *review;
 };
 
-static void allocation_free(struct allocation *allocation)
+void allocation_cancel(struct allocation *allocation)
 {
     DL_DELETE(allocation->allocations->waiting, allocation);
     for (size_t i = 0; i < allocation->container_count; i++)
@@ -53,8 +53,19 @@ static void allocation_free(struct allocation *allocation)
     free(allocation);
 }
 
-static void refuse(struct allocation *allocation, const struct device_set *set, enum grpc_code code,
-                   const char *cause)
+static void finish(struct allocation *allocation, const struct device_set *set,
+                   enum allocation_outcome outcome, const char *cause)
+{
+    struct allocation_result result = { outcome, cause, set, allocation->containers,
+                                        allocation->container_count };
+
+    metric_add(&allocations_metric, 1, cause ? "refused" : "granted");
+    allocation->done(allocation->context, &result);
+    allocation_cancel(allocation);
+}
+
+static void refuse(struct allocation *allocation, const struct device_set *set,
+                   enum allocation_outcome outcome, const char *cause)
 {
     for (size_t i = 0; i < allocation->fresh.count; i++) {
         const struct device_slots *device = NULL;
@@ -62,42 +73,39 @@ static void refuse(struct allocation *allocation, const struct device_set *set, 
 
         if (claim) {
             claim->is_spent = true;
-            kubelet_review(allocation->allocations->kubelet, device->ledger->key);
+            slots_record(allocation->allocations->slots, device->ledger);
         }
     }
 
-    metric_add(&allocations_metric, 1, "refused");
     log_warn("Allocate refused", "configuration", allocation->configuration_key, "cause", cause);
-    grpc_call_finish(allocation->call, code, cause);
-    allocation_free(allocation);
+    finish(allocation, set, outcome, cause);
 }
 
-/* The first claim that must still be recorded before the call is granted, or NULL. */
+/* The first claim that must still be recorded before the request is granted, or NULL. */
 static const struct claim *awaited_claim(const struct allocation *allocation,
-                                         const struct device_set *set, bool is_impatient)
+                                         const struct device_set *set, bool is_impatient,
+                                         const struct device_slots **ret_device)
 {
-    const struct claim *awaited = NULL;
-
     for (size_t i = 0; i < allocation->container_count; i++) {
         for (size_t k = 0; k < allocation->containers[i].count; k++) {
             const struct device_slots *device = NULL;
             const struct claim *claim =
                 device_set_find_claim(set, allocation->containers[i].items[k], &device);
 
-            if (claim && !awaited && !ledger_is_recorded(device->ledger, device->instance, claim) &&
-                (device->seen->device.shared || !is_impatient))
-                awaited = claim;
+            if (claim && !ledger_is_recorded(device->ledger, device->instance, claim) &&
+                (device->seen->device.shared || !is_impatient)) {
+                *ret_device = device;
+                return claim;
+            }
         }
     }
-    return awaited;
+    return NULL;
 }
 
 /* Returns -1 if some id cannot be had. */
 static int make_claims(struct allocation *allocation, const struct device_set *set,
                        struct error *err)
 {
-    struct kubelet *kubelet = allocation->allocations->kubelet;
-
     if (set->count == 0)
         return error_set(err, "this node has no device of Configuration %s to give",
                          allocation->configuration_key);
@@ -108,49 +116,47 @@ static int make_claims(struct allocation *allocation, const struct device_set *s
     }
 
     for (size_t i = 0; i < set->count; i++) {
-        struct ledger *ledger = set->devices[i].ledger;
-
-        if (ledger->has_new_claim) {
-            pool_file_note(kubelet->pool_file, ledger);
-            kubelet_review(kubelet, ledger->key);
-        }
-        ledger->has_new_claim = false;
+        if (set->devices[i].ledger->has_new_claim)
+            slots_record(allocation->allocations->slots, set->devices[i].ledger);
     }
     return 0;
 }
 
-static void advance(struct allocation *allocation)
+/* Returns whether it still waits. */
+static bool advance(struct allocation *allocation)
 {
     struct allocations *allocations = allocation->allocations;
-    struct kubelet *kubelet = allocations->kubelet;
-    cleanup_device_set struct device_set set =
-        kubelet_device_set(kubelet, allocation->configuration_key, allocation->instance_key);
+    cleanup_device_set struct device_set set = slots_device_set(
+        allocations->slots, allocation->configuration_key, allocation->instance_key);
     cleanup_error struct error err = { 0 };
-    const char *outage = kube_client_outage(kubelet->agent->client);
+    const char *outage = kube_client_outage(allocations->client);
     int64_t waited_ms = clock_steady_ms() - allocation->began_ms;
 
     if (make_claims(allocation, &set, &err) < 0) {
-        refuse(allocation, &set, GRPC_FAILED_PRECONDITION, err.message);
-        return;
+        refuse(allocation, &set, ALLOCATION_REFUSED, err.message);
+        return false;
     }
 
+    const struct device_slots *device = NULL;
     const struct claim *awaited =
-        awaited_claim(allocation, &set, outage || waited_ms >= UNSHARED_PATIENCE_MS);
+        awaited_claim(allocation, &set, outage || waited_ms >= UNSHARED_PATIENCE_MS, &device);
     if (!awaited) {
-        metric_add(&allocations_metric, 1, "granted");
-        grant_reply(allocation->call, &set, allocation->containers, allocation->container_count);
-        allocation_free(allocation);
-    } else if (waited_ms >= PATIENCE_MS) {
+        finish(allocation, &set, ALLOCATION_GRANTED, NULL);
+        return false;
+    }
+    if (waited_ms >= PATIENCE_MS) {
+        const char *refusal = slots_refusal(allocations->slots, device->ledger);
+
         error_set(&err, "slot %s is of a shared device, and its claim cannot be recorded: %s",
                   awaited->slot,
-                  text_or(outage, text_or(kubelet->logged_write_failure,
-                                          "the API server has not answered")));
-        refuse(allocation, &set, GRPC_UNAVAILABLE, err.message);
-    } else {
-        timer_start_by(allocations->review,
-                       (waited_ms < UNSHARED_PATIENCE_MS ? UNSHARED_PATIENCE_MS : PATIENCE_MS) -
-                           waited_ms);
+                  text_or(outage, text_or(refusal, "the API server has not answered")));
+        refuse(allocation, &set, ALLOCATION_UNRECORDED, err.message);
+        return false;
     }
+
+    int64_t limit_ms = waited_ms < UNSHARED_PATIENCE_MS ? UNSHARED_PATIENCE_MS : PATIENCE_MS;
+    timer_start_by(allocations->review, limit_ms - waited_ms);
+    return true;
 }
 
 static void advance_all(void *context)
@@ -163,48 +169,44 @@ static void advance_all(void *context)
         advance(allocation);
 }
 
-/* Its claims are then like any that no Pod uses. */
-static void on_abandoned(void *allocation, struct grpc_call *call)
-{
-    allocation_free(allocation);
-}
-
-void allocations_begin(struct allocations *allocations, const char *configuration_key,
-                       const char *instance_key, struct grpc_call *call,
-                       const V1beta1__AllocateRequest *request)
+struct allocation *allocation_begin(struct allocations *allocations,
+                                    const struct allocation_request *request)
 {
     struct allocation *allocation = NEW(struct allocation);
 
     allocation->allocations = allocations;
-    allocation->call = call;
-    allocation->configuration_key = xstrdup(configuration_key);
-    allocation->instance_key = xstrdup_or_null(instance_key);
+    allocation->done = request->done;
+    allocation->context = request->context;
+    allocation->configuration_key = xstrdup(request->configuration_key);
+    allocation->instance_key = xstrdup_or_null(request->instance_key);
     allocation->began_ms = clock_steady_ms();
-    for (size_t i = 0; i < request->n_containers; i++)
-        strlist_add_all(
-            ARRAY_APPEND(allocation->containers, allocation->container_count),
-            &(struct strlist){ request->containers[i]->ids, request->containers[i]->n_ids });
+    for (size_t i = 0; i < request->container_count; i++)
+        strlist_add_all(ARRAY_APPEND(allocation->containers, allocation->container_count),
+                        &request->containers[i]);
 
     DL_APPEND(allocations->waiting, allocation);
-    grpc_call_on_abandon(call, on_abandoned, allocation);
-    advance(allocation);
+    return advance(allocation) ? allocation : NULL;
 }
 
-void allocations_review(struct allocations *allocations)
+static void on_ledger_changed(void *context, const struct ledger *ledger)
 {
+    const struct allocations *allocations = context;
+
     if (allocations->waiting)
         timer_start_by(allocations->review, 0);
 }
 
-struct allocations *allocations_new(struct kubelet *kubelet)
+struct allocations *allocations_new(struct slots *slots, struct kube_client *client)
 {
     struct allocations *allocations = NEW(struct allocations);
 
     metric_add(&allocations_metric, 0, "granted");
     metric_add(&allocations_metric, 0, "refused");
 
-    allocations->kubelet = kubelet;
-    allocations->review = timer_new(kubelet->agent->loop, advance_all, allocations);
+    allocations->slots = slots;
+    allocations->client = client;
+    allocations->review = timer_new(kube_client_loop(client), advance_all, allocations);
+    slots_listen(slots, &(struct slots_listener){ on_ledger_changed, NULL, allocations });
     return allocations;
 }
 

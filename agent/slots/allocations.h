@@ -1,19 +1,46 @@
-/* Allocate calls that wait for their claims to be recorded. */
+/* Requests for slots. Each claims its slots, and waits until the claims are recorded. */
 #pragma once
 
-#include "agent/grpc/server.h"
-#include "agent/proto/device_plugin.pb-c.h"
 #include "agent/slots/slots.h"
 
-struct allocations *allocations_new(struct kubelet *kubelet);
+struct allocations;
+struct allocation;
 
-/* After the servers, which abandon their calls. */
+enum allocation_outcome {
+    ALLOCATION_GRANTED,
+    ALLOCATION_REFUSED,    /* a slot cannot be had */
+    ALLOCATION_UNRECORDED, /* it could, but the API server has not taken the claim */
+};
+
+/* Borrowed for the length of the callback. */
+struct allocation_result {
+    enum allocation_outcome outcome;
+    const char *cause; /* unless it is granted */
+    const struct device_set *set;
+    const struct strlist *containers;
+    size_t container_count;
+};
+
+/* The allocation copies what it needs. */
+struct allocation_request {
+    const char *configuration_key; /* these two as for slots_device_set */
+    const char *instance_key;
+    const struct strlist *containers; /* the ids of each */
+    size_t container_count;
+
+    /* Called once, perhaps from inside allocation_begin. */
+    void (*done)(void *context, const struct allocation_result *result);
+    void *context;
+};
+
+struct allocations *allocations_new(struct slots *slots, struct kube_client *client);
+
+/* After every allocation has ended or been cancelled. */
 void allocations_free(struct allocations *allocations);
 
-/* The keys are as for kubelet_device_set. */
-void allocations_begin(struct allocations *allocations, const char *configuration_key,
-                       const char *instance_key, struct grpc_call *call,
-                       const V1beta1__AllocateRequest *request);
+/* NULL if it has ended already. */
+struct allocation *allocation_begin(struct allocations *allocations,
+                                    const struct allocation_request *request);
 
-/* A ledger or an Instance has changed. */
-void allocations_review(struct allocations *allocations);
+/* No callback follows. Its claims are then like any that no Pod uses. */
+void allocation_cancel(struct allocation *allocation);

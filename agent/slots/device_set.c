@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/base/buffer.h"
 #include "common/base/text.h"
@@ -10,22 +9,9 @@
 
 #define MAX_HOLDERS_NAMED 10
 
-void offers_done(struct offers *offers)
+void device_set_done(struct device_set *set)
 {
-    for (size_t i = 0; i < offers->count; i++)
-        free(offers->items[i].id);
-    free(offers->items);
-    *offers = (struct offers){ 0 };
-}
-
-bool offers_equal(const struct offers *a, const struct offers *b)
-{
-    for (size_t i = 0; a->count == b->count && i < a->count; i++) {
-        if (a->items[i].is_healthy != b->items[i].is_healthy ||
-            !text_equal(a->items[i].id, b->items[i].id))
-            return false;
-    }
-    return a->count == b->count;
+    free(set->devices);
 }
 
 /* NULL unless an operator has closed the device here. The caller owns the result. */
@@ -62,93 +48,33 @@ static char *obstacle(const struct device_slots *device, const char *slot, const
     if (!device->seen)
         return xasprintf("node %s does not see the device of Instance %s", ledger->node,
                          ledger->key);
-    if (device->failing_probe)
-        return xasprintf("probe %s of Instance %s fails on node %s", device->failing_probe,
-                         ledger->key, ledger->node);
+
+    for (size_t i = 0; i < device->seen->probes.count; i++) {
+        const struct probe_row *row = &device->seen->probes.items[i];
+
+        if (row->state == PROBE_FAILED)
+            return xasprintf("probe %s of Instance %s fails on node %s", row->name, ledger->key,
+                             ledger->node);
+    }
     return maintenance_obstacle(device, claim && !claim->is_spent);
 }
 
-static bool is_usable(const struct device_slots *device, const char *slot, const char *pool_id)
+bool device_slot_is_usable(const struct device_slots *device, const char *slot, const char *pool_id)
 {
     cleanup_free char *problem = obstacle(device, slot, pool_id);
 
     return problem == NULL;
 }
 
-/* The lowest one, or NULL. The caller owns the result. */
-static char *free_slot(const struct device_slots *device)
+char *device_free_slot(const struct device_slots *device)
 {
     for (int64_t number = 0; device->seen && number < device->capacity; number++) {
         cleanup_free char *slot = slot_id(device->ledger->name, number);
 
         if (ledger_is_free(device->ledger, device->instance, slot))
-            return is_usable(device, slot, NULL) ? STEAL(slot) : NULL;
+            return device_slot_is_usable(device, slot, NULL) ? STEAL(slot) : NULL;
     }
     return NULL;
-}
-
-static void add_offer(struct offers *offers, const char *id, bool is_healthy)
-{
-    *ARRAY_APPEND(offers->items, offers->count) = (struct offer){ xstrdup(id), is_healthy };
-}
-
-static void list_slots(const struct device_slots *device, struct offers *offers)
-{
-    for (int64_t number = 0; number < device->capacity; number++) {
-        cleanup_free char *slot = slot_id(device->ledger->name, number);
-
-        add_offer(offers, slot, is_usable(device, slot, NULL));
-    }
-}
-
-static void list_pool(const struct device_set *set, struct offers *offers)
-{
-    struct table in_use = { 0 };
-    size_t spares = 0;
-
-    for (size_t i = 0; i < set->count; i++) {
-        const struct device_slots *device = &set->devices[i];
-        cleanup_free char *slot = free_slot(device);
-
-        spares += slot ? 1 : 0;
-        for (size_t k = 0; k < device->ledger->claim_count; k++) {
-            struct claim *claim = &device->ledger->claims[k];
-
-            if (claim->pool_id && !table_put(&in_use, claim->pool_id, claim) &&
-                slot_number(device->ledger->name, claim->slot) < device->capacity)
-                add_offer(offers, claim->pool_id, is_usable(device, claim->slot, claim->pool_id));
-        }
-    }
-
-    for (int64_t number = 0; spares > 0; number++) {
-        cleanup_free char *id = slot_id(set->pool_name, number);
-
-        if (!table_get(&in_use, id)) {
-            add_offer(offers, id, true);
-            spares--;
-        }
-    }
-    table_done(&in_use, NULL);
-}
-
-static int compare_ids(const void *a, const void *b)
-{
-    const struct offer *left = a;
-    const struct offer *right = b;
-
-    return strverscmp(left->id, right->id);
-}
-
-struct offers offers_list(const struct device_set *set)
-{
-    struct offers offers = { 0 };
-
-    if (set->pool_name)
-        list_pool(set, &offers);
-    else if (set->count > 0)
-        list_slots(&set->devices[0], &offers);
-    ARRAY_SORT(offers.items, offers.count, compare_ids);
-    return offers;
 }
 
 struct claim *device_set_find_claim(const struct device_set *set, const char *id,
@@ -167,73 +93,13 @@ struct claim *device_set_find_claim(const struct device_set *set, const char *id
     return NULL;
 }
 
-static bool stands_behind_any(const struct device_slots *device, const struct strlist *pool_ids)
+bool device_stands_behind_any(const struct device_slots *device, const struct strlist *pool_ids)
 {
     for (size_t i = 0; i < pool_ids->count; i++) {
         if (ledger_find_pool_id(device->ledger, pool_ids->items[i]))
             return true;
     }
     return false;
-}
-
-static int64_t rank_among_members(const struct device_slots *device)
-{
-    int64_t rank = 0;
-
-    for (size_t i = 0; device->instance && i < device->instance->nodes.count; i++)
-        rank += strcmp(device->instance->nodes.items[i], device->ledger->node) < 0 ? 1 : 0;
-    return rank;
-}
-
-/* Lower is better. */
-static int64_t cost_of(const struct device_set *set, const char *id, const struct strlist *chosen)
-{
-    enum {
-        HELD,
-        FREE,
-        SAME_DEVICE_AGAIN,
-        UNUSABLE
-    };
-    const int64_t tier = INT32_MAX;
-    const struct device_slots *device = set->devices;
-    const struct claim *claim = device_set_find_claim(set, id, &device);
-
-    if (set->pool_name && !claim)
-        return FREE * tier;
-    if (!device || !is_usable(device, claim ? claim->slot : id, set->pool_name ? id : NULL))
-        return UNUSABLE * tier;
-    if (claim)
-        return (set->pool_name && stands_behind_any(device, chosen) ? SAME_DEVICE_AGAIN : HELD) *
-               tier;
-
-    /* Each member starts at its own slot, so that brokers which start together do not collide. */
-    int64_t start = rank_among_members(device) % device->capacity;
-    return FREE * tier +
-           (slot_number(device->ledger->name, id) - start + device->capacity) % device->capacity;
-}
-
-void offers_prefer(const struct device_set *set, const struct strlist *available, size_t size,
-                   struct strlist *chosen)
-{
-    while (chosen->count < size) {
-        const char *best = NULL;
-        int64_t best_cost = 0;
-
-        for (size_t i = 0; i < available->count; i++) {
-            const char *id = available->items[i];
-            if (strlist_contains(chosen, id))
-                continue;
-
-            int64_t cost = cost_of(set, id, chosen);
-            if (!best || cost < best_cost || (cost == best_cost && strverscmp(id, best) < 0)) {
-                best = id;
-                best_cost = cost;
-            }
-        }
-        if (!best)
-            return;
-        strlist_add(chosen, best);
-    }
 }
 
 static int explain_empty_pool(const struct device_set *set, struct error *err)
@@ -265,8 +131,8 @@ static int score_of(const struct device_slots *device)
 static bool is_better_spare(const struct device_slots *device, const struct device_slots *best,
                             const struct strlist *ids)
 {
-    if (stands_behind_any(device, ids) != stands_behind_any(best, ids))
-        return stands_behind_any(best, ids);
+    if (device_stands_behind_any(device, ids) != device_stands_behind_any(best, ids))
+        return device_stands_behind_any(best, ids);
     if (score_of(device) != score_of(best))
         return score_of(device) > score_of(best);
     return device->ledger->claim_count < best->ledger->claim_count;
@@ -283,7 +149,7 @@ static int bind_spare(const struct device_set *set, const char *id, const struct
 
     for (size_t i = 0; i < set->count; i++) {
         const struct device_slots *device = &set->devices[i];
-        cleanup_free char *slot = free_slot(device);
+        cleanup_free char *slot = device_free_slot(device);
 
         if (!slot)
             continue;

@@ -1,4 +1,4 @@
-/* What a resource offers the kubelet, and which slot an id stands for. No I/O and no clock.
+/* The devices behind a resource, and which slot an id stands for. No I/O and no clock.
  *
  * An Instance's resource has one id per slot. A Configuration's resource is a pool: an id in use
  * stands for one slot of one Instance, and a spare id for whichever is free when it is allocated.
@@ -15,7 +15,6 @@ struct device_slots {
     const struct instance *instance; /* NULL for a moment, as when it was deleted by hand */
     const struct seen_device *seen;  /* NULL unless this node sees the device */
     int64_t capacity;
-    const char *failing_probe; /* its name, or NULL */
     enum maintenance_state node_state;
 };
 
@@ -27,25 +26,19 @@ struct device_set {
     size_t count;
 };
 
-struct offer {
-    char *id;
-    bool is_healthy;
-};
+#define cleanup_device_set CLEANUP(device_set_done)
 
-struct offers {
-    struct offer *items;
-    size_t count;
-};
+void device_set_done(struct device_set *set);
 
-#define cleanup_offers CLEANUP(offers_done)
+/* Whether the slot can go to a container here, under this pool id or NULL. */
+bool device_slot_is_usable(const struct device_slots *device, const char *slot,
+                           const char *pool_id);
 
-void offers_done(struct offers *offers);
-bool offers_equal(const struct offers *a, const struct offers *b);
-struct offers offers_list(const struct device_set *set);
+/* The lowest one, or NULL. The caller owns the result. */
+char *device_free_slot(const struct device_slots *device);
 
-/* Adds ids from `available` to *chosen until it has `size`. */
-void offers_prefer(const struct device_set *set, const struct strlist *available, size_t size,
-                   struct strlist *chosen);
+/* Whether any of the ids is given out for a slot of this device. */
+bool device_stands_behind_any(const struct device_slots *device, const struct strlist *pool_ids);
 
 /* The claim that an id stands for, with its device; or NULL. */
 struct claim *device_set_find_claim(const struct device_set *set, const char *id,

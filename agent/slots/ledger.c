@@ -24,6 +24,7 @@ static void remove_claim(struct ledger *ledger, size_t index)
 {
     free(ledger->claims[index].slot);
     free(ledger->claims[index].pool_id);
+    free(ledger->claims[index].pod);
     ARRAY_REMOVE(ledger->claims, ledger->claim_count, index);
 }
 

@@ -11,6 +11,7 @@
 struct claim {
     char *slot;
     char *pool_id;       /* NULL if it was given out under the Instance's own resource */
+    char *pod;           /* that holds it, as namespace/name; NULL unless the kubelet lists one */
     int64_t unlisted_ms; /* since when pod-resources has not listed it; 0 while it may be in use */
     bool is_spent;       /* to be freed */
     bool is_being_freed; /* so what the cache says of it may be out of date */

@@ -1,17 +1,23 @@
-/* Which slots Pods use, by the kubelet's pod-resources API. The kubelet never tells a plugin that a
- * Pod has gone, so this is asked every few seconds while the node holds a slot. */
+/* Which Pods use which device ids, by the kubelet's pod-resources API. The kubelet never tells a
+ * plugin that a Pod has gone, so this must be asked every few seconds while the node holds a slot.
+ */
 #pragma once
 
-#include "agent/slots/slots.h"
+#include "agent/slots/holders.h"
+#include "common/net/dialer.h"
 
-struct usage *usage_new(struct kubelet *kubelet);
-void usage_free(struct usage *usage);
+struct pod_resources;
 
-/* Claims what the last answer listed for this Instance and the ledger lacks. */
-void usage_claim_listed(struct usage *usage, struct ledger *ledger);
+/* Asks at once. `listed` follows each answer, and each failure to get one. */
+struct pod_resources *pod_resources_new(struct dialer *dialer, const char *kubelet_directory,
+                                        void (*listed)(void *context), void *context);
+void pod_resources_free(struct pod_resources *pod_resources);
 
-/* The ledger may have its first claim. */
-void usage_review(struct usage *usage, const struct ledger *ledger);
+/* Asks again after a few seconds, or after this time if that is sooner. */
+void pod_resources_ask_within(struct pod_resources *pod_resources, int64_t delay_ms);
+
+/* The last answer; empty while there is a problem. */
+const struct holders *pod_resources_holders(const struct pod_resources *pod_resources);
 
 /* Why no slot can be freed; NULL if they can. */
-const char *usage_problem(const struct usage *usage);
+const char *pod_resources_problem(const struct pod_resources *pod_resources);

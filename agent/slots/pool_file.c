@@ -19,13 +19,13 @@ struct pool_file {
     char *logged_problem;
 };
 
-struct pool_file *pool_file_new(struct kubelet *kubelet)
+struct pool_file *pool_file_new(const char *directory)
 {
     struct pool_file *file = NEW(struct pool_file);
     cleanup_error struct error err = { 0 };
 
     /* A restarting kubelet clears this directory of sockets, and of nothing else. */
-    file->path = xasprintf("%s/vigla-pool-ids.json", kubelet->plugin_directory);
+    file->path = xasprintf("%s/vigla-pool-ids.json", directory);
     if (file_exists(file->path)) {
         cleanup_free char *text = file_read_trimmed(file->path, &err);
         file->content = text ? json_parse(text, &err) : NULL;

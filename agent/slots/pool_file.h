@@ -3,9 +3,9 @@
  * pod-resources lists only the id. docs/formats.md describes the file. */
 #pragma once
 
-#include "agent/slots/slots.h"
+#include "agent/slots/ledger.h"
 
-struct pool_file *pool_file_new(struct kubelet *kubelet);
+struct pool_file *pool_file_new(const char *directory);
 void pool_file_free(struct pool_file *file);
 
 /* The slot of this Instance that the id stood for, or NULL. */

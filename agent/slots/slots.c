@@ -3,52 +3,56 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/deviceplugin/plugins.h"
-#include "agent/heartbeat/lease.h"
-#include "agent/probe/prober.h"
-#include "agent/slots/allocations.h"
 #include "agent/slots/pod_resources.h"
 #include "agent/slots/pool_file.h"
-#include "common/base/file.h"
 #include "common/base/log.h"
-#include "common/base/text.h"
+#include "common/kube/writer.h"
+#include "common/model/slots.h"
 
 #define CONCURRENT_WRITES 8
-#define USUAL_PLUGIN_DIRECTORY "/var/lib/kubelet/device-plugins"
+#define TARGET "record slots"
 
-struct ledger_write {
-    struct kubelet *kubelet;
-    const char *key; /* the work queue's */
+struct slots {
+    struct slots_options options;
+    struct slots_listener *listeners;
+    size_t listener_count;
+
+    /* One for each Instance that this node is a member of, or holds a slot in. */
+    struct table ledgers;
+    struct index ledgers_by_configuration;
+
+    struct workqueue *queue; /* of Instance keys */
+    struct writer *writer;
+    struct pod_resources *pod_resources;
+    char *told_problem;
+    struct pool_file *pool_file;
 };
 
-static const struct instance *instance_of(const struct kubelet *kubelet, const char *key)
+static const struct device_source *source_of(const struct slots *slots,
+                                             const char *configuration_key)
 {
-    return cache_get(informer_cache(kubelet->agent->instances), key);
+    return table_get(inventory_sources(slots->options.inventory), configuration_key);
 }
 
-static void add_device(const struct kubelet *kubelet, const struct device_source *source,
-                       struct device_set *set, struct ledger *ledger)
+static void add_device(const struct slots *slots, struct device_set *set, struct ledger *ledger)
 {
-    const struct instance *instance = instance_of(kubelet, ledger->key);
-    const struct seen_device *seen = table_get(&kubelet->agent->seen_devices.by_key, ledger->key);
-    const struct node *node = agent_node(kubelet->agent);
+    struct inventory_entry entry = inventory_get(slots->options.inventory, ledger->key);
+    const struct node *node = inventory_node(slots->options.inventory);
 
     /* We could say neither what a container gets nor that the device is gone. But a pool must know
      * all its ids that are in use, or it would give one out twice. */
-    if (!seen && seen_devices_doubt(&kubelet->agent->seen_devices, source, ledger->key) &&
-        !(set->pool_name && ledger->claim_count > 0))
+    if (!entry.seen && entry.doubt && !(set->pool_name && ledger->claim_count > 0))
         return;
 
     /* An Instance that is left from an earlier Configuration of this name is not ours to give. */
-    if (instance && !instance_belongs_to(instance, set->configuration))
+    if (entry.instance && !instance_belongs_to(entry.instance, set->configuration))
         return;
 
     *ARRAY_APPEND(set->devices, set->count) = (struct device_slots){
         .ledger = ledger,
-        .instance = instance,
-        .seen = seen,
+        .instance = entry.instance,
+        .seen = entry.seen,
         .capacity = set->configuration->capacity,
-        .failing_probe = prober_failing(kubelet->agent->prober, ledger->key),
         .node_state = node ? node->maintenance.state : MAINTENANCE_AVAILABLE,
     };
 }
@@ -61,187 +65,262 @@ static int compare_devices(const void *a, const void *b)
     return strcmp(left->ledger->key, right->ledger->key);
 }
 
-struct device_set kubelet_device_set(const struct kubelet *kubelet, const char *configuration_key,
-                                     const char *instance_key)
+struct device_set slots_device_set(const struct slots *slots, const char *configuration_key,
+                                   const char *instance_key)
 {
-    const struct device_source *source =
-        table_get(&kubelet->agent->seen_devices.sources, configuration_key);
-    struct device_set set = { 0 };
+    struct device_set set = {
+        .configuration =
+            inventory_configuration(slots->options.inventory, source_of(slots, configuration_key)),
+    };
 
-    if (source && !source->has_name_conflict)
-        set.configuration = agent_configuration_of(kubelet->agent, source);
     if (!set.configuration)
         return set;
 
     if (instance_key) {
-        struct ledger *ledger = table_get(&kubelet->ledgers, instance_key);
+        struct ledger *ledger = table_get(&slots->ledgers, instance_key);
         if (ledger)
-            add_device(kubelet, source, &set, ledger);
+            add_device(slots, &set, ledger);
         return set;
     }
 
-    struct index_bucket ledgers = index_get(&kubelet->ledgers_by_configuration, configuration_key);
+    struct index_bucket ledgers = slots_ledgers_of(slots, configuration_key);
     set.pool_name = set.configuration->object.name;
     for (size_t i = 0; i < ledgers.count; i++)
-        add_device(kubelet, source, &set, (struct ledger *)ledgers.items[i]);
+        add_device(slots, &set, (struct ledger *)ledgers.items[i]);
     ARRAY_SORT(set.devices, set.count, compare_devices);
     return set;
 }
 
-void device_set_done(struct device_set *set)
+static bool pool_id_is_bound(const struct slots *slots, const char *configuration_key,
+                             const char *pool_id)
 {
-    free(set->devices);
-}
+    struct index_bucket ledgers = slots_ledgers_of(slots, configuration_key);
 
-static void announce_change(struct kubelet *kubelet, const struct ledger *ledger)
-{
-    plugins_review(kubelet->plugins, ledger->configuration_key, ledger->key);
-    allocations_review(kubelet->allocations);
-    pool_file_note(kubelet->pool_file, ledger);
-    usage_review(kubelet->usage, ledger);
-}
-
-static void on_written(void *context, const struct kube_reply *reply)
-{
-    cleanup_free struct ledger_write *write = context;
-    struct kubelet *kubelet = write->kubelet;
-
-    ledger_finish_write(table_get(&kubelet->ledgers, write->key), kube_succeeded(reply));
-    if (kube_succeeded(reply)) {
-        agent_offer_instance(kubelet->agent, reply->body);
-        workqueue_continue(kubelet->ledger_queue, write->key);
-        return;
+    for (size_t i = 0; i < ledgers.count; i++) {
+        if (ledger_find_pool_id(ledgers.items[i], pool_id))
+            return true;
     }
-
-    if (kube_failure_is_notable(reply) && !kube_object_is_gone(reply) &&
-        log_is_news(&kubelet->logged_write_failure, reply->message))
-        log_warn("cannot record slots; retrying", "instance", write->key, "error", reply->message);
-    allocations_review(kubelet->allocations);
-    workqueue_retry(kubelet->ledger_queue, write->key);
+    return false;
 }
 
-static void send_write(struct kubelet *kubelet, const char *key, const struct instance *instance,
-                       const struct json *patch)
+/* Claims what Pods hold and the ledger lacks. */
+static void claim_held(const struct slots *slots, struct ledger *ledger)
 {
-    cleanup_free char *path =
-        resource_path(&instance_resource, instance->object.namespace, instance->object.name);
-    struct ledger_write *write = NEW(struct ledger_write);
-    struct kube_request request = {
-        .verb = KUBE_JSON_PATCH,
-        .path = path,
-        .body = patch,
-        .timeout_ms = kubelet->agent->request_timeout_ms,
-        .done = on_written,
-        .context = write,
-    };
+    const struct device_source *source = source_of(slots, ledger->configuration_key);
+    const struct holders *holders = pod_resources_holders(slots->pod_resources);
+    const struct strmap *own_ids = holders_of(holders, ledger->key);
+    const struct strmap *pool_ids = holders_of(holders, ledger->configuration_key);
 
-    *write = (struct ledger_write){ kubelet, key };
-    kube_send(kubelet->agent->client, &request);
+    /* Those ids are a namesake's. */
+    if (source && source->has_name_conflict)
+        return;
+
+    for (size_t i = 0; i < own_ids->count; i++) {
+        const char *slot = own_ids->entries[i].key;
+
+        if (slot_number(ledger->name, slot) >= 0 && !ledger_find(ledger, slot))
+            ledger_claim(ledger, slot, NULL);
+    }
+    for (size_t i = 0; i < pool_ids->count; i++) {
+        const char *pool_id = pool_ids->entries[i].key;
+        const char *slot = pool_file_slot(slots->pool_file, ledger->key, pool_id);
+
+        if (slot && !ledger_find(ledger, slot) &&
+            !pool_id_is_bound(slots, ledger->configuration_key, pool_id))
+            ledger_claim(ledger, slot, pool_id);
+    }
 }
 
-static struct ledger *open_ledger(struct kubelet *kubelet, const struct instance *instance)
+static void judge_claims(struct slots *slots, const struct holders *holders, struct ledger *ledger)
 {
-    struct ledger *ledger = ledger_new(kubelet->agent->settings->node_name, instance->object.key,
-                                       instance->configuration_key);
+    int64_t now_ms = clock_steady_ms();
 
-    table_put(&kubelet->ledgers, ledger->key, ledger);
-    index_add(&kubelet->ledgers_by_configuration, ledger->configuration_key, ledger);
+    claim_held(slots, ledger);
+    int64_t next_ms = holders_judge(holders, ledger, now_ms);
+    bool needs_write = ledger->has_new_claim;
+
+    for (size_t i = 0; i < ledger->claim_count; i++)
+        needs_write |= ledger->claims[i].is_spent;
+    if (needs_write)
+        slots_record(slots, ledger);
+    if (ledger->claim_count > 0)
+        pod_resources_ask_within(slots->pod_resources, next_ms - now_ms);
+}
+
+static void on_listed(void *context)
+{
+    struct slots *slots = context;
+
+    /* A kubelet that has restarted during an outage knows of no Pods, though they run. And the
+     * slots in our name may be those of another machine that has our name. */
+    bool is_trusted = !slots_problem(slots) && !kube_client_outage(slots->options.client) &&
+                      !lease_clash(slots->options.lease);
+
+    TABLE_FOREACH(entry, &slots->ledgers)
+        judge_claims(slots, is_trusted ? pod_resources_holders(slots->pod_resources) : NULL,
+                     table_value(entry));
+
+    if (log_is_news(&slots->told_problem, slots_problem(slots)))
+        lease_record_changed(slots->options.lease);
+    for (size_t i = 0; i < slots->listener_count; i++) {
+        if (slots->listeners[i].ready)
+            slots->listeners[i].ready(slots->listeners[i].context);
+    }
+}
+
+static void announce(const struct slots *slots, const struct ledger *ledger)
+{
+    for (size_t i = 0; i < slots->listener_count; i++)
+        slots->listeners[i].changed(slots->listeners[i].context, ledger);
+}
+
+static void on_written(void *context, const struct write_result *result)
+{
+    const struct slots *slots = context;
+    struct ledger *ledger = table_get(&slots->ledgers, result->key);
+
+    ledger_finish_write(ledger, result->outcome == WRITE_SUCCEEDED);
+    if (result->outcome == WRITE_INTERRUPTED)
+        announce(slots, ledger);
+    writer_end_run(result);
+}
+
+static struct ledger *open_ledger(struct slots *slots, const struct instance *instance)
+{
+    struct ledger *ledger = ledger_new(inventory_node_name(slots->options.inventory),
+                                       instance->object.key, instance->configuration_key);
+
+    table_put(&slots->ledgers, ledger->key, ledger);
+    index_add(&slots->ledgers_by_configuration, ledger->configuration_key, ledger);
     return ledger;
 }
 
-static void close_ledger(struct kubelet *kubelet, struct ledger *ledger)
+static void close_ledger(struct slots *slots, struct ledger *ledger)
 {
-    table_remove(&kubelet->ledgers, ledger->key);
-    index_remove(&kubelet->ledgers_by_configuration, ledger->configuration_key, ledger);
+    table_remove(&slots->ledgers, ledger->key);
+    index_remove(&slots->ledgers_by_configuration, ledger->configuration_key, ledger);
     ledger_free(ledger);
 }
 
 static void work_on_ledger(void *context, const char *key)
 {
-    struct kubelet *kubelet = context;
-    const struct instance *instance = instance_of(kubelet, key);
-    struct ledger *ledger = table_get(&kubelet->ledgers, key);
+    struct slots *slots = context;
+    struct inventory_entry entry = inventory_get(slots->options.inventory, key);
+    struct ledger *ledger = table_get(&slots->ledgers, key);
 
-    if (!ledger && instance)
-        ledger = open_ledger(kubelet, instance);
+    if (!ledger && entry.instance)
+        ledger = open_ledger(slots, entry.instance);
     if (!ledger) {
-        workqueue_done(kubelet->ledger_queue, key);
+        workqueue_done(slots->queue, key);
         return;
     }
 
-    ledger_adopt(ledger, instance);
-    usage_claim_listed(kubelet->usage, ledger);
+    ledger_adopt(ledger, entry.instance);
+    claim_held(slots, ledger);
     ledger->has_new_claim = false;
-    announce_change(kubelet, ledger);
+    pool_file_note(slots->pool_file, ledger);
+    announce(slots, ledger);
+    if (ledger->claim_count > 0)
+        pod_resources_ask_within(slots->pod_resources, NEVER_MS);
 
     /* The controller may take us for dead, and would free again whatever we record. */
-    if (ledger->claim_count > 0 && !lease_is_fresh(kubelet->agent->lease)) {
-        kubelet->agent->awaits_lease = true;
-        workqueue_retry(kubelet->ledger_queue, key);
+    if (ledger->claim_count > 0 && !lease_is_fresh(slots->options.lease)) {
+        workqueue_retry(slots->queue, key);
         return;
     }
 
     /* Should an API server ever refuse our test for a missing key, every other try gets through. */
-    bool by_version = workqueue_failures(kubelet->ledger_queue, key) % 2 == 1;
-    cleanup_json struct json *patch = ledger_prepare_write(ledger, instance, by_version);
-    if (patch && instance) {
-        send_write(kubelet, key, instance, patch);
+    bool by_version = workqueue_failures(slots->queue, key) % 2 == 1;
+    cleanup_json struct json *patch = ledger_prepare_write(ledger, entry.instance, by_version);
+    if (patch && entry.instance) {
+        struct write write = {
+            .key = key,
+            .target = TARGET,
+            .verb = KUBE_JSON_PATCH,
+            .resource = &instance_resource,
+            .object = &entry.instance->object,
+            .body = patch,
+            .cache = slots->options.instances,
+            .done = on_written,
+            .context = slots,
+        };
+
+        writer_send(slots->writer, &write);
         return;
     }
 
-    if (!instance && ledger->claim_count == 0 &&
-        !table_get(&kubelet->agent->seen_devices.by_key, key))
-        close_ledger(kubelet, ledger);
-    workqueue_done(kubelet->ledger_queue, key);
+    if (!entry.instance && !entry.seen && ledger->claim_count == 0)
+        close_ledger(slots, ledger);
+    workqueue_done(slots->queue, key);
 }
 
-void kubelet_review(struct kubelet *kubelet, const char *instance_key)
+static void on_changed(void *context, const char *key, bool is_news)
 {
-    workqueue_add(kubelet->ledger_queue, instance_key);
+    const struct slots *slots = context;
+
+    workqueue_add(slots->queue, key);
 }
 
-void kubelet_set_paused(struct kubelet *kubelet, bool paused)
+void slots_record(struct slots *slots, struct ledger *ledger)
 {
-    workqueue_set_paused(kubelet->ledger_queue, paused);
+    /* A Pod waits for a new claim, so that one waits for no earlier refusal. */
+    if (ledger->has_new_claim)
+        writer_forget(slots->writer, ledger->key, NULL);
+    ledger->has_new_claim = false;
+    pool_file_note(slots->pool_file, ledger);
+    workqueue_add(slots->queue, ledger->key);
 }
 
-void kubelet_describe(const struct kubelet *kubelet, struct discovery_report *report)
+const struct ledger *slots_ledger(const struct slots *slots, const char *instance_key)
 {
-    plugins_describe(kubelet->plugins, report);
-    if (plugins_have_kubelet(kubelet->plugins) && usage_problem(kubelet->usage))
-        strlist_add(&report->notes, usage_problem(kubelet->usage));
+    return table_get(&slots->ledgers, instance_key);
 }
 
-/* A kubelet with another --root-dir, as in k0s, keeps its device plugins in the usual place. */
-static char *find_plugin_directory(const char *root)
+struct index_bucket slots_ledgers_of(const struct slots *slots, const char *configuration_key)
 {
-    cleanup_free char *own = xasprintf("%s/device-plugins", root);
-    cleanup_free char *pod_resources = xasprintf("%s/pod-resources", root);
-
-    if (!file_exists(own) && file_exists(pod_resources) && file_exists(USUAL_PLUGIN_DIRECTORY))
-        return xstrdup(USUAL_PLUGIN_DIRECTORY);
-    return STEAL(own);
+    return index_get(&slots->ledgers_by_configuration, configuration_key);
 }
 
-struct kubelet *kubelet_new(struct agent *agent)
+const char *slots_refusal(const struct slots *slots, const struct ledger *ledger)
 {
-    struct kubelet *kubelet = NEW(struct kubelet);
+    return write_history_get(writer_history(slots->writer, ledger->key), TARGET)->refusal;
+}
+
+const char *slots_problem(const struct slots *slots)
+{
+    return pod_resources_problem(slots->pod_resources);
+}
+
+void slots_set_paused(struct slots *slots, bool paused)
+{
+    workqueue_set_paused(slots->queue, paused);
+}
+
+void slots_listen(struct slots *slots, const struct slots_listener *listener)
+{
+    *ARRAY_APPEND(slots->listeners, slots->listener_count) = *listener;
+}
+
+struct slots *slots_new(const struct slots_options *options)
+{
+    struct slots *slots = NEW(struct slots);
     struct workqueue_options queue = {
         .name = "slots",
         .concurrency = CONCURRENT_WRITES,
-        .max_backoff_ms = agent->settings->lease_ms / 4,
+        .max_backoff_ms = options->max_backoff_ms,
         .work = work_on_ledger,
-        .context = kubelet,
+        .context = slots,
     };
 
-    kubelet->agent = agent;
-    kubelet->plugin_directory = find_plugin_directory(agent->settings->kubelet_directory);
-    kubelet->ledger_queue = workqueue_new(agent->loop, &queue);
-    kubelet->pool_file = pool_file_new(kubelet);
-    kubelet->usage = usage_new(kubelet);
-    kubelet->allocations = allocations_new(kubelet);
-    kubelet->plugins = plugins_new(kubelet);
-    return kubelet;
+    slots->options = *options;
+    slots->queue = workqueue_new(dialer_loop(options->dialer), &queue);
+    slots->writer = writer_new(
+        &(struct writer_options){ options->client, slots->queue, options->request_timeout_ms });
+    slots->pool_file = pool_file_new(options->state_directory);
+    slots->pod_resources =
+        pod_resources_new(options->dialer, options->kubelet_directory, on_listed, slots);
+    inventory_listen(options->inventory, on_changed, slots);
+    return slots;
 }
 
 static void free_ledger(void *ledger)
@@ -249,19 +328,15 @@ static void free_ledger(void *ledger)
     ledger_free(ledger);
 }
 
-void kubelet_free(struct kubelet *kubelet)
+void slots_free(struct slots *slots)
 {
-    if (!kubelet)
-        return;
-
-    plugins_free(kubelet->plugins);
-    allocations_free(kubelet->allocations);
-    usage_free(kubelet->usage);
-    pool_file_free(kubelet->pool_file);
-    workqueue_free(kubelet->ledger_queue);
-    index_done(&kubelet->ledgers_by_configuration);
-    table_done(&kubelet->ledgers, free_ledger);
-    free(kubelet->logged_write_failure);
-    free(kubelet->plugin_directory);
-    free(kubelet);
+    pod_resources_free(slots->pod_resources);
+    pool_file_free(slots->pool_file);
+    writer_free(slots->writer);
+    workqueue_free(slots->queue);
+    index_done(&slots->ledgers_by_configuration);
+    table_done(&slots->ledgers, free_ledger);
+    free(slots->told_problem);
+    free(slots->listeners);
+    free(slots);
 }

@@ -1,44 +1,59 @@
-/* The agent as a device plugin: the state that this folder's files share. */
+/* Keeps this node's ledgers, one per Instance, in step with deviceUsage and with the Pods that hold
+ * their slots. It does not know who asks for a slot; see allocations.h for that. */
 #pragma once
 
-#include "agent/agent.h"
+#include "agent/heartbeat/lease.h"
+#include "agent/inventory/inventory.h"
 #include "agent/slots/device_set.h"
 #include "common/base/index.h"
-#include "common/model/agent_lease.h"
+#include "common/net/dialer.h"
 
-struct kubelet {
-    struct agent *agent;
-    char *plugin_directory;
+struct slots;
 
-    /* One for each Instance that this node is a member of, or holds a slot in. */
-    struct table ledgers;
-    struct index ledgers_by_configuration;
-    struct workqueue *ledger_queue;
-    char *logged_write_failure;
-
-    struct plugins *plugins;
-    struct allocations *allocations;
-    struct usage *usage;
-    struct pool_file *pool_file;
+/* What it points to is borrowed. */
+struct slots_options {
+    struct inventory *inventory;
+    struct lease *lease;
+    struct kube_client *client;
+    struct cache *instances;
+    struct dialer *dialer;
+    const char *kubelet_directory;
+    const char *state_directory;
+    int64_t request_timeout_ms;
+    int64_t max_backoff_ms;
 };
 
-struct kubelet *kubelet_new(struct agent *agent);
-void kubelet_free(struct kubelet *kubelet);
+struct slots_listener {
+    /* The ledger or its device has changed, or a write of it has failed. */
+    void (*changed)(void *context, const struct ledger *ledger);
 
-void kubelet_set_paused(struct kubelet *kubelet, bool paused);
+    /* The slots that Pods already use are claimed, so others may be given out. May be NULL. */
+    void (*ready)(void *context);
+    void *context;
+};
 
-/* The Instance, or what this node sees under its key, has changed. */
-void kubelet_review(struct kubelet *kubelet, const char *instance_key);
+/* It starts paused. */
+struct slots *slots_new(const struct slots_options *options);
+void slots_free(struct slots *slots);
 
-/* Adds what keeps the Configuration's devices from Pods. */
-void kubelet_describe(const struct kubelet *kubelet, struct discovery_report *report);
+void slots_set_paused(struct slots *slots, bool paused);
+void slots_listen(struct slots *slots, const struct slots_listener *listener);
 
 /* The devices behind the resource of an Instance or, if instance_key is NULL, of a Configuration.
  * It is empty unless that Configuration's devices may be given out here. Valid until the loop runs.
  */
-struct device_set kubelet_device_set(const struct kubelet *kubelet, const char *configuration_key,
-                                     const char *instance_key);
+struct device_set slots_device_set(const struct slots *slots, const char *configuration_key,
+                                   const char *instance_key);
 
-#define cleanup_device_set CLEANUP(device_set_done)
+/* The caller has added or spent claims. They are recorded soon. */
+void slots_record(struct slots *slots, struct ledger *ledger);
 
-void device_set_done(struct device_set *set);
+/* NULL if this node has nothing to do with the Instance. */
+const struct ledger *slots_ledger(const struct slots *slots, const char *instance_key);
+struct index_bucket slots_ledgers_of(const struct slots *slots, const char *configuration_key);
+
+/* Why the ledger's last write was refused, or NULL. */
+const char *slots_refusal(const struct slots *slots, const struct ledger *ledger);
+
+/* Why no slot can be freed; NULL if they can. */
+const char *slots_problem(const struct slots *slots);

@@ -1,4 +1,4 @@
-#include "agent/slots/device_set.h"
+#include "agent/deviceplugin/advertised_devices.h"
 #include "common/model/slots.h"
 #include "tests/unit/support/testing.h"
 
@@ -96,8 +96,8 @@ static void test_preference(void **state)
         cleanup_strlist struct strlist chosen = { 0 };
 
         strlist_split(&available, "cam-1 cam-0 cam-2", ' ');
-        offers_prefer(&(struct device_set){ .devices = &device, .count = 1 }, &available, 9,
-                      &chosen);
+        advertised_prefer(&(struct device_set){ .devices = &device, .count = 1 }, &available, 9,
+                          &chosen);
         cleanup_free char *order = strlist_join(&chosen, " ");
         expect_text(row->usage, order, row->order);
     }

@@ -1,4 +1,4 @@
-#include "agent/discovery/handler.h"
+#include "agent/discovery/built_in.h"
 
 #include "agent/discovery/debug_echo.h"
 #include "agent/discovery/external/registry.h"
@@ -7,7 +7,6 @@
 #include "agent/discovery/static.h"
 #include "agent/discovery/udev/handler.h"
 #include "common/base/text.h"
-#include "common/http/transport.h"
 
 static const struct handler *const built_in[] = {
     &debug_echo_handler, &onvif_handler, &opcua_handler, &static_handler, &udev_handler,
@@ -56,23 +55,4 @@ const struct handler *handler_find(const char *name, const struct discovery_tool
         error_set(err, "%s, and external ones cannot register (%s)", err->message,
                   tools->registry->problem);
     return NULL;
-}
-
-void discovery_tools_init(struct discovery_tools *tools, struct event_base *loop,
-                          const struct discovery_settings *settings)
-{
-    *tools = (struct discovery_tools){
-        .loop = loop,
-        .settings = settings,
-        .dialer = dialer_new(loop),
-        .http = http_transport_new(loop),
-        .registry = registry_new(settings->handlers_directory),
-    };
-}
-
-void discovery_tools_done(struct discovery_tools *tools)
-{
-    registry_free(tools->registry);
-    http_transport_free(tools->http);
-    dialer_free(tools->dialer);
 }

@@ -1,0 +1,61 @@
+#include "agent/slots/holders.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "common/base/text.h"
+#include "common/model/names.h"
+
+static void ids_free(void *ids)
+{
+    strmap_done(ids);
+    free(ids);
+}
+
+void holders_done(struct holders *holders)
+{
+    table_done(&holders->by_resource, ids_free);
+}
+
+void holders_add(struct holders *holders, const char *resource, const char *id, const char *pod)
+{
+    struct strmap *ids = table_get(&holders->by_resource, resource);
+
+    if (!ids) {
+        ids = NEW(struct strmap);
+        table_put(&holders->by_resource, resource, ids);
+    }
+    strmap_set(ids, id, pod);
+}
+
+const struct strmap *holders_of(const struct holders *holders, const char *key)
+{
+    static const struct strmap none;
+    cleanup_free char *resource = name_of_resource(basename(key));
+    const struct strmap *ids = table_get(&holders->by_resource, resource);
+
+    return ids ? ids : &none;
+}
+
+int64_t holders_judge(const struct holders *holders, struct ledger *ledger, int64_t now_ms)
+{
+    int64_t next_ms = NEVER_MS;
+
+    for (size_t i = 0; i < ledger->claim_count; i++) {
+        struct claim *claim = &ledger->claims[i];
+
+        if (!holders) {
+            claim->unlisted_ms = 0;
+            continue;
+        }
+
+        const char *key = claim->pool_id ? ledger->configuration_key : ledger->key;
+        text_replace(&claim->pod,
+                     strmap_get(holders_of(holders, key), text_or(claim->pool_id, claim->slot)));
+
+        int64_t spent_at_ms = claim_note_listing(claim, claim->pod != NULL, now_ms);
+        next_ms = MIN(next_ms, spent_at_ms);
+    }
+    return next_ms;
+}
