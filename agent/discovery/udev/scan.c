@@ -17,6 +17,7 @@
 struct match {
     char *devnode; /* NULL if it has none */
     char *link;    /* NULL unless a SYMLINK term chose it */
+    char *port_link;
     size_t device_index;
 };
 
@@ -26,6 +27,7 @@ static void match_free(void *value)
 
     free(match->devnode);
     free(match->link);
+    free(match->port_link);
     free(match);
 }
 
@@ -39,6 +41,25 @@ static struct udev_device *nearest_with_node(struct udev_device *device)
     return device;
 }
 
+/* udevd's link that names the device by where it is plugged in, as its Instance does; or NULL. */
+static const char *find_port_link(struct udev_device *device)
+{
+    struct udev_list_entry *entry = NULL;
+
+    udev_list_entry_foreach(entry, udev_device_get_devlinks_list_entry(device)) {
+        const char *link = udev_list_entry_get_name(entry);
+
+        if (!strstr(link, "/by-path/"))
+            continue;
+
+        /* Several devices may claim one link. */
+        cleanup_free char *target = realpath(link, NULL);
+        if (target && text_equal(target, udev_device_get_devnode(device)))
+            return link;
+    }
+    return NULL;
+}
+
 static void add_match(struct table *matches, const struct udev_rule *rule,
                       struct udev_device *device)
 {
@@ -48,6 +69,7 @@ static void add_match(struct table *matches, const struct udev_rule *rule,
     if (!match) {
         match = NEW(struct match);
         match->devnode = xstrdup_or_null(udev_device_get_devnode(usable));
+        match->port_link = xstrdup_or_null(find_port_link(usable));
         table_put(matches, udev_device_get_devpath(usable), match);
     }
     if (!match->link && match->devnode)
@@ -238,7 +260,7 @@ static void add_node(struct device *device, const struct udev_query *query,
 
     strmap_set(&device->properties, property, container_path);
     device_add_node(device, match->devnode, container_path, query->permissions)->host_link =
-        xstrdup_or_null(match->link);
+        xstrdup_or_null(text_or(match->link, match->port_link));
 }
 
 static void make_devices(const struct udev_query *query, const struct table *matches,
