@@ -39,6 +39,7 @@ struct target {
 struct run {
     const struct handler_host *host;
     struct table targets; /* by id */
+    size_t path_count;
     struct poller *poller;
 };
 
@@ -184,9 +185,18 @@ static bool is_known(const struct target *target)
            host->is_known(host, target->id, is_shared(target));
 }
 
+/* A path costs a watch even while there is no device behind it. */
+static bool has_too_many_paths(const struct run *run)
+{
+    return run->path_count > MAX_DEVICES;
+}
+
 static void begin_round(void *context)
 {
     const struct run *run = context;
+
+    if (has_too_many_paths(run))
+        return;
 
     TABLE_FOREACH(entry, &run->targets) {
         const struct target *target = table_value(entry);
@@ -211,6 +221,9 @@ static void add_device(const struct target *target, struct device_list *devices)
 static void collect(void *context, struct finding *finding)
 {
     const struct run *run = context;
+
+    if (has_too_many_paths(run))
+        finding->failure = "it lists more paths than the limit of 5000 devices per node";
 
     TABLE_FOREACH(entry, &run->targets) {
         const struct target *target = table_value(entry);
@@ -279,6 +292,7 @@ static int read_target(const struct json *item, struct run *run, struct strlist 
     target->run = run;
     target->id = xstrdup(id);
     table_put(&run->targets, id, target);
+    run->path_count += path ? 1 : 0;
     details_note_unknown_keys(item, keys, notes);
 
     if (details_text_map(item, "properties", &target->properties, err) < 0)

@@ -54,7 +54,7 @@ def wait_all_ready(lab, count, of="cam"):
 def start_fleet(lab, entries):
     lab.controller()
     lab.kubelet()
-    agent = lab.agent("a", *QUICK)
+    agent = lab.agent("a", *QUICK, "--lease-duration=4s")
     service = {"ports": [{"port": 80}]}
     lab.configure(
         handler=static(*entries),
