@@ -2,6 +2,7 @@
 
 #include "agent/discovery/opcua/url.h"
 #include "common/net/metadata.h"
+#include "common/net/name_files.h"
 #include "tests/unit/support/testing.h"
 
 /* Addresses are only parsed here, never contacted. */
@@ -55,9 +56,32 @@ static void test_opcua_urls(void **state)
     }
 }
 
+static void test_names_to_search(void **state)
+{
+    static const struct {
+        const char *conf, *name, *candidates;
+    } rows[] = {
+        { "search lab.svc svc\noptions ndots:5\n", "plc.lab",
+          "plc.lab.lab.svc plc.lab.svc plc.lab" },
+        { "search site\r\n", "plc.lab", "plc.lab plc.lab.site" },
+        { "# nothing\n", "plc", "plc.example plc" },
+    };
+
+    FOR_EACH_ROW(row, rows) {
+        CLEANUP(resolv_conf_done) struct resolv_conf conf = { 0 };
+        cleanup_strlist struct strlist names = { 0 };
+
+        resolv_conf_parse(row->conf, "edge.example", &conf);
+        resolv_conf_candidates(&conf, row->name, &names);
+        cleanup_free char *joined = strlist_join(&names, " ");
+        expect_text(row->conf, joined, row->candidates);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_names_to_search),
         cmocka_unit_test(test_cloud_metadata_addresses),
         cmocka_unit_test(test_opcua_urls),
     };

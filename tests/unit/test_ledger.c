@@ -1,4 +1,6 @@
 #include "agent/deviceplugin/advertised_devices.h"
+#include "agent/slots/container_edits.h"
+#include "agent/slots/holders.h"
 #include "common/model/slots.h"
 #include "tests/unit/support/testing.h"
 
@@ -103,6 +105,97 @@ static void test_preference(void **state)
     }
 }
 
+static void test_holders_decide_when_a_claim_is_spent(void **state)
+{
+    static const struct {
+        const char *name, *resource, *id, *pool_id, *pod;
+        int64_t spent_at_ms;
+    } rows[] = {
+        { "held", "akri.sh/cam", "cam-0", NULL, "lab/viewer", NEVER_MS },
+        { "held through the pool", "akri.sh/cams", "cams-3", "cams-3", "lab/viewer", NEVER_MS },
+        { "another slot is held", "akri.sh/cam", "cam-1", NULL, NULL, 21000 },
+    };
+
+    FOR_EACH_ROW(row, rows) {
+        CLEANUP(fixture_done) struct fixture fixture;
+        CLEANUP(holders_done) struct holders holders = { 0 };
+        fixture_init(&fixture, "a", "{}");
+        const struct claim *claim = ledger_claim(fixture.ledger, "cam-0", row->pool_id);
+
+        holders_add(&holders, row->resource, row->id, "lab/viewer");
+        expect_number(row->name, holders_judge(&holders, fixture.ledger, 1000), row->spent_at_ms);
+        expect_text(row->name, claim->pod, row->pod);
+        expect_number(row->name, holders_judge(NULL, fixture.ledger, 99000), NEVER_MS);
+        assert_false(claim->is_spent);
+    }
+}
+
+static void test_what_stands_in_the_way_of_a_slot(void **state)
+{
+    static const struct {
+        const char *usage;
+        char *id;
+        enum probe_state probe;
+        enum maintenance_state node_state;
+        const char *refusal;
+    } rows[] = {
+        { "{}", "cam-0", PROBE_UNKNOWN, MAINTENANCE_AVAILABLE, NULL },
+        { "{}", "cam-1", PROBE_SUCCEEDED, MAINTENANCE_AVAILABLE, "not one of the 1 slots" },
+        { "{cam-0: b}", "cam-0", PROBE_SUCCEEDED, MAINTENANCE_AVAILABLE, "held by node b" },
+        { "{}", "cam-0", PROBE_FAILED, MAINTENANCE_AVAILABLE, "probe port of Instance lab/cam" },
+        { "{}", "cam-0", PROBE_SUCCEEDED, MAINTENANCE_CORDONED, "node a is" },
+        { "{cam-0: a}", "cam-0", PROBE_SUCCEEDED, MAINTENANCE_CORDONED, NULL },
+    };
+
+    FOR_EACH_ROW(row, rows) {
+        CLEANUP(fixture_done) struct fixture fixture;
+        fixture_init(&fixture, "a", row->usage);
+        struct probe_row probe = { .name = "port", .state = row->probe };
+        struct seen_device seen = { .probes = { &probe, 1 } };
+        struct device_slots device = { fixture.ledger, fixture.instance, &seen, 1,
+                                       row->node_state };
+        char *ids[] = { row->id };
+        cleanup_strlist struct strlist fresh = { 0 };
+        cleanup_error struct error err = { 0 };
+
+        device_set_claim(&(struct device_set){ .devices = &device, .count = 1 },
+                         &(struct strlist){ ids, 1 }, &fresh, &err);
+        if (row->refusal)
+            expect_part(row->usage, err.message, row->refusal);
+        else
+            expect_text(row->usage, err.message, NULL);
+    }
+}
+
+static void test_a_container_gets_the_link_where_there_is_one(void **state)
+{
+    static const struct {
+        char *link;
+        const char *host_path;
+    } rows[] = { { NULL, "/dev/ttyUSB0" }, { "/dev/serial/by-id/x", "/dev/serial/by-id/x" } };
+
+    FOR_EACH_ROW(row, rows) {
+        CLEANUP(fixture_done) struct fixture fixture;
+        fixture_init(&fixture, "a", "{cam-0: a, cam-1: a}");
+        struct device_node node = { "/dev/ttyUSB0", "/dev/stick", "rw", row->link };
+        struct strmap_entry property = { "KEY", "value" };
+        struct seen_device seen = {
+            .device = { .properties = { &property, 1 }, .nodes = &node, .node_count = 1 },
+            .hash = "f1eaad",
+        };
+        struct device_slots device = { fixture.ledger, fixture.instance, &seen, 2 };
+        char *ids[] = { "cam-0", "cam-1" };
+        CLEANUP(device_done) struct device edits = { 0 };
+
+        container_edits(
+            &(struct device_set){ NULL, &(struct configuration){ .capacity = 2 }, &device, 1 },
+            &(struct strlist){ ids, 2 }, &edits);
+        assert_int_equal(edits.node_count, 1);
+        expect_text("host path", edits.nodes[0].host_path, row->host_path);
+        expect_text("variable", strmap_get(&edits.properties, "KEY_F1EAAD"), "value");
+    }
+}
+
 static void test_slot_numbers(void **state)
 {
     expect_number("plain", slot_number("cam-1", "cam-1-12"), 12);
@@ -118,6 +211,9 @@ int main(void)
         cmocka_unit_test(test_slot_that_is_being_freed_cannot_be_relied_on),
         cmocka_unit_test(test_twenty_unbroken_seconds_spend_a_claim),
         cmocka_unit_test(test_preference),
+        cmocka_unit_test(test_holders_decide_when_a_claim_is_spent),
+        cmocka_unit_test(test_what_stands_in_the_way_of_a_slot),
+        cmocka_unit_test(test_a_container_gets_the_link_where_there_is_one),
         cmocka_unit_test(test_slot_numbers),
     };
 

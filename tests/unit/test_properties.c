@@ -1,4 +1,4 @@
-#include "agent/discovery/properties.h"
+#include "agent/configurations/property_sources.h"
 #include "tests/unit/support/testing.h"
 
 static struct property secret(char *value)
@@ -30,10 +30,49 @@ static void test_quotes_of_secrets_are_hidden(void **state)
     }
 }
 
+static int look_up(void *secret, struct reference reference, const struct json **ret,
+                   struct error *err)
+{
+    *ret = text_equal(reference.name, "login") ? secret : NULL;
+    return 0;
+}
+
+static void test_references(void **state)
+{
+    static const struct {
+        const char *selector, *value, *error;
+    } rows[] = {
+        { "name: login, key: user", "admin", NULL },
+        { "name: login, key: none, optional: true", NULL, NULL },
+        { "name: login, key: none", NULL, "Secret lab/login has no key none" },
+        { "name: none, key: user", NULL, "Secret lab/none does not exist" },
+        { "name: login, key: user, namespace: other", NULL, "--secret-namespaces" },
+    };
+
+    FOR_EACH_ROW(row, rows) {
+        cleanup_json struct json *stored = yaml("{data: {user: YWRtaW4=}}");
+        cleanup_json struct json *written =
+            yaml("[{name: user, valueFrom: {secretKeyRef: {%s}}}]", row->selector);
+        struct configuration configuration = { .object.namespace = "lab",
+                                               .discovery_properties = written };
+        cleanup_properties struct properties properties = { 0 };
+        cleanup_error struct error err = { 0 };
+
+        properties_resolve(&configuration, &(struct strlist){ 0 }, look_up, stored, &properties,
+                           &err);
+        expect_text(row->selector, properties_text(&properties, "user"), row->value);
+        if (row->error)
+            expect_part(row->selector, err.message, row->error);
+        else
+            expect_text(row->selector, err.message, NULL);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_quotes_of_secrets_are_hidden),
+        cmocka_unit_test(test_references),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
