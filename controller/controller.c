@@ -8,10 +8,10 @@
 #include "common/kube/leader.h"
 #include "common/model/configuration.h"
 #include "common/model/names.h"
-#include "controller/agents.h"
-#include "controller/annotations.h"
+#include "controller/annotation_warnings.h"
+#include "controller/liveness/agent_monitor.h"
 #include "controller/reconcile.h"
-#include "controller/watches.h"
+#include "controller/runtime/informers.h"
 
 #define CONCURRENT_INSTANCES 16
 #define CONCURRENT_CONFIGURATIONS 4

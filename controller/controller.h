@@ -6,8 +6,8 @@
 #include "common/kube/informer.h"
 #include "common/kube/writer.h"
 #include "common/serve/daemon.h"
-#include "controller/policy/snapshot.h"
-#include "controller/policy/verdicts.h"
+#include "controller/membership/snapshot.h"
+#include "controller/status/condition_builder.h"
 
 #define CONTROLLER_NAME "vigla-controller"
 

@@ -1,7 +1,7 @@
 #include "common/base/clock.h"
 #include "common/serve/daemon.h"
-#include "controller/census.h"
 #include "controller/controller.h"
+#include "controller/metrics.h"
 
 int main(int argc, char **argv)
 {

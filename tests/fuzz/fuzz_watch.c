@@ -7,7 +7,7 @@
 #include "common/base/text.h"
 #include "common/json/reader.h"
 #include "common/kube/cache.h"
-#include "controller/policy/instance_plan.h"
+#include "controller/instance/instance_plan.h"
 #include "tests/fuzz/fuzz.h"
 
 #define CHUNK_BYTES 16384

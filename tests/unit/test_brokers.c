@@ -1,5 +1,5 @@
 #include "common/json/writer.h"
-#include "controller/policy/manifests.h"
+#include "controller/brokers/manifests.h"
 #include "tests/unit/support/testing.h"
 #include "tests/unit/support/world.h"
 

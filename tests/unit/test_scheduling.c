@@ -1,4 +1,4 @@
-#include "controller/policy/scheduling.h"
+#include "controller/brokers/scheduling.h"
 #include "tests/unit/support/testing.h"
 
 static struct object *parse_node(const char *taints)

@@ -2,7 +2,7 @@
  * It has the nodes a, b, c and d, each Ready and with a live agent, and a grace period of 60 s. */
 #pragma once
 
-#include "controller/policy/instance_plan.h"
+#include "controller/instance/instance_plan.h"
 
 #define WORLD_NODES 4
 #define WORLD_START "2030-01-01T00:00:00Z"

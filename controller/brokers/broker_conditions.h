@@ -1,0 +1,13 @@
+/* BrokerScheduled and BrokerReady. */
+#pragma once
+
+#include "controller/brokers/broker_plan.h"
+#include "controller/membership/snapshot.h"
+#include "controller/status/condition_builder.h"
+
+void broker_scheduled_add_condition(const struct verdicts *verdicts,
+                                    const struct instance_snapshot *snapshot,
+                                    const struct broker_plan *plan);
+void broker_ready_add_condition(const struct verdicts *verdicts,
+                                const struct instance_snapshot *snapshot,
+                                const struct broker_plan *plan);

@@ -1,0 +1,254 @@
+#include "controller/brokers/broker_plan.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/text.h"
+#include "common/kube/patch.h"
+#include "common/model/names.h"
+
+void broker_action_done(struct broker_action *action)
+{
+    free(action->name);
+    free(action->node);
+    free(action->why);
+    json_free(action->body);
+    *action = (struct broker_action){ 0 };
+}
+
+void broker_plan_done(struct broker_plan *plan)
+{
+    broker_action_done(&plan->action);
+    strlist_done(&plan->missing);
+    strlist_done(&plan->refusals);
+    strlist_done(&plan->waiting);
+    strlist_done(&plan->blocked);
+    strlist_done(&plan->unwatched);
+    free(plan->unplaceable_cause);
+    free(plan->roll_remark);
+}
+
+char *broker_write_target(enum broker_verb verb, enum broker_kind kind, const char *name)
+{
+    static const char *const phrases[] = {
+        [BROKER_CREATE] = "create",
+        [BROKER_DELETE] = "delete",
+        [BROKER_UPDATE] = "update",
+        [BROKER_ADOPT] = "set Vigla's labels and annotations on",
+    };
+
+    return xasprintf("%s %s %s", phrases[verb], broker_resources[kind].kind, name);
+}
+
+static const struct write_record *last_try(const struct broker_plan *plan, enum broker_verb verb,
+                                           enum broker_kind kind, const char *name)
+{
+    cleanup_free char *target = broker_write_target(verb, kind, name);
+
+    return write_history_get(plan->attempts->writes, target);
+}
+
+/* For a write that is wanted. Notes its last refusal, and returns whether it is backing off. */
+static bool is_held(struct broker_plan *plan, enum broker_verb verb, enum broker_kind kind,
+                    const char *name)
+{
+    const struct write_record *record = last_try(plan, verb, kind, name);
+
+    if (record->refusal && (verb == BROKER_CREATE || verb == BROKER_UPDATE))
+        strlist_addf(&plan->refusals, "%s %s was refused: %s", broker_resources[kind].kind, name,
+                     record->refusal);
+    else if (record->refusal)
+        write_history_quote(plan->attempts->writes, record->target, &plan->blocked);
+
+    return !moment_reached(plan->now, record->retry_at_ms, &plan->recheck_ms);
+}
+
+bool broker_plan_sees(struct broker_plan *plan, enum broker_kind kind)
+{
+    const char *problem = plan->attempts->unwatched[kind];
+
+    if (problem)
+        strlist_addf(&plan->unwatched, "%ss are left alone, because the controller %s",
+                     broker_resources[kind].kind, problem);
+    return !problem;
+}
+
+bool broker_plan_has_leftover(const struct broker_plan *plan, const char *name)
+{
+    for (size_t i = 0; i < plan->attempts->leftover_count; i++) {
+        if (text_equal(plan->attempts->leftovers[i]->object.name, name))
+            return true;
+    }
+    return false;
+}
+
+bool broker_plan_needs(struct broker_plan *plan, enum broker_kind kind, const char *name)
+{
+    const char *kind_name = broker_resources[kind].kind;
+    const struct broker_past *past = broker_backoff_get(plan->attempts->backoff, name);
+
+    if (broker_plan_has_leftover(plan, name)) {
+        broker_plan_postpone(plan, kind, name, "an earlier one of its name to end");
+        return false;
+    }
+
+    bool may_replace = moment_reached(plan->now, past->replace_at_ms, &plan->recheck_ms);
+    bool was_refused = last_try(plan, BROKER_CREATE, kind, name)->refusal != NULL;
+
+    if (past->namesake != NAMESAKE_UNLABELLED)
+        strlist_addf(&plan->missing, "%s %s", kind_name, name);
+    else if (kind != BROKER_SERVICE)
+        plan->workloads_are_unknown = true;
+
+    if (!was_refused && may_replace)
+        strlist_addf(&plan->waiting, "%s %s is waiting to be created", kind_name, name);
+    else if (!was_refused)
+        strlist_addf(&plan->waiting,
+                     "%s %s keeps failing or being deleted, and is replaced after a back-off",
+                     kind_name, name);
+
+    return !is_held(plan, BROKER_CREATE, kind, name) && may_replace &&
+           plan->action.verb == BROKER_DO_NOTHING;
+}
+
+void broker_plan_postpone(struct broker_plan *plan, enum broker_kind kind, const char *name,
+                          const char *awaited)
+{
+    strlist_addf(&plan->missing, "%s %s", broker_resources[kind].kind, name);
+    strlist_addf(&plan->waiting, "%s %s is waiting for %s", broker_resources[kind].kind, name,
+                 awaited);
+}
+
+void broker_plan_create(struct broker_plan *plan, enum broker_kind kind, struct json *manifest,
+                        const char *node)
+{
+    plan->action = (struct broker_action){
+        .verb = BROKER_CREATE,
+        .kind = kind,
+        .name = xstrdup(json_text_at(manifest, "metadata", "name")),
+        .node = xstrdup_or_null(node),
+        .body = manifest,
+    };
+}
+
+/* Takes ownership of body. */
+static bool act_on(struct broker_plan *plan, enum broker_verb verb, const struct broker *broker,
+                   struct json *body)
+{
+    if (broker->object.terminating || is_held(plan, verb, broker->kind, broker->object.name) ||
+        plan->action.verb != BROKER_DO_NOTHING) {
+        json_free(body);
+        return false;
+    }
+
+    plan->action = (struct broker_action){
+        .verb = verb,
+        .kind = broker->kind,
+        .name = xstrdup(broker->object.name),
+        .node = xstrdup_or_null(broker->node),
+        .object = &broker->object,
+        .body = body,
+    };
+    return true;
+}
+
+bool broker_plan_delete(struct broker_plan *plan, const struct broker *broker, const char *why)
+{
+    if (!act_on(plan, BROKER_DELETE, broker, delete_options_new(&broker->object, false)))
+        return false;
+
+    plan->action.why = xstrdup(why);
+    return true;
+}
+
+bool broker_plan_delete_is_held(struct broker_plan *plan, const struct broker *broker)
+{
+    return is_held(plan, BROKER_DELETE, broker->kind, broker->object.name);
+}
+
+void broker_plan_remove_leftovers(struct broker_plan *plan)
+{
+    for (size_t i = 0; i < plan->attempts->leftover_count; i++) {
+        const struct broker *leftover = plan->attempts->leftovers[i];
+
+        /* Tied to the version: it may have been orphaned on purpose since. */
+        if (act_on(plan, BROKER_DELETE, leftover, delete_options_new(&leftover->object, true)))
+            plan->action.why = xstrdup("its owner was deleted and made anew");
+    }
+}
+
+void broker_plan_adopt(struct broker_plan *plan, const struct broker *broker, const char *spec_hash,
+                       const char *device_revision, const struct json *labels)
+{
+    const char *new_hash = broker->spec_hash ? NULL : spec_hash;
+    const char *new_revision = broker->device_revision ? NULL : device_revision;
+
+    if (!new_hash && !new_revision && !labels)
+        return;
+
+    struct json *patch = merge_patch_new(&broker->object);
+    manifest_set_annotation(patch, ANNOTATION_SPEC_HASH, new_hash);
+    manifest_set_annotation(patch, ANNOTATION_DEVICE_REVISION, new_revision);
+    if (labels)
+        json_set(json_get(patch, "metadata"), "labels", json_copy(labels));
+    act_on(plan, BROKER_ADOPT, broker, patch);
+}
+
+/* Then nothing else is wrong with the new spec. The server gives no sign of that but its words. */
+static bool only_immutable_field_refused(const char *refusal)
+{
+    bool lists_several = refusal && strstr(refusal, "is invalid: [");
+
+    return refusal && !lists_several &&
+           (strstr(refusal, "may not change once set") || strstr(refusal, "field is immutable"));
+}
+
+static void update_service(struct broker_plan *plan, const struct broker *service,
+                           const struct json *manifest, const char *spec_hash)
+{
+    const char *refusal =
+        last_try(plan, BROKER_UPDATE, BROKER_SERVICE, service->object.name)->refusal;
+
+    /* Any other change that needs a new Service may yet be refused, so it is left to the user. */
+    if (service_is_headless(manifest) && only_immutable_field_refused(refusal)) {
+        broker_plan_delete(plan, service, "it is to become headless");
+        return;
+    }
+
+    struct json *patch = patch_new(&service->object);
+    patch_add(patch, "/spec", NULL, json_copy(json_get(manifest, "spec")));
+    patch_add(patch, "/metadata/annotations", ANNOTATION_SPEC_HASH, json_new_string(spec_hash));
+    act_on(plan, BROKER_UPDATE, service, patch);
+}
+
+void broker_plan_service(struct broker_plan *plan, const struct broker *const *brokers,
+                         size_t count, struct json *manifest)
+{
+    cleanup_json struct json *wanted = manifest;
+    const char *name = json_text_at(wanted, "metadata", "name");
+    const char *spec_hash = json_text_at(wanted, "metadata", "annotations", ANNOTATION_SPEC_HASH);
+    const struct broker *existing = NULL;
+
+    if (wanted && !broker_plan_sees(plan, BROKER_SERVICE))
+        return;
+
+    for (size_t i = 0; i < count; i++) {
+        if (brokers[i]->kind != BROKER_SERVICE)
+            continue;
+        if (text_equal(brokers[i]->object.name, name))
+            existing = brokers[i];
+        else
+            broker_plan_delete(plan, brokers[i], "it is no longer wanted");
+    }
+
+    if (!wanted)
+        return;
+    if (existing && broker_note_differs(existing->spec_hash, spec_hash))
+        update_service(plan, existing, wanted, spec_hash);
+    else if (existing && existing->spec_hash && existing->headless && !service_is_headless(wanted))
+        broker_plan_delete(plan, existing, "it is to be headless no more");
+    else if (existing)
+        broker_plan_adopt(plan, existing, spec_hash, NULL, NULL);
+    else if (broker_plan_needs(plan, BROKER_SERVICE, name))
+        broker_plan_create(plan, BROKER_SERVICE, STEAL(wanted), NULL);
+}

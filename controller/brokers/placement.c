@@ -1,0 +1,239 @@
+#include "controller/brokers/placement.h"
+
+#include <string.h>
+
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "controller/brokers/manifests.h"
+#include "controller/brokers/scheduling.h"
+#include "controller/status/message.h"
+
+#define MAX_PERIODS_AWAITED 5
+#define DRY_RUN_INTERVAL_MS MINUTE_MS
+
+static bool knows_admission(const struct instance_snapshot *snapshot)
+{
+    return snapshot->admission.generation == snapshot->configuration->object.generation;
+}
+
+static const struct json *repelling_taint(const struct instance_snapshot *snapshot,
+                                          const struct node *node)
+{
+    const struct json *admitted = knows_admission(snapshot) ? snapshot->admission.pod_spec : NULL;
+
+    return scheduling_find_taint(
+        admitted ? admitted : configuration_pod_spec(snapshot->configuration), node);
+}
+
+enum obstacle placement_obstacle(const struct instance_snapshot *snapshot,
+                                 const struct member *member)
+{
+    const struct node *node = member->view->node;
+    const struct json *pod_spec = configuration_pod_spec(snapshot->configuration);
+
+    if (snapshot->instance->maintenance.state == MAINTENANCE_DRAINING)
+        return OBSTACLE_INSTANCE_DRAINING;
+    if (snapshot->instance->maintenance.state == MAINTENANCE_CORDONED)
+        return OBSTACLE_INSTANCE_CORDONED;
+    if (member->standing != STANDING_HEALTHY)
+        return OBSTACLE_DEVICE_UNSEEN;
+    if (!node || !node->ready)
+        return OBSTACLE_NODE_NOT_READY;
+    if (!scheduling_selects(pod_spec, node))
+        return OBSTACLE_NODE_NOT_SELECTED;
+    if (!scheduling_has_affinity(pod_spec, node))
+        return OBSTACLE_NO_AFFINITY;
+    if (node_broker_state(node) == MAINTENANCE_DRAINING)
+        return OBSTACLE_DRAINING;
+    if (node_broker_state(node) == MAINTENANCE_CORDONED)
+        return OBSTACLE_CORDONED;
+
+    /* Last, because kubectl cordon sets a taint too. */
+    return repelling_taint(snapshot, node) ? OBSTACLE_TAINTED : OBSTACLE_NONE;
+}
+
+bool placement_needs_dry_run(const struct instance_snapshot *snapshot,
+                             const struct membership *membership, struct broker_plan *plan)
+{
+    bool any_tainted = false;
+
+    for (size_t i = 0; i < membership->count; i++)
+        any_tainted |= placement_obstacle(snapshot, &membership->members[i]) == OBSTACLE_TAINTED;
+    if (!any_tainted || !knows_admission(snapshot))
+        return any_tainted;
+
+    /* Nothing tells us of a change to admission, and the user may be making one to get a broker. */
+    return (plan->unplaceable_cause || !snapshot->admission.pod_spec) &&
+           moment_reached(plan->now, snapshot->admission.asked_ms + DRY_RUN_INTERVAL_MS,
+                          &plan->recheck_ms);
+}
+
+const char *placement_why_leave(const struct instance_snapshot *snapshot, const char *node_name)
+{
+    const struct node *node = snapshot_node(snapshot, node_name)->node;
+
+    if (snapshot->instance->maintenance.state == MAINTENANCE_DRAINING)
+        return "the Instance is draining";
+    return node && node->maintenance.state == MAINTENANCE_DRAINING ? "its node is draining" : NULL;
+}
+
+static bool pod_name_is_taken(const struct instance_snapshot *snapshot, const char *node)
+{
+    cleanup_free char *name = broker_pod_name(snapshot->instance, node);
+
+    for (size_t i = 0; i < snapshot->broker_count; i++) {
+        const struct broker *pod = snapshot->brokers[i];
+
+        if (pod->kind == BROKER_POD && pod->owner == OWNED_BY_INSTANCE &&
+            (text_equal(pod->object.name, name) || text_equal(pod->node, node)))
+            return true;
+    }
+    return false;
+}
+
+/* The longest that a working device needs to pass them all. */
+static int64_t time_to_pass_ms(const struct probes *probes)
+{
+    int64_t longest_ms = 0;
+
+    for (size_t i = 0; i < probes->count; i++) {
+        const struct probe *probe = &probes->items[i];
+        int64_t periods = MIN(probe->success_threshold - 1, MAX_PERIODS_AWAITED);
+
+        longest_ms = MAX(longest_ms, periods * probe->period_ms + probe->timeout_ms);
+    }
+    return longest_ms;
+}
+
+/* Brokers do not move, so the node whose probe is quickest must not win for that alone. */
+static bool awaits_probes(const struct instance_snapshot *snapshot, const struct member *member,
+                          struct broker_plan *plan)
+{
+    /* An unshared device has no other node. */
+    if (!snapshot->instance->shared || member->probes != PROBES_AWAITED)
+        return false;
+
+    int64_t since_ms = MAX(instance_memory_member(snapshot->memory, member->name)->reported_ms,
+                           snapshot->memory->edited_ms);
+    int64_t patience_ms = JOINING_MS + time_to_pass_ms(&snapshot->configuration->probes);
+    return !moment_reached(plan->now, since_ms + patience_ms, &plan->recheck_ms);
+}
+
+static enum probe_verdict expected_verdict(const struct candidate *candidate)
+{
+    return candidate->awaits_probes ? PROBES_PASSING : candidate->member->probes;
+}
+
+static int compare_candidates(const void *a, const void *b)
+{
+    const struct candidate *left = a;
+    const struct candidate *right = b;
+    int left_score = left->member->view->node->maintenance.score;
+    int right_score = right->member->view->node->maintenance.score;
+    size_t left_brokers = left->member->view->broker_count;
+    size_t right_brokers = right->member->view->broker_count;
+
+    if (left->has_unlabelled_pod != right->has_unlabelled_pod)
+        return left->has_unlabelled_pod ? -1 : 1;
+    if (left->has_failed_before != right->has_failed_before)
+        return left->has_failed_before ? 1 : -1;
+    if (!left->member->doubt != !right->member->doubt)
+        return left->member->doubt ? 1 : -1;
+    if (expected_verdict(left) != expected_verdict(right))
+        return expected_verdict(left) > expected_verdict(right) ? -1 : 1;
+    if (left_score != right_score)
+        return left_score > right_score ? -1 : 1;
+    if (left_brokers != right_brokers)
+        return left_brokers < right_brokers ? -1 : 1;
+    return strcmp(left->member->name, right->member->name);
+}
+
+struct candidates placement_free_nodes(const struct instance_snapshot *snapshot,
+                                       const struct membership *membership,
+                                       struct broker_plan *plan)
+{
+    struct candidates free_nodes = { 0 };
+
+    for (size_t i = 0; i < membership->count; i++) {
+        const struct member *member = &membership->members[i];
+
+        if (placement_obstacle(snapshot, member) != OBSTACLE_NONE ||
+            pod_name_is_taken(snapshot, member->name))
+            continue;
+
+        cleanup_free char *name = broker_pod_name(snapshot->instance, member->name);
+        enum namesake namesake = broker_backoff_get(plan->attempts->backoff, name)->namesake;
+
+        *ARRAY_APPEND(free_nodes.items, free_nodes.count) = (struct candidate){
+            .member = member,
+            .awaits_probes = awaits_probes(snapshot, member, plan),
+            .has_unlabelled_pod = namesake == NAMESAKE_UNLABELLED,
+            .has_failed_before =
+                instance_memory_member(snapshot->memory, member->name)->unschedulable ||
+                namesake == NAMESAKE_FOREIGN || broker_plan_has_leftover(plan, name),
+        };
+    }
+    ARRAY_SORT(free_nodes.items, free_nodes.count, compare_candidates);
+
+    /* An unshared device's Pod has the same name on every node. */
+    if (!snapshot->instance->shared)
+        free_nodes.count = MIN(free_nodes.count, 1);
+    return free_nodes;
+}
+
+char *placement_describe(const struct instance_snapshot *snapshot, const struct member *member)
+{
+    static const char *const phrases[] = {
+        [OBSTACLE_NONE] = "still has a terminating broker",
+        [OBSTACLE_DEVICE_UNSEEN] = "does not see the device",
+        [OBSTACLE_NODE_NOT_READY] = "is not Ready",
+        [OBSTACLE_NODE_NOT_SELECTED] = "does not match the broker's nodeSelector",
+        [OBSTACLE_NO_AFFINITY] = "does not match the broker's required node affinity",
+        [OBSTACLE_CORDONED] = "is cordoned",
+        [OBSTACLE_DRAINING] = "is draining",
+        [OBSTACLE_INSTANCE_CORDONED] = "takes none while the Instance is cordoned",
+        [OBSTACLE_INSTANCE_DRAINING] = "takes none while the Instance is draining",
+    };
+    enum obstacle obstacle = placement_obstacle(snapshot, member);
+
+    if (obstacle != OBSTACLE_TAINTED)
+        return xasprintf("%s %s", member->name, phrases[obstacle]);
+
+    cleanup_free char *taint =
+        scheduling_describe_taint(repelling_taint(snapshot, member->view->node));
+    return xasprintf("%s has the taint %s, which the broker does not tolerate", member->name,
+                     taint);
+}
+
+void placement_explain(const struct instance_snapshot *snapshot,
+                       const struct membership *membership, struct broker_plan *plan)
+{
+    static const char *const reasons[] = {
+        [MAINTENANCE_AVAILABLE] = REASON_NO_ELIGIBLE_NODE,
+        [MAINTENANCE_CORDONED] = REASON_CORDONED,
+        [MAINTENANCE_DRAINING] = REASON_DRAINING,
+    };
+    cleanup_strlist struct strlist clauses = { 0 };
+    enum maintenance_state state = snapshot->instance->maintenance.state;
+
+    if (state != MAINTENANCE_AVAILABLE)
+        strlist_addf(&clauses, "the Instance is %s",
+                     state == MAINTENANCE_DRAINING ? "draining" : "cordoned");
+
+    for (size_t i = 0;
+         snapshot->instance->maintenance.state == MAINTENANCE_AVAILABLE && i < membership->count;
+         i++) {
+        const struct member *member = &membership->members[i];
+        enum obstacle obstacle = placement_obstacle(snapshot, member);
+        cleanup_free char *clause = placement_describe(snapshot, member);
+
+        strlist_add(&clauses, clause);
+        if (obstacle == OBSTACLE_CORDONED || obstacle == OBSTACLE_DRAINING)
+            state = MAX(state, node_broker_state(member->view->node));
+    }
+
+    plan->unplaceable_reason = reasons[state];
+    if (clauses.count == 0)
+        strlist_add(&clauses, "the Instance has no members");
+    plan->unplaceable_cause = list_clauses(&clauses, MAX_LISTED);
+}

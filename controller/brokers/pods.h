@@ -1,0 +1,17 @@
+/* Pod brokers: how many, where, and when one is replaced. */
+#pragma once
+
+#include "controller/brokers/broker_plan.h"
+#include "controller/membership/membership.h"
+
+/* capacity is 0 when the Configuration wants no Pods. */
+void pods_plan(const struct instance_snapshot *snapshot, const struct membership *membership,
+               size_t capacity, struct broker_plan *plan);
+
+/* A Pod that is terminating on a node that is not Ready may hang there for ever. It counts for
+ * neither capacity, the roll nor readiness. */
+bool pod_is_stranded(const struct instance_snapshot *snapshot, const struct broker *pod);
+
+/* Whether the Configuration's other Instances must wait with their working Pods. */
+bool pods_block_roll(const struct instance_snapshot *snapshot, const struct membership *membership,
+                     const struct broker_plan *plan);

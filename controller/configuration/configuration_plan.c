@@ -1,0 +1,236 @@
+#include "controller/configuration/configuration_plan.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/buffer.h"
+#include "common/base/text.h"
+#include "common/kube/patch.h"
+#include "controller/brokers/manifests.h"
+#include "controller/status/message.h"
+
+/* Every agent watches Configurations, so each write is sent to every node. */
+#define STATUS_INTERVAL_MS SECOND_MS
+
+/* How long a new generation waits for the agents' answer, so that its first status is about it. */
+#define REPORT_PATIENCE_MS (5 * SECOND_MS)
+
+static const char *const our_condition_types[] = {
+    CONDITION_STARTED,
+    CONDITION_INSTANCES_READY,
+    CONDITION_READY,
+    NULL,
+};
+
+struct census {
+    size_t owned;  /* its Instances */
+    size_t judged; /* those that have conditions: a new one is no alarm */
+    size_t seen;   /* those that have a healthy node */
+    struct strlist not_ready;
+};
+
+static void census_done(struct census *census)
+{
+    strlist_done(&census->not_ready);
+}
+
+void configuration_plan_done(struct configuration_plan *plan)
+{
+    broker_action_done(&plan->action);
+    json_free(plan->status_patch);
+    notices_done(&plan->notices);
+}
+
+static void take_census(const struct configuration_snapshot *snapshot, struct census *census)
+{
+    for (size_t i = 0; i < snapshot->instance_count; i++) {
+        const struct instance *instance = snapshot->instances[i];
+        const struct condition *ready =
+            conditions_find(&instance->status.conditions, CONDITION_READY);
+
+        if (instance->object.terminating || !instance_belongs_to(instance, snapshot->configuration))
+            continue;
+
+        census->owned++;
+        census->seen += instance->status.healthy_nodes.count > 0 ? 1 : 0;
+        census->judged += ready ? 1 : 0;
+        if (ready && ready->status != CONDITION_TRUE)
+            strlist_addf(&census->not_ready, "%s (%s)", instance->object.name, ready->reason);
+    }
+    strlist_sort(&census->not_ready);
+}
+
+static void add_instances_ready(const struct verdicts *verdicts, const struct census *census)
+{
+    cleanup_free char *total = counted(census->judged, "Instance");
+    cleanup_free char *names = list_names(&census->not_ready, MAX_LISTED);
+
+    if (census->not_ready.count > 0)
+        verdicts_add(verdicts, CONDITION_INSTANCES_READY, CONDITION_FALSE,
+                     REASON_INSTANCE_NOT_READY, "%zu of %s %s not Ready: %s.",
+                     census->not_ready.count, total, census->not_ready.count == 1 ? "is" : "are",
+                     names);
+    else if (census->judged > 0)
+        verdicts_add(verdicts, CONDITION_INSTANCES_READY, CONDITION_TRUE,
+                     REASON_ALL_INSTANCES_READY, "%zu of %s %s Ready.", census->judged, total,
+                     census->judged == 1 ? "is" : "are");
+}
+
+static void add_fault(struct buffer *message, struct condition *fault, struct condition kind,
+                      const struct strlist *clauses)
+{
+    if (clauses->count == 0)
+        return;
+
+    cleanup_free char *sentence = list_as_sentence(clauses);
+    buffer_separate(message, " ");
+    buffer_add(message, sentence);
+    if (!fault->reason)
+        *fault = kind;
+}
+
+/* What makes it unready and has no condition of its own; without a reason if nothing does. */
+static struct condition find_fault(const struct configuration_snapshot *snapshot,
+                                   const struct broker_plan *services, struct buffer *message)
+{
+    struct condition fault = { .status = CONDITION_FALSE };
+    cleanup_free char *on_nodes =
+        started_describe_faults(snapshot->configuration, snapshot->fleet, &fault.reason);
+    cleanup_strlist struct strlist blocked = { 0 };
+
+    strlist_add_all(&blocked, &services->blocked);
+    strlist_add_all(&blocked, &snapshot->stale_instances);
+    if (snapshot->configuration->akri_finalizers)
+        write_history_quote(snapshot->attempts->writes, TARGET_FINALIZERS, &blocked);
+
+    buffer_add(message, text_or(on_nodes, ""));
+    add_fault(message, &fault,
+              (struct condition){ .reason = REASON_CREATE_FAILED, .status = CONDITION_FALSE },
+              &services->refusals);
+    add_fault(message, &fault,
+              (struct condition){ .reason = REASON_WRITE_REFUSED, .status = CONDITION_FALSE },
+              &blocked);
+    add_fault(message, &fault,
+              (struct condition){ .reason = REASON_WATCH_FAILED, .status = CONDITION_UNKNOWN },
+              &services->unwatched);
+    fault.message = buffer_text(message);
+    return fault;
+}
+
+static void compute_status(const struct configuration_snapshot *snapshot,
+                           const struct census *census, const struct broker_plan *services,
+                           struct configuration_status *status)
+{
+    const struct configuration *configuration = snapshot->configuration;
+    cleanup_buffer struct buffer fault_message = { 0 };
+    struct condition fault = find_fault(snapshot, services, &fault_message);
+    struct verdicts verdicts = {
+        .stored = &configuration->status.conditions,
+        .result = &status->conditions,
+        .generation = configuration->object.generation,
+        .now_ms = services->now.wall_ms,
+    };
+
+    status->observed_generation = configuration->object.generation;
+    status->instances = (int64_t)census->judged;
+    status->ready_instances = (int64_t)(census->judged - census->not_ready.count);
+
+    started_add_condition(&verdicts, configuration, snapshot->fleet, census->seen);
+    add_instances_ready(&verdicts, census);
+    verdicts_finish(&verdicts, fault.reason ? &fault : NULL,
+                    census->judged > 0 ? "Discovery is running and every Instance is Ready."
+                                       : "Discovery is running, and there are no Instances.",
+                    our_condition_types);
+}
+
+static bool is_stored(const struct configuration_status *stored,
+                      const struct configuration_status *status)
+{
+    return stored->observed_generation == status->observed_generation &&
+           stored->instances == status->instances &&
+           stored->ready_instances == status->ready_instances &&
+           conditions_say_the_same(&stored->conditions, &status->conditions) &&
+           verdicts_are_stamped(&stored->conditions, &status->conditions);
+}
+
+/* Devices that were found a moment ago are about to be Instances with conditions. */
+static bool awaits_instances(const struct configuration_snapshot *snapshot,
+                             const struct census *census)
+{
+    for (size_t i = 0; census->owned == 0 && i < snapshot->fleet.count; i++) {
+        const struct agent_view *agent = &snapshot->fleet.agents[i];
+        const struct discovery_report *report =
+            agent_record_find(&agent->lease->record, &snapshot->configuration->object);
+
+        if (!agent->is_lost && report && report->devices > 0)
+            return true;
+    }
+    return census->judged < census->owned;
+}
+
+static bool is_too_early(const struct configuration_snapshot *snapshot, const struct census *census,
+                         struct moment now, int64_t *recheck_ms)
+{
+    const struct configuration *configuration = snapshot->configuration;
+
+    if (configuration->status.observed_generation == configuration->object.generation)
+        return false;
+    if (!started_awaits_reports(configuration, snapshot->fleet) &&
+        !awaits_instances(snapshot, census))
+        return false;
+    return !moment_reached(now, snapshot->edited_ms + REPORT_PATIENCE_MS, recheck_ms);
+}
+
+static void plan_service(const struct configuration_snapshot *snapshot, const struct census *census,
+                         struct broker_plan *services)
+{
+    const struct configuration *configuration = snapshot->configuration;
+    cleanup_free char *problem = configuration_problem(configuration);
+    bool is_wanted = configuration->configuration_service.spec && census->owned > 0 &&
+                     configuration_wants_brokers(configuration);
+
+    broker_plan_remove_leftovers(services);
+    if (!problem)
+        broker_plan_service(services, snapshot->services, snapshot->service_count,
+                            is_wanted ? manifest_of_configuration_service(configuration) : NULL);
+}
+
+struct configuration_plan configuration_plan_compute(const struct configuration_snapshot *snapshot,
+                                                     struct moment now)
+{
+    const struct configuration *configuration = snapshot->configuration;
+    struct configuration_plan plan = { .recheck_ms = NEVER_MS };
+    CLEANUP(census_done) struct census census = { 0 };
+    cleanup_broker_plan struct broker_plan services = {
+        .attempts = snapshot->attempts,
+        .now = now,
+        .recheck_ms = NEVER_MS,
+    };
+
+    if (configuration->object.terminating)
+        return plan;
+
+    take_census(snapshot, &census);
+    plan_service(snapshot, &census, &services);
+    plan.recheck_ms = services.recheck_ms;
+    if (services.action.verb != BROKER_DO_NOTHING) {
+        plan.action = services.action;
+        services.action = (struct broker_action){ 0 };
+        return plan;
+    }
+    if (is_too_early(snapshot, &census, now, &plan.recheck_ms))
+        return plan;
+
+    struct configuration_status status = { 0 };
+    compute_status(snapshot, &census, &services, &status);
+
+    if (!is_stored(&configuration->status, &status) &&
+        moment_reached(now, snapshot->status_written_ms + STATUS_INTERVAL_MS, &plan.recheck_ms)) {
+        plan.status_patch = merge_patch_new(&configuration->object);
+        json_set(plan.status_patch, "status", configuration_status_to_json(&status));
+        notices_add_transitions(&plan.notices, &configuration->status.conditions,
+                                &status.conditions);
+    }
+    conditions_done(&status.conditions);
+    return plan;
+}

@@ -1,0 +1,35 @@
+/* The next write for one Configuration: its Service, or its status. */
+#pragma once
+
+#include "common/model/instance.h"
+#include "controller/brokers/broker_plan.h"
+#include "controller/configuration/started.h"
+
+/* Everything in it is borrowed. Times are on the steady clock. */
+struct configuration_snapshot {
+    const struct configuration *configuration;
+    struct fleet fleet;
+    const struct instance *const *instances;
+    size_t instance_count;
+    const struct broker *const *services;
+    size_t service_count;
+    const struct attempts *attempts;
+    struct strlist stale_instances; /* a clause for each whose status cannot be written */
+    int64_t edited_ms;              /* when we first saw this generation */
+    int64_t status_written_ms;      /* 0: never */
+};
+
+/* At most one of action and status_patch is set. */
+struct configuration_plan {
+    struct broker_action action;
+    struct json *status_patch;
+    struct notices notices;
+    int64_t recheck_ms; /* steady time at which time alone changes the plan, or NEVER_MS */
+};
+
+#define cleanup_configuration_plan CLEANUP(configuration_plan_done)
+
+/* Reads no clock and does no I/O. */
+struct configuration_plan configuration_plan_compute(const struct configuration_snapshot *snapshot,
+                                                     struct moment now);
+void configuration_plan_done(struct configuration_plan *plan);

@@ -1,0 +1,343 @@
+#include "controller/instance/instance_plan.h"
+
+#include "common/base/text.h"
+#include "common/kube/patch.h"
+#include "controller/brokers/broker_conditions.h"
+#include "controller/brokers/jobs.h"
+#include "controller/brokers/live_state.h"
+#include "controller/brokers/manifests.h"
+#include "controller/brokers/placement.h"
+#include "controller/brokers/pods.h"
+#include "controller/membership/healthy.h"
+#include "controller/membership/member_removal.h"
+#include "controller/membership/probes_passing.h"
+#include "controller/status/message.h"
+
+static const char *const our_condition_types[] = {
+    CONDITION_HEALTHY,      CONDITION_BROKER_SCHEDULED,
+    CONDITION_BROKER_READY, CONDITION_PROBES_PASSING,
+    CONDITION_READY,        NULL,
+};
+
+void instance_plan_done(struct instance_plan *plan)
+{
+    broker_action_done(&plan->action);
+    json_free(plan->body);
+    notices_done(&plan->notices);
+}
+
+/* Why the Configuration cannot be acted on; NULL if it can. The caller owns the result. */
+static char *broker_spec_problem(const struct configuration *configuration)
+{
+    char *problem = configuration_problem(configuration);
+
+    return problem ? problem : xstrdup_or_null(configuration->broker_problem);
+}
+
+/* A kind is needed if the Configuration wants it, or if one was there when we last could look. */
+static bool can_plan(const struct instance_snapshot *snapshot, enum broker_kind kind,
+                     bool is_wanted, struct broker_plan *brokers)
+{
+    return !(is_wanted || live_state_lists(snapshot->instance, kind)) ||
+           broker_plan_sees(brokers, kind);
+}
+
+/* Returns whether the Configuration could be acted on. */
+static bool plan_brokers(const struct instance_snapshot *snapshot,
+                         const struct membership *membership, struct broker_plan *brokers)
+{
+    const struct configuration *configuration = snapshot->configuration;
+    cleanup_free char *problem = configuration ? broker_spec_problem(configuration) : NULL;
+
+    broker_plan_remove_leftovers(brokers);
+    if (!configuration || problem)
+        return false;
+
+    bool is_wanted = configuration_wants_brokers(configuration);
+    bool wants_job = is_wanted && configuration->job.spec;
+    bool wants_service = is_wanted && configuration->instance_service.spec;
+
+    /* A Job is drained by its Pods, and neither kind may start beside an unseen one of the other.
+     */
+    brokers->workloads_are_unknown = !can_plan(snapshot, BROKER_POD, is_wanted, brokers) ||
+                                     !can_plan(snapshot, BROKER_JOB, wants_job, brokers);
+    if (!brokers->workloads_are_unknown) {
+        pods_plan(snapshot, membership,
+                  configuration->pod.spec ? (size_t)configuration->capacity : 0, brokers);
+        jobs_plan(snapshot, membership, wants_job, brokers);
+    }
+
+    if (can_plan(snapshot, BROKER_SERVICE, wants_service, brokers))
+        broker_plan_service(
+            brokers, snapshot->brokers, snapshot->broker_count,
+            wants_service ? manifest_of_instance_service(configuration, snapshot->instance) : NULL);
+    return true;
+}
+
+/* Returns whether brokers are part of the verdict. */
+static bool add_broker_conditions(const struct verdicts *verdicts,
+                                  const struct instance_snapshot *snapshot,
+                                  const struct broker_plan *brokers)
+{
+    const struct configuration *configuration = snapshot->configuration;
+    cleanup_free char *problem = configuration ? broker_spec_problem(configuration) : NULL;
+    bool is_known = configuration && !problem;
+
+    if (is_known && !configuration_wants_brokers(configuration) && brokers->unwatched.count == 0)
+        return false;
+
+    if (!configuration)
+        verdicts_add(verdicts, CONDITION_BROKER_SCHEDULED, CONDITION_UNKNOWN,
+                     REASON_CONFIGURATION_NOT_FOUND,
+                     "Configuration %s does not exist, so existing brokers are left alone.",
+                     snapshot->instance->configuration_key);
+    else if (problem)
+        verdicts_add(verdicts, CONDITION_BROKER_SCHEDULED, CONDITION_FALSE, REASON_CREATE_FAILED,
+                     "No broker is created or changed, because %s.", problem);
+    else
+        broker_scheduled_add_condition(verdicts, snapshot, brokers);
+
+    if (is_known || snapshot->broker_count > 0)
+        broker_ready_add_condition(verdicts, snapshot, brokers);
+    return true;
+}
+
+static const char *ready_message(bool has_brokers, const struct conditions *conditions)
+{
+    if (conditions_find(conditions, CONDITION_PROBES_PASSING))
+        return has_brokers ? "The device is discovered, its probes pass and its brokers are ready."
+                           : "The device is discovered and its probes pass.";
+
+    return has_brokers ? "The device is discovered and its brokers are ready."
+                       : "The device is discovered.";
+}
+
+static void compute_status(const struct instance_snapshot *snapshot,
+                           const struct membership *membership, const struct broker_plan *brokers,
+                           struct instance_status *status)
+{
+    const struct instance *instance = snapshot->instance;
+    struct verdicts verdicts = {
+        .stored = &instance->status.conditions,
+        .result = &status->conditions,
+        .generation = instance->object.generation,
+        .now_ms = brokers->now.wall_ms,
+    };
+
+    status->observed_generation = instance->object.generation;
+
+    /* In the stored order: agents remove themselves by index. */
+    for (size_t i = 0; i < instance->status.healthy_nodes.count; i++) {
+        const struct member *member =
+            membership_find(membership, instance->status.healthy_nodes.items[i]);
+
+        if (member && member->standing == STANDING_HEALTHY)
+            strlist_add(&status->healthy_nodes, member->name);
+    }
+
+    for (size_t i = 0; i < membership->count; i++) {
+        const struct member *member = &membership->members[i];
+
+        if (member->standing == STANDING_IN_GRACE)
+            *ARRAY_APPEND(status->grace_periods, status->grace_period_count) =
+                (struct grace_period){ xstrdup(member->name), member->reason, member->since_ms,
+                                       member->expires_ms };
+    }
+
+    for (size_t i = 0; i < instance->status.probes.count; i++) {
+        const struct probe_row *row = &instance->status.probes.items[i];
+
+        if (strlist_contains(&status->healthy_nodes, row->node))
+            probe_rows_add(&status->probes, row);
+    }
+
+    live_state_compute(snapshot, brokers->now.wall_ms, &status->resources);
+
+    healthy_add_condition(&verdicts, membership);
+    bool has_brokers = add_broker_conditions(&verdicts, snapshot, brokers);
+    probes_passing_add_condition(&verdicts, snapshot, membership);
+
+    cleanup_free char *blocked = list_as_sentence(&brokers->blocked);
+    struct condition refused = { NULL, REASON_WRITE_REFUSED, blocked, CONDITION_FALSE };
+    verdicts_finish(&verdicts, brokers->blocked.count > 0 ? &refused : NULL,
+                    ready_message(has_brokers, &status->conditions), our_condition_types);
+}
+
+static bool plan_status(const struct instance_snapshot *snapshot,
+                        const struct membership *membership, const struct broker_plan *brokers,
+                        struct instance_plan *plan)
+{
+    const struct instance *instance = snapshot->instance;
+    CLEANUP(instance_status_done) struct instance_status status = { 0 };
+
+    compute_status(snapshot, membership, brokers, &status);
+
+    /* A join raises the generation, and its report is about to cause a write anyway. */
+    bool is_current = instance->status.observed_generation == status.observed_generation &&
+                      verdicts_are_stamped(&instance->status.conditions, &status.conditions);
+    bool expects_report = membership_count(membership, STANDING_JOINING) > 0;
+    if ((is_current || expects_report) &&
+        instance_status_says_the_same(&instance->status, &status) &&
+        !live_state_is_due(instance, &status.resources, brokers->now, &plan->recheck_ms))
+        return false;
+
+    plan->step = INSTANCE_WRITE_STATUS;
+    plan->body = merge_patch_new(&instance->object);
+
+    struct json *written = json_set(plan->body, "status", instance_status_to_json(&status));
+    if (status.probes.count != instance->status.probes.count)
+        json_set(written, "probes", probe_rows_to_json(&status.probes));
+
+    healthy_add_notices(&plan->notices, snapshot, membership);
+    notices_add_transitions(&plan->notices, &instance->status.conditions, &status.conditions);
+    return true;
+}
+
+static void plan_delete(const struct instance *instance, const char *why,
+                        struct instance_plan *plan)
+{
+    plan->step = INSTANCE_DELETE;
+    plan->body = delete_options_new(&instance->object, true);
+    notices_add(&plan->notices, false, "InstanceDeleted", "Deleted Instance %s because %s.",
+                instance->object.name, why);
+}
+
+static void plan_members(const struct instance_snapshot *snapshot,
+                         const struct membership *membership, struct moment now,
+                         struct instance_plan *plan)
+{
+    const struct instance *instance = snapshot->instance;
+    size_t due = 0;
+
+    if (membership->count == 0) {
+        int64_t earliest_ms =
+            MAX(snapshot->memory->first_seen_ms + JOINING_MS, snapshot->settled_at_ms);
+
+        if (moment_reached(now, earliest_ms, &plan->recheck_ms))
+            plan_delete(instance, "it has no members", plan);
+        return;
+    }
+
+    for (size_t i = 0; i < membership->count; i++)
+        due += membership->members[i].is_due ? 1 : 0;
+
+    if (due == membership->count) {
+        plan_delete(instance,
+                    membership->members[0].view->deleted && due == 1
+                        ? "the Node of its last member was deleted"
+                        : "its device did not return within the grace period",
+                    plan);
+        return;
+    }
+
+    plan->body = departures_patch(snapshot, membership, &plan->notices);
+    if (plan->body)
+        plan->step = INSTANCE_PATCH_MEMBERS;
+}
+
+static bool awaits_first_report(const struct instance_snapshot *snapshot, struct moment now,
+                                int64_t *recheck_ms)
+{
+    const struct instance_status *status = &snapshot->instance->status;
+
+    return status->healthy_nodes.count == 0 &&
+           !conditions_find(&status->conditions, CONDITION_HEALTHY) &&
+           !moment_reached(now, snapshot->memory->first_seen_ms + JOINING_MS, recheck_ms);
+}
+
+static void plan_superseded(const struct instance *instance, struct instance_plan *plan)
+{
+    plan_delete(instance, "its Configuration was replaced by this one", plan);
+}
+
+static void quote_own_refusals(const struct instance_snapshot *snapshot, enum instance_step step,
+                               struct strlist *clauses)
+{
+    const struct write_history *writes = snapshot->attempts.writes;
+
+    if (step == INSTANCE_DELETE)
+        write_history_quote(writes, TARGET_DELETE, clauses);
+    if (step == INSTANCE_PATCH_MEMBERS)
+        write_history_quote(writes, TARGET_MEMBERS, clauses);
+    if (snapshot->instance->akri_finalizers)
+        write_history_quote(writes, TARGET_FINALIZERS, clauses);
+}
+
+static void plan_living_instance(const struct instance_snapshot *snapshot, bool is_superseded,
+                                 struct moment now, struct instance_plan *plan)
+{
+    const struct configuration *configuration = snapshot->configuration;
+    cleanup_membership struct membership membership =
+        membership_assess(snapshot, now, &plan->recheck_ms);
+    cleanup_broker_plan struct broker_plan brokers = {
+        .attempts = &snapshot->attempts,
+        .now = now,
+        .recheck_ms = NEVER_MS,
+    };
+    bool needs_dry_run = plan_brokers(snapshot, &membership, &brokers) &&
+                         configuration_wants_brokers(configuration) &&
+                         configuration_pod_spec(configuration) &&
+                         placement_needs_dry_run(snapshot, &membership, &brokers);
+
+    /* It comes last, but the status must tell if it is refused. */
+    cleanup_instance_plan struct instance_plan last = { .recheck_ms = NEVER_MS };
+    if (is_superseded)
+        plan_superseded(snapshot->instance, &last);
+    else
+        plan_members(snapshot, &membership, now, &last);
+    quote_own_refusals(snapshot, last.step, &brokers.blocked);
+
+    plan->recheck_ms = MIN(plan->recheck_ms, MIN(brokers.recheck_ms, last.recheck_ms));
+    plan->wants_roll_turn = brokers.wants_roll_turn;
+    plan->blocks_roll = pods_block_roll(snapshot, &membership, &brokers);
+
+    if (needs_dry_run) {
+        plan->step = INSTANCE_CHECK_ADMISSION;
+        plan->body = manifest_of_dry_run(configuration, snapshot->instance);
+    } else if (brokers.action.verb != BROKER_DO_NOTHING) {
+        plan->step = INSTANCE_ACT_ON_BROKER;
+        plan->blocks_roll = true;
+        plan->action = brokers.action;
+        brokers.action = (struct broker_action){ 0 };
+    } else if (!plan_status(snapshot, &membership, &brokers, plan)) {
+        plan->step = last.step;
+        plan->body = STEAL(last.body);
+        plan->notices = last.notices;
+        last.notices = (struct notices){ 0 };
+    }
+}
+
+/* It goes without a status of its own, unless that has to tell of a refusal. */
+static void plan_superseded_instance(const struct instance_snapshot *snapshot, struct moment now,
+                                     struct instance_plan *plan)
+{
+    struct instance_snapshot ownerless = *snapshot;
+
+    ownerless.configuration = NULL;
+    if (write_history_get(snapshot->attempts.writes, TARGET_DELETE)->refusal)
+        plan_living_instance(&ownerless, true, now, plan);
+    else
+        plan_superseded(snapshot->instance, plan);
+}
+
+struct instance_plan instance_plan_compute(const struct instance_snapshot *snapshot,
+                                           struct moment now)
+{
+    const struct instance *instance = snapshot->instance;
+    const struct configuration *configuration = snapshot->configuration;
+    bool belongs = instance_belongs_to(instance, configuration);
+    struct instance_plan plan = { .recheck_ms = NEVER_MS };
+
+    /* What is terminating is the garbage collector's, and what is incomplete cannot be judged. */
+    if (instance->object.terminating || instance->object.excess ||
+        (belongs && configuration->object.terminating))
+        return plan;
+
+    if (!belongs && !snapshot->memory->configuration_checked)
+        plan.step = INSTANCE_CHECK_CONFIGURATION;
+    else if (!belongs && configuration)
+        plan_superseded_instance(snapshot, now, &plan);
+    else if (!awaits_first_report(snapshot, now, &plan.recheck_ms))
+        plan_living_instance(snapshot, false, now, &plan);
+    return plan;
+}

@@ -1,0 +1,88 @@
+#include "controller/membership/instance_memory.h"
+
+#include <stdlib.h>
+
+#include "common/base/text.h"
+
+void instance_memory_done(struct instance_memory *memory)
+{
+    for (size_t i = 0; i < memory->member_count; i++)
+        free(memory->members[i].node);
+    free(memory->members);
+    broker_backoff_done(&memory->backoff);
+    *memory = (struct instance_memory){ 0 };
+}
+
+struct member_memory *instance_memory_member(const struct instance_memory *memory, const char *node)
+{
+    for (size_t i = 0; i < memory->member_count; i++) {
+        if (text_equal(memory->members[i].node, node))
+            return &memory->members[i];
+    }
+    return NULL;
+}
+
+static void forget_members_except(struct instance_memory *memory, const struct strlist *kept)
+{
+    for (size_t i = memory->member_count; i > 0; i--) {
+        if (!strlist_contains(kept, memory->members[i - 1].node)) {
+            free(memory->members[i - 1].node);
+            ARRAY_REMOVE(memory->members, memory->member_count, i - 1);
+        }
+    }
+}
+
+static bool was_wiped(const struct instance *old, const struct instance *new)
+{
+    return old->status.conditions.count > 0 && new->status.conditions.count == 0;
+}
+
+/* It returned and left again before we had removed its row. */
+static bool left_with_old_row(const struct instance *old, const struct instance *new,
+                              const char *node)
+{
+    const struct grace_period *before = instance_status_grace(&old->status, node);
+    const struct grace_period *after = instance_status_grace(&new->status, node);
+
+    return strlist_contains(&old->status.healthy_nodes, node) && before && after &&
+           before->since_ms == after->since_ms;
+}
+
+void instance_memory_observe(struct instance_memory *memory, const struct instance *old,
+                             const struct instance *new, struct moment now)
+{
+    /* A status wiped by hand is no report of a loss: the agents get the time of a newcomer. */
+    if (!old || was_wiped(old, new)) {
+        memory->first_seen_ms = now.steady_ms;
+        forget_members_except(memory, &(struct strlist){ 0 });
+        old = NULL;
+    }
+    if (old && !text_equal(old->owner_uid, new->owner_uid))
+        memory->configuration_checked = false;
+    forget_members_except(memory, &new->nodes);
+
+    for (size_t i = 0; i < new->nodes.count; i++) {
+        const char *node = new->nodes.items[i];
+        struct member_memory *member = instance_memory_member(memory, node);
+
+        if (!member) {
+            member = ARRAY_APPEND(memory->members, memory->member_count);
+            member->node = xstrdup(node);
+            member->first_seen_ms = now.steady_ms;
+        }
+
+        if (!old || !strlist_contains(&old->status.healthy_nodes, node))
+            member->reported_ms = now.steady_ms;
+
+        if (strlist_contains(&new->status.healthy_nodes, node))
+            member->seen_healthy = true;
+        else if (old && left_with_old_row(old, new, node))
+            member->left_wall_ms = now.wall_ms;
+    }
+}
+
+void instance_memory_forget_unschedulable(struct instance_memory *memory)
+{
+    for (size_t i = 0; i < memory->member_count; i++)
+        memory->members[i].unschedulable = false;
+}

@@ -1,0 +1,41 @@
+/* What the controller has seen of an Instance since it started. Without it the controller is only
+ * more careful, so none of it is stored. */
+#pragma once
+
+#include "common/base/moment.h"
+#include "common/model/instance.h"
+#include "controller/brokers/broker_backoff.h"
+
+struct member_memory {
+    char *node;
+    int64_t first_seen_ms; /* steady clock */
+    int64_t reported_ms;   /* likewise: when it last entered healthyNodes */
+    int64_t left_wall_ms;  /* a row that began before this is about an earlier loss */
+    bool seen_healthy;
+    bool unschedulable; /* a broker has waited there in vain */
+};
+
+struct instance_memory {
+    int64_t first_seen_ms; /* steady clock */
+    int64_t edited_ms;     /* likewise: when its Configuration last was */
+    struct member_memory *members;
+    size_t member_count;
+    struct broker_backoff backoff;
+
+    /* The Configuration cache has caught up with this Instance, so it can be believed when it
+     * lacks the owner. */
+    bool configuration_checked;
+};
+
+void instance_memory_done(struct instance_memory *memory);
+
+/* Call for every version, not only for those that are reconciled. old is NULL for the first. */
+void instance_memory_observe(struct instance_memory *memory, const struct instance *old,
+                             const struct instance *new, struct moment now);
+
+/* NULL if node is not a member. */
+struct member_memory *instance_memory_member(const struct instance_memory *memory,
+                                             const char *node);
+
+/* A Node or the broker spec has changed, so every node deserves another try. */
+void instance_memory_forget_unschedulable(struct instance_memory *memory);

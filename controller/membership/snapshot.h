@@ -1,0 +1,58 @@
+/* All that a decision about one Instance may depend on. Everything in it is borrowed. */
+#pragma once
+
+#include "common/model/agent_lease.h"
+#include "common/model/broker.h"
+#include "common/model/configuration.h"
+#include "common/model/instance.h"
+#include "common/model/node.h"
+#include "controller/brokers/broker_context.h"
+#include "controller/liveness/heartbeat.h"
+#include "controller/membership/instance_memory.h"
+
+struct node_view {
+    const char *name;
+    const struct node *node;         /* NULL if the cache has none */
+    const struct agent_lease *lease; /* likewise */
+    bool deleted;                    /* an uncached read has found no such Node */
+    enum agent_state agent;
+    size_t broker_count; /* broker Pods of all Instances that are meant for it */
+};
+
+/* What a dry run has shown of a Configuration's Pods. Admission may add tolerations. */
+struct admission {
+    int64_t generation;    /* of the Configuration; 0 until there has been one */
+    int64_t asked_ms;      /* steady clock */
+    struct json *pod_spec; /* as it would be stored; NULL if it was refused */
+};
+
+struct instance_snapshot {
+    const struct instance *instance;
+    const struct instance_memory *memory;
+
+    /* The one that has the name; it may have replaced the owner. NULL if there is none. */
+    const struct configuration *configuration;
+
+    /* The members, the holders of its slots and the nodes of its Pods. */
+    const struct node_view *nodes;
+    size_t node_count;
+
+    /* What the Instance owns, and the Pods of its Jobs, sorted by name. */
+    const struct broker *const *brokers;
+    size_t broker_count;
+    struct attempts attempts;
+    struct admission admission;
+
+    /* All Nodes whose vigla/state closes them, sorted. A Job could be scheduled to any. */
+    struct strlist closed_nodes;
+
+    int64_t default_grace_ms;
+    int64_t settled_at_ms; /* steady clock: no deadline expires before it */
+    bool most_agents_lost;
+    bool may_roll; /* it is this Instance's turn to replace a working Pod */
+};
+
+/* Never NULL: nothing is known of a node that has no view. */
+const struct node_view *snapshot_node(const struct instance_snapshot *snapshot, const char *name);
+
+bool node_view_is_ready(const struct node_view *view);

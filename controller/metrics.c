@@ -1,0 +1,140 @@
+#include "controller/metrics.h"
+
+#include <string.h>
+
+#include "common/base/metrics.h"
+#include "common/base/text.h"
+#include "common/model/slots.h"
+#include "controller/liveness/agent_monitor.h"
+
+static struct metric leader_metric = {
+    "vigla_leader",
+    "Whether this controller leads.",
+    METRIC_GAUGE,
+};
+static struct metric broker_pods_metric = {
+    "akri_broker_pod_count",
+    "Broker Pods that are meant for a node and have not ended (a gauge).",
+    METRIC_UNTYPED,
+    { "configuration", "node" },
+};
+static struct metric instances_metric = {
+    "vigla_instances",
+    "Instances, by the status and reason of each condition.",
+    METRIC_GAUGE,
+    { "namespace", "configuration", "condition", "status", "reason" },
+};
+static struct metric configurations_metric = {
+    "vigla_configurations",
+    "1 for the status and reason of each condition of a Configuration.",
+    METRIC_GAUGE,
+    { "namespace", "configuration", "condition", "status", "reason" },
+};
+static struct metric grace_metric = {
+    "vigla_members_in_grace",
+    "Members of Instances that do not report their device.",
+    METRIC_GAUGE,
+    { "namespace", "configuration", "reason" },
+};
+static struct metric slots_metric = {
+    "vigla_slots",
+    "Slots of Instances, held or free.",
+    METRIC_GAUGE,
+    { "namespace", "configuration", "state" },
+};
+static struct metric agents_metric = {
+    "vigla_agents",
+    "Agents that have a Lease and a Node, by state.",
+    METRIC_GAUGE,
+    { "state" },
+};
+
+static void count_conditions(struct metric *metric, const char *namespace, const char *name,
+                             const struct conditions *conditions)
+{
+    for (size_t i = 0; i < conditions->count; i++) {
+        const struct condition *condition = &conditions->items[i];
+
+        /* Others may put a device's name into the type or the reason. */
+        if (condition_is_ours(condition->type))
+            metric_add(metric, 1, namespace, name, condition->type,
+                       condition_status_name(condition->status), condition->reason);
+    }
+}
+
+static void count_broker_pods(const struct controller *controller, const struct object *owner,
+                              const char *configuration)
+{
+    cleanup_free const struct broker **brokers = NULL;
+    size_t count = 0;
+
+    controller_gather_brokers(controller, owner, OWNED_BY_INSTANCE, &brokers, &count, NULL);
+    for (size_t i = 0; i < count; i++) {
+        if (!text_is_empty(brokers[i]->node) && !broker_has_ended(brokers[i]))
+            metric_add(&broker_pods_metric, 1, configuration, brokers[i]->node);
+    }
+}
+
+static void count_instance(const struct controller *controller, const struct instance *instance)
+{
+    const char *namespace = instance->object.namespace;
+    const char *name = instance_configuration_name(instance);
+    int64_t held = (int64_t)slots_held(&instance->device_usage);
+
+    count_conditions(&instances_metric, namespace, name, &instance->status.conditions);
+    count_broker_pods(controller, &instance->object, name);
+    metric_add(&slots_metric, (double)held, namespace, name, "held");
+    metric_add(&slots_metric, (double)MAX(instance->capacity - held, 0), namespace, name, "free");
+
+    for (size_t i = 0; i < instance->status.grace_period_count; i++)
+        metric_add(&grace_metric, 1, namespace, name,
+                   grace_reason_name(instance->status.grace_periods[i].reason));
+}
+
+static void count_configuration(const struct configuration *configuration)
+{
+    const struct object *object = &configuration->object;
+
+    count_conditions(&configurations_metric, object->namespace, object->name,
+                     &configuration->status.conditions);
+    metric_add(&grace_metric, 0, object->namespace, object->name,
+               grace_reason_name(GRACE_NOT_DISCOVERED));
+    metric_add(&grace_metric, 0, object->namespace, object->name,
+               grace_reason_name(GRACE_AGENT_LOST));
+}
+
+static void count_agents(const struct controller *controller)
+{
+    size_t count = 0;
+    cleanup_free struct agent_view *agents = agents_fleet(controller->agents, &count);
+
+    metric_add(&agents_metric, 0, "Lost");
+    for (enum maintenance_state state = 0; state < MAINTENANCE_STATE_COUNT; state++)
+        metric_add(&agents_metric, 0, maintenance_state_name(state));
+
+    for (size_t i = 0; i < count; i++)
+        metric_add(&agents_metric, 1,
+                   agents[i].is_lost ? "Lost"
+                                     : maintenance_state_name(node_broker_state(agents[i].node)));
+}
+
+void census_collect_metrics(void *state)
+{
+    const struct controller *controller = state;
+    struct metric *counted[] = {
+        &broker_pods_metric, &instances_metric, &configurations_metric,
+        &grace_metric,       &slots_metric,     &agents_metric,
+    };
+
+    metric_set(&leader_metric, controller_leads(controller) ? 1 : 0);
+    for (size_t i = 0; i < ARRAY_LEN(counted); i++)
+        metric_reset(counted[i]);
+    if (!controller_leads(controller))
+        return;
+
+    TABLE_FOREACH(entry, cache_objects(controller_cache(controller, WATCHED_CONFIGURATIONS)))
+        count_configuration(table_value(entry));
+    TABLE_FOREACH(entry, cache_objects(controller_cache(controller, WATCHED_INSTANCES)))
+        count_instance(controller, table_value(entry));
+    count_agents(controller);
+}
