@@ -7,13 +7,13 @@
 void annotations_review(struct controller *controller, struct event_subject subject,
                         const char *old_problem, const char *problem)
 {
-    CLEANUP(notices_done) struct notices notices = { 0 };
+    CLEANUP(events_done) struct pending_events events = { 0 };
 
     if (!controller->is_active || !problem || text_equal(old_problem, problem))
         return;
 
-    notices_add(&notices, true, "InvalidAnnotation", "%s", problem);
-    controller_announce(controller, subject, &notices);
+    events_add(&events, true, "InvalidAnnotation", "%s", problem);
+    controller_announce(controller, subject, &events);
 }
 
 void annotations_review_all(struct controller *controller)

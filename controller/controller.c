@@ -24,7 +24,7 @@ struct cache *controller_cache(const struct controller *controller, enum watched
 
 void controller_gather_brokers(const struct controller *controller, const struct object *owner,
                                enum broker_owner kind, const struct broker ***brokers,
-                               size_t *count, struct attempts *attempts)
+                               size_t *count, struct broker_context *context)
 {
     struct index_bucket named = index_get(&controller->brokers_by_owner, owner->key);
 
@@ -36,8 +36,8 @@ void controller_gather_brokers(const struct controller *controller, const struct
 
         if (!text_equal(broker->owner_uid, owner->uid)) {
             /* A younger one may belong to a successor that our cache has yet to show. */
-            if (attempts && broker->object.created_ms <= owner->created_ms)
-                *ARRAY_APPEND(attempts->leftovers, attempts->leftover_count) = broker;
+            if (context && broker->object.created_ms <= owner->created_ms)
+                *ARRAY_APPEND(context->leftovers, context->leftover_count) = broker;
             continue;
         }
 
@@ -46,8 +46,8 @@ void controller_gather_brokers(const struct controller *controller, const struct
             controller_gather_brokers(controller, &broker->object, OWNED_BY_JOB, brokers, count,
                                       NULL);
     }
-    for (size_t i = 0; attempts && i < BROKER_KIND_COUNT; i++)
-        attempts->unwatched[i] = controller->unwatched[i];
+    for (size_t i = 0; context && i < BROKER_KIND_COUNT; i++)
+        context->unwatched[i] = controller->unwatched[i];
 }
 
 struct moment controller_now(void)
@@ -134,16 +134,15 @@ bool controller_may_work(struct controller *controller, struct workqueue *queue,
 }
 
 void controller_announce(struct controller *controller, struct event_subject subject,
-                         const struct notices *notices)
+                         const struct pending_events *events)
 {
     cleanup_free char *field = text_lower_cased(subject.resource->kind);
 
-    for (size_t i = 0; i < notices->count; i++) {
-        const struct notice *notice = &notices->items[i];
+    for (size_t i = 0; i < events->count; i++) {
+        const struct pending_event *event = &events->items[i];
 
-        log_info("event", field, subject.object->key, "reason", notice->reason, "note",
-                 notice->note);
-        event_record(controller->events, subject, notice->is_warning, notice->reason, notice->note);
+        log_info("event", field, subject.object->key, "reason", event->reason, "note", event->note);
+        event_record(controller->events, subject, event->is_warning, event->reason, event->note);
     }
 }
 

@@ -8,6 +8,7 @@
 #include "common/serve/daemon.h"
 #include "controller/membership/snapshot.h"
 #include "controller/status/condition_builder.h"
+#include "controller/status/events.h"
 
 #define CONTROLLER_NAME "vigla-controller"
 
@@ -37,9 +38,9 @@ struct instance_state {
 
     /* Its part in the roll, as of its last plan; see roll.h. */
     bool is_planned;
-    bool blocks_roll;
-    bool wants_roll_turn;
-    bool has_roll_turn;
+    bool blocks_rollout;
+    bool wants_rollout_turn;
+    bool has_rollout_turn;
 };
 
 /* One for each cached Configuration. */
@@ -98,12 +99,12 @@ bool controller_may_work(struct controller *controller, struct workqueue *queue,
 struct cache *controller_cache(const struct controller *controller, enum watched watched);
 
 /* Adds what the owner has to the array, with the Pods of its Jobs; and fills in the leftovers and
- * the unwatched kinds, unless attempts is NULL. The caller frees both arrays. */
+ * the unwatched kinds, unless context is NULL. The caller frees both arrays. */
 void controller_gather_brokers(const struct controller *controller, const struct object *owner,
                                enum broker_owner kind, const struct broker ***brokers,
-                               size_t *count, struct attempts *attempts);
+                               size_t *count, struct broker_context *context);
 struct moment controller_now(void);
 
-/* Logs each notice and records it as an Event. */
+/* Logs each event and records it as an Event. */
 void controller_announce(struct controller *controller, struct event_subject subject,
-                         const struct notices *notices);
+                         const struct pending_events *events);

@@ -33,7 +33,7 @@ int main(int argc, char **argv)
         .settings = &settings,
         .start = controller_start,
         .why_not_ready = controller_why_not_ready,
-        .collect_metrics = census_collect_metrics,
+        .collect_metrics = controller_collect_metrics,
         .stop = controller_stop,
         .free = controller_free,
     };

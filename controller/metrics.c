@@ -49,14 +49,17 @@ static struct metric agents_metric = {
     { "state" },
 };
 
-static void count_conditions(struct metric *metric, const char *namespace, const char *name,
-                             const struct conditions *conditions)
+static void count_conditions(enum condition_subject subject, const char *namespace,
+                             const char *name, const struct conditions *conditions)
 {
+    struct metric *metric =
+        subject == CONDITION_OF_INSTANCE ? &instances_metric : &configurations_metric;
+
     for (size_t i = 0; i < conditions->count; i++) {
         const struct condition *condition = &conditions->items[i];
 
         /* Others may put a device's name into the type or the reason. */
-        if (condition_is_ours(condition->type))
+        if (condition_is_ours(subject, condition->type))
             metric_add(metric, 1, namespace, name, condition->type,
                        condition_status_name(condition->status), condition->reason);
     }
@@ -81,7 +84,7 @@ static void count_instance(const struct controller *controller, const struct ins
     const char *name = instance_configuration_name(instance);
     int64_t held = (int64_t)slots_held(&instance->device_usage);
 
-    count_conditions(&instances_metric, namespace, name, &instance->status.conditions);
+    count_conditions(CONDITION_OF_INSTANCE, namespace, name, &instance->status.conditions);
     count_broker_pods(controller, &instance->object, name);
     metric_add(&slots_metric, (double)held, namespace, name, "held");
     metric_add(&slots_metric, (double)MAX(instance->capacity - held, 0), namespace, name, "free");
@@ -95,7 +98,7 @@ static void count_configuration(const struct configuration *configuration)
 {
     const struct object *object = &configuration->object;
 
-    count_conditions(&configurations_metric, object->namespace, object->name,
+    count_conditions(CONDITION_OF_CONFIGURATION, object->namespace, object->name,
                      &configuration->status.conditions);
     metric_add(&grace_metric, 0, object->namespace, object->name,
                grace_reason_name(GRACE_NOT_DISCOVERED));
@@ -118,7 +121,7 @@ static void count_agents(const struct controller *controller)
                                      : maintenance_state_name(node_broker_state(agents[i].node)));
 }
 
-void census_collect_metrics(void *state)
+void controller_collect_metrics(void *state)
 {
     const struct controller *controller = state;
     struct metric *counted[] = {

@@ -2,4 +2,4 @@
 
 /* Counts the cluster for /metrics. Only the leader does, so that sums over replicas are right. */
 
-void census_collect_metrics(void *controller);
+void controller_collect_metrics(void *controller);

@@ -17,19 +17,25 @@ const char *condition_status_name(enum condition_status status)
     return status_names[status];
 }
 
-bool condition_is_ours(const char *type)
+bool condition_is_ours(enum condition_subject subject, const char *type)
 {
-    static const char *const types[] = {
-        CONDITION_HEALTHY,        CONDITION_BROKER_SCHEDULED, CONDITION_BROKER_READY,
-        CONDITION_PROBES_PASSING, CONDITION_STARTED,          CONDITION_INSTANCES_READY,
-        CONDITION_READY,
+    static const struct {
+        enum condition_subject subject;
+        const char *type;
+    } ours[] = {
+        { CONDITION_OF_INSTANCE, CONDITION_HEALTHY },
+        { CONDITION_OF_INSTANCE, CONDITION_BROKER_SCHEDULED },
+        { CONDITION_OF_INSTANCE, CONDITION_BROKER_READY },
+        { CONDITION_OF_INSTANCE, CONDITION_PROBES_PASSING },
+        { CONDITION_OF_CONFIGURATION, CONDITION_STARTED },
+        { CONDITION_OF_CONFIGURATION, CONDITION_INSTANCES_READY },
     };
 
-    for (size_t i = 0; i < ARRAY_LEN(types); i++) {
-        if (text_equal(types[i], type))
+    for (size_t i = 0; i < ARRAY_LEN(ours); i++) {
+        if (ours[i].subject == subject && text_equal(ours[i].type, type))
             return true;
     }
-    return false;
+    return text_equal(type, CONDITION_READY);
 }
 
 void conditions_done(struct conditions *conditions)

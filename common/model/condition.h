@@ -27,6 +27,8 @@
 #define REASON_PROBES_SUCCEEDED "ProbesSucceeded"
 #define REASON_PROBE_FAILED "ProbeFailed"
 #define REASON_PROBE_PENDING "ProbePending"
+#define REASON_WRITE_REFUSED "WriteRefused"
+#define REASON_WATCH_FAILED "WatchFailed"
 #define REASON_ALL_CONDITIONS_TRUE "AllConditionsTrue"
 
 #define REASON_HANDLER_STARTED "DiscoveryHandlerStarted"
@@ -50,6 +52,11 @@ enum condition_status {
     CONDITION_TRUE,
 };
 
+enum condition_subject {
+    CONDITION_OF_INSTANCE,
+    CONDITION_OF_CONFIGURATION,
+};
+
 /* In a list, its three strings share one allocation. */
 struct condition {
     const char *type;
@@ -67,8 +74,8 @@ struct conditions {
 };
 
 const char *condition_status_name(enum condition_status status);
-/* Whether Vigla sets this type, on either resource. */
-bool condition_is_ours(const char *type);
+/* Whether Vigla sets this type there. */
+bool condition_is_ours(enum condition_subject subject, const char *type);
 
 void conditions_done(struct conditions *conditions);
 

@@ -17,7 +17,7 @@ static const char *kind_name(const struct broker *broker)
     return broker_resources[broker->kind].kind;
 }
 
-static void add_unscheduled(const struct verdicts *verdicts, const struct broker_plan *plan)
+static void add_unscheduled(const struct condition_builder *builder, const struct broker_plan *plan)
 {
     cleanup_strlist struct strlist causes = { 0 };
     const char *reason = plan->unplaceable_reason;
@@ -33,12 +33,13 @@ static void add_unscheduled(const struct verdicts *verdicts, const struct broker
         strlist_addf(&causes, "no node can take a broker: %s", plan->unplaceable_cause);
     strlist_add_all(&causes, &plan->unwatched);
 
-    cleanup_free char *message = list_as_sentence(&causes);
-    verdicts_add(verdicts, CONDITION_BROKER_SCHEDULED, reason ? CONDITION_FALSE : CONDITION_UNKNOWN,
-                 text_or(reason, REASON_WATCH_FAILED), "%s", message);
+    cleanup_free char *message = message_of_clauses(&causes);
+    condition_builder_add(builder, CONDITION_BROKER_SCHEDULED,
+                          reason ? CONDITION_FALSE : CONDITION_UNKNOWN,
+                          text_or(reason, REASON_WATCH_FAILED), "%s", message);
 }
 
-void broker_scheduled_add_condition(const struct verdicts *verdicts,
+void broker_scheduled_add_condition(const struct condition_builder *builder,
                                     const struct instance_snapshot *snapshot,
                                     const struct broker_plan *plan)
 {
@@ -46,7 +47,7 @@ void broker_scheduled_add_condition(const struct verdicts *verdicts,
 
     if (plan->refusals.count > 0 || plan->waiting.count > 0 || plan->unplaceable_cause ||
         plan->unwatched.count > 0) {
-        add_unscheduled(verdicts, plan);
+        add_unscheduled(builder, plan);
         return;
     }
 
@@ -57,10 +58,10 @@ void broker_scheduled_add_condition(const struct verdicts *verdicts,
             strlist_addf(&existing, "%s %s", kind_name(broker), broker->object.name);
     }
 
-    cleanup_free char *names = list_names(&existing, MAX_LISTED);
-    verdicts_add(verdicts, CONDITION_BROKER_SCHEDULED, CONDITION_TRUE,
-                 REASON_ALL_RESOURCES_SCHEDULED, "%s %s.", names,
-                 existing.count == 1 ? "exists" : "exist");
+    cleanup_free char *names = message_names(&existing, MAX_LISTED);
+    condition_builder_add(builder, CONDITION_BROKER_SCHEDULED, CONDITION_TRUE,
+                          REASON_ALL_RESOURCES_SCHEDULED, "%s %s.", names,
+                          existing.count == 1 ? "exists" : "exist");
 }
 
 /* A Job's own status has only counts. The cause is in a Pod: a current one, else a failed one. */
@@ -94,16 +95,17 @@ static void add_culprit(struct strlist *causes, const struct instance_snapshot *
     strlist_add(causes, buffer_text(&clause));
 }
 
-static void add_all_ready(const struct verdicts *verdicts, const struct strlist *well,
+static void add_all_ready(const struct condition_builder *builder, const struct strlist *well,
                           const struct broker_plan *plan)
 {
-    cleanup_free char *clauses = list_clauses(well, MAX_LISTED);
+    cleanup_free char *clauses = message_clauses(well, MAX_LISTED);
 
-    verdicts_add(verdicts, CONDITION_BROKER_READY, CONDITION_TRUE, REASON_ALL_RESOURCES_READY,
-                 "%s.%s%s", clauses, plan->roll_remark ? " " : "", text_or(plan->roll_remark, ""));
+    condition_builder_add(builder, CONDITION_BROKER_READY, CONDITION_TRUE,
+                          REASON_ALL_RESOURCES_READY, "%s.%s%s", clauses,
+                          plan->rollout_remark ? " " : "", text_or(plan->rollout_remark, ""));
 }
 
-void broker_ready_add_condition(const struct verdicts *verdicts,
+void broker_ready_add_condition(const struct condition_builder *builder,
                                 const struct instance_snapshot *snapshot,
                                 const struct broker_plan *plan)
 {
@@ -112,8 +114,8 @@ void broker_ready_add_condition(const struct verdicts *verdicts,
     const char *reason = REASON_BROKER_NOT_READY;
 
     if (plan->workloads_are_unknown) {
-        verdicts_add(verdicts, CONDITION_BROKER_READY, CONDITION_UNKNOWN, REASON_WATCH_FAILED,
-                     "The controller cannot see the brokers.");
+        condition_builder_add(builder, CONDITION_BROKER_READY, CONDITION_UNKNOWN,
+                              REASON_WATCH_FAILED, "The controller cannot see the brokers.");
         return;
     }
 
@@ -135,7 +137,7 @@ void broker_ready_add_condition(const struct verdicts *verdicts,
         strlist_addf(&causes, "%s does not exist", plan->missing.items[i]);
 
     if (causes.count == 0 && well.count > 0) {
-        add_all_ready(verdicts, &well, plan);
+        add_all_ready(builder, &well, plan);
         return;
     }
 
@@ -146,6 +148,6 @@ void broker_ready_add_condition(const struct verdicts *verdicts,
     if (causes.count == 0)
         strlist_add(&causes, "No broker is running");
 
-    cleanup_free char *message = list_as_sentence(&causes);
-    verdicts_add(verdicts, CONDITION_BROKER_READY, CONDITION_FALSE, reason, "%s", message);
+    cleanup_free char *message = message_of_clauses(&causes);
+    condition_builder_add(builder, CONDITION_BROKER_READY, CONDITION_FALSE, reason, "%s", message);
 }

@@ -5,9 +5,9 @@
 #include "controller/membership/snapshot.h"
 #include "controller/status/condition_builder.h"
 
-void broker_scheduled_add_condition(const struct verdicts *verdicts,
+void broker_scheduled_add_condition(const struct condition_builder *builder,
                                     const struct instance_snapshot *snapshot,
                                     const struct broker_plan *plan);
-void broker_ready_add_condition(const struct verdicts *verdicts,
+void broker_ready_add_condition(const struct condition_builder *builder,
                                 const struct instance_snapshot *snapshot,
                                 const struct broker_plan *plan);

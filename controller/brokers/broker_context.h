@@ -10,7 +10,7 @@
 #define TARGET_DELETE "delete the Instance"
 #define TARGET_FINALIZERS "remove Akri's finalizers"
 
-struct attempts {
+struct broker_context {
     const struct broker_backoff *backoff;
     const struct write_history *writes; /* all of the owner's; may be NULL */
 

@@ -39,12 +39,12 @@ static void describe_success(struct task *task)
                   action->node ? " on " : "", text_or(action->node, ""));
 
     if (action->verb == BROKER_CREATE)
-        notices_add(&task->notices, false, "BrokerCreated", "Created %s.", what);
+        events_add(&task->events, false, "BrokerCreated", "Created %s.", what);
     else if (action->verb == BROKER_DELETE)
-        notices_add(&task->notices, false, "BrokerDeleted", "Deleted %s because %s.", what,
-                    action->why);
+        events_add(&task->events, false, "BrokerDeleted", "Deleted %s because %s.", what,
+                   action->why);
     else if (action->verb == BROKER_UPDATE)
-        notices_add(&task->notices, false, "BrokerUpdated", "Updated %s to its edited spec.", what);
+        events_add(&task->events, false, "BrokerUpdated", "Updated %s to its edited spec.", what);
 }
 
 static struct cache *cache_of(const struct task *task)

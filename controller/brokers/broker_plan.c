@@ -25,7 +25,7 @@ void broker_plan_done(struct broker_plan *plan)
     strlist_done(&plan->blocked);
     strlist_done(&plan->unwatched);
     free(plan->unplaceable_cause);
-    free(plan->roll_remark);
+    free(plan->rollout_remark);
 }
 
 char *broker_write_target(enum broker_verb verb, enum broker_kind kind, const char *name)
@@ -45,7 +45,7 @@ static const struct write_record *last_try(const struct broker_plan *plan, enum 
 {
     cleanup_free char *target = broker_write_target(verb, kind, name);
 
-    return write_history_get(plan->attempts->writes, target);
+    return write_history_get(plan->context->writes, target);
 }
 
 /* For a write that is wanted. Notes its last refusal, and returns whether it is backing off. */
@@ -58,14 +58,14 @@ static bool is_held(struct broker_plan *plan, enum broker_verb verb, enum broker
         strlist_addf(&plan->refusals, "%s %s was refused: %s", broker_resources[kind].kind, name,
                      record->refusal);
     else if (record->refusal)
-        write_history_quote(plan->attempts->writes, record->target, &plan->blocked);
+        write_history_quote(plan->context->writes, record->target, &plan->blocked);
 
     return !moment_reached(plan->now, record->retry_at_ms, &plan->recheck_ms);
 }
 
 bool broker_plan_sees(struct broker_plan *plan, enum broker_kind kind)
 {
-    const char *problem = plan->attempts->unwatched[kind];
+    const char *problem = plan->context->unwatched[kind];
 
     if (problem)
         strlist_addf(&plan->unwatched, "%ss are left alone, because the controller %s",
@@ -75,8 +75,8 @@ bool broker_plan_sees(struct broker_plan *plan, enum broker_kind kind)
 
 bool broker_plan_has_leftover(const struct broker_plan *plan, const char *name)
 {
-    for (size_t i = 0; i < plan->attempts->leftover_count; i++) {
-        if (text_equal(plan->attempts->leftovers[i]->object.name, name))
+    for (size_t i = 0; i < plan->context->leftover_count; i++) {
+        if (text_equal(plan->context->leftovers[i]->object.name, name))
             return true;
     }
     return false;
@@ -85,7 +85,7 @@ bool broker_plan_has_leftover(const struct broker_plan *plan, const char *name)
 bool broker_plan_needs(struct broker_plan *plan, enum broker_kind kind, const char *name)
 {
     const char *kind_name = broker_resources[kind].kind;
-    const struct broker_past *past = broker_backoff_get(plan->attempts->backoff, name);
+    const struct broker_past *past = broker_backoff_get(plan->context->backoff, name);
 
     if (broker_plan_has_leftover(plan, name)) {
         broker_plan_postpone(plan, kind, name, "an earlier one of its name to end");
@@ -168,8 +168,8 @@ bool broker_plan_delete_is_held(struct broker_plan *plan, const struct broker *b
 
 void broker_plan_remove_leftovers(struct broker_plan *plan)
 {
-    for (size_t i = 0; i < plan->attempts->leftover_count; i++) {
-        const struct broker *leftover = plan->attempts->leftovers[i];
+    for (size_t i = 0; i < plan->context->leftover_count; i++) {
+        const struct broker *leftover = plan->context->leftovers[i];
 
         /* Tied to the version: it may have been orphaned on purpose since. */
         if (act_on(plan, BROKER_DELETE, leftover, delete_options_new(&leftover->object, true)))

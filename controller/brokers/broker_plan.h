@@ -27,7 +27,7 @@ struct broker_action {
 };
 
 struct broker_plan {
-    const struct attempts *attempts; /* borrowed */
+    const struct broker_context *context; /* borrowed */
     struct moment now;
     int64_t recheck_ms;
     struct broker_action action;
@@ -44,9 +44,9 @@ struct broker_plan {
     const char *unplaceable_reason;
     char *unplaceable_cause;
 
-    char *roll_remark; /* why a Pod still runs an older spec */
-    bool wants_roll_turn;
-    bool roll_is_refused;
+    char *rollout_remark; /* why a Pod still runs an older spec */
+    bool wants_rollout_turn;
+    bool rollout_is_refused;
 };
 
 #define cleanup_broker_plan CLEANUP(broker_plan_done)

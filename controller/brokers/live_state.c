@@ -120,7 +120,7 @@ void live_state_compute(const struct instance_snapshot *snapshot, int64_t now_wa
     }
 
     for (enum broker_kind kind = 0; kind < BROKER_KIND_COUNT; kind++) {
-        if (snapshot->attempts.unwatched[kind])
+        if (snapshot->context.unwatched[kind])
             keep_unwatched_rows(snapshot, kind, now_wall_ms, ret);
     }
 

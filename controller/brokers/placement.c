@@ -162,7 +162,7 @@ struct candidates placement_free_nodes(const struct instance_snapshot *snapshot,
             continue;
 
         cleanup_free char *name = broker_pod_name(snapshot->instance, member->name);
-        enum namesake namesake = broker_backoff_get(plan->attempts->backoff, name)->namesake;
+        enum namesake namesake = broker_backoff_get(plan->context->backoff, name)->namesake;
 
         *ARRAY_APPEND(free_nodes.items, free_nodes.count) = (struct candidate){
             .member = member,
@@ -235,5 +235,5 @@ void placement_explain(const struct instance_snapshot *snapshot,
     plan->unplaceable_reason = reasons[state];
     if (clauses.count == 0)
         strlist_add(&clauses, "the Instance has no members");
-    plan->unplaceable_cause = list_clauses(&clauses, MAX_LISTED);
+    plan->unplaceable_cause = message_clauses(&clauses, MAX_LISTED);
 }

@@ -68,7 +68,7 @@ static bool move_if_stuck(const struct pod_planner *planner, const struct broker
     return true;
 }
 
-static void roll(const struct pod_planner *planner, const struct broker *pod)
+static void roll_out(const struct pod_planner *planner, const struct broker *pod)
 {
     struct broker_plan *plan = planner->plan;
     const char *why = "the broker spec was edited";
@@ -78,15 +78,16 @@ static void roll(const struct pod_planner *planner, const struct broker *pod)
         return;
     }
 
-    text_replace(&plan->roll_remark, "The broker spec was edited; Pods are replaced one at a time, "
-                                     "each when the one before is Ready.");
+    text_replace(&plan->rollout_remark,
+                 "The broker spec was edited; Pods are replaced one at a time, "
+                 "each when the one before is Ready.");
     if (broker_plan_delete_is_held(plan, pod)) {
-        plan->roll_is_refused = true;
+        plan->rollout_is_refused = true;
         return;
     }
 
-    plan->wants_roll_turn = true;
-    if (planner->snapshot->may_roll)
+    plan->wants_rollout_turn = true;
+    if (planner->snapshot->has_rollout_turn)
         broker_plan_delete(plan, pod, why);
 }
 
@@ -95,7 +96,7 @@ static void explain_kept_pod(const struct pod_planner *planner, const struct bro
 {
     cleanup_free char *obstacle = placement_describe(planner->snapshot, member);
 
-    planner->plan->roll_remark = xasprintf(
+    planner->plan->rollout_remark = xasprintf(
         "The broker spec was edited, but Pod %s is kept because %s.", pod->object.name, obstacle);
 }
 
@@ -110,7 +111,7 @@ static void adopt(const struct pod_planner *planner, const struct broker *pod)
                       json_at(manifest, "metadata", "labels"));
 }
 
-static void review(const struct pod_planner *planner, const struct broker *pod)
+static void reconcile_pod(const struct pod_planner *planner, const struct broker *pod)
 {
     const struct instance_snapshot *snapshot = planner->snapshot;
     const char *spec_hash = snapshot->configuration->pod.hash;
@@ -127,14 +128,14 @@ static void review(const struct pod_planner *planner, const struct broker *pod)
         placement_obstacle(snapshot, member) == OBSTACLE_NONE || planner->spare_nodes > 0;
 
     if (is_outdated && is_replaceable)
-        roll(planner, pod);
-    else if (is_outdated && !plan->roll_remark)
+        roll_out(planner, pod);
+    else if (is_outdated && !plan->rollout_remark)
         explain_kept_pod(planner, pod, member);
 
     if (is_replaceable && pod->state == BROKER_FAILED) {
         /* Until then it stays, to show why it failed. */
         int64_t replace_at_ms =
-            broker_backoff_get(plan->attempts->backoff, pod->object.name)->replace_at_ms;
+            broker_backoff_get(plan->context->backoff, pod->object.name)->replace_at_ms;
         if (moment_reached(plan->now, replace_at_ms, &plan->recheck_ms))
             broker_plan_delete(plan, pod, "it has failed");
     } else if (is_replaceable && !broker_is_finished(pod) &&
@@ -231,13 +232,13 @@ void pods_plan(const struct instance_snapshot *snapshot, const struct membership
         placement_explain(snapshot, membership, plan);
 
     for (size_t i = 0; i < staying_count; i++)
-        review(&planner, staying[i]);
+        reconcile_pod(&planner, staying[i]);
 }
 
-bool pods_block_roll(const struct instance_snapshot *snapshot, const struct membership *membership,
-                     const struct broker_plan *plan)
+bool pods_block_rollout(const struct instance_snapshot *snapshot,
+                        const struct membership *membership, const struct broker_plan *plan)
 {
-    if (plan->missing.count > 0 || plan->roll_is_refused || plan->workloads_are_unknown)
+    if (plan->missing.count > 0 || plan->rollout_is_refused || plan->workloads_are_unknown)
         return true;
 
     for (size_t i = 0; i < snapshot->broker_count; i++) {

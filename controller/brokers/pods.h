@@ -13,5 +13,5 @@ void pods_plan(const struct instance_snapshot *snapshot, const struct membership
 bool pod_is_stranded(const struct instance_snapshot *snapshot, const struct broker *pod);
 
 /* Whether the Configuration's other Instances must wait with their working Pods. */
-bool pods_block_roll(const struct instance_snapshot *snapshot, const struct membership *membership,
-                     const struct broker_plan *plan);
+bool pods_block_rollout(const struct instance_snapshot *snapshot,
+                        const struct membership *membership, const struct broker_plan *plan);

@@ -14,16 +14,16 @@ void roll_advance(struct controller *controller, const char *configuration_key)
         const struct object *instance = instances.items[i];
         const struct instance_state *state = table_get(&controller->instance_states, instance->key);
 
-        if (!state->is_planned || state->blocks_roll)
+        if (!state->is_planned || state->blocks_rollout)
             return;
-        if (state->wants_roll_turn && (!next || strcmp(instance->key, next) < 0))
+        if (state->wants_rollout_turn && (!next || strcmp(instance->key, next) < 0))
             next = instance->key;
     }
 
     if (next) {
         struct instance_state *state = table_get(&controller->instance_states, next);
 
-        state->has_roll_turn = true;
+        state->has_rollout_turn = true;
         queue_instance(controller, next);
     }
 }

@@ -15,33 +15,27 @@
 /* How long a new generation waits for the agents' answer, so that its first status is about it. */
 #define REPORT_PATIENCE_MS (5 * SECOND_MS)
 
-static const char *const our_condition_types[] = {
-    CONDITION_STARTED,
-    CONDITION_INSTANCES_READY,
-    CONDITION_READY,
-    NULL,
-};
-
-struct census {
+struct instance_counts {
     size_t owned;  /* its Instances */
     size_t judged; /* those that have conditions: a new one is no alarm */
     size_t seen;   /* those that have a healthy node */
     struct strlist not_ready;
 };
 
-static void census_done(struct census *census)
+static void instance_counts_done(struct instance_counts *counts)
 {
-    strlist_done(&census->not_ready);
+    strlist_done(&counts->not_ready);
 }
 
 void configuration_plan_done(struct configuration_plan *plan)
 {
     broker_action_done(&plan->action);
     json_free(plan->status_patch);
-    notices_done(&plan->notices);
+    events_done(&plan->events);
 }
 
-static void take_census(const struct configuration_snapshot *snapshot, struct census *census)
+static void count_instances(const struct configuration_snapshot *snapshot,
+                            struct instance_counts *counts)
 {
     for (size_t i = 0; i < snapshot->instance_count; i++) {
         const struct instance *instance = snapshot->instances[i];
@@ -51,29 +45,30 @@ static void take_census(const struct configuration_snapshot *snapshot, struct ce
         if (instance->object.terminating || !instance_belongs_to(instance, snapshot->configuration))
             continue;
 
-        census->owned++;
-        census->seen += instance->status.healthy_nodes.count > 0 ? 1 : 0;
-        census->judged += ready ? 1 : 0;
+        counts->owned++;
+        counts->seen += instance->status.healthy_nodes.count > 0 ? 1 : 0;
+        counts->judged += ready ? 1 : 0;
         if (ready && ready->status != CONDITION_TRUE)
-            strlist_addf(&census->not_ready, "%s (%s)", instance->object.name, ready->reason);
+            strlist_addf(&counts->not_ready, "%s (%s)", instance->object.name, ready->reason);
     }
-    strlist_sort(&census->not_ready);
+    strlist_sort(&counts->not_ready);
 }
 
-static void add_instances_ready(const struct verdicts *verdicts, const struct census *census)
+static void add_instances_ready(const struct condition_builder *builder,
+                                const struct instance_counts *counts)
 {
-    cleanup_free char *total = counted(census->judged, "Instance");
-    cleanup_free char *names = list_names(&census->not_ready, MAX_LISTED);
+    cleanup_free char *total = message_count(counts->judged, "Instance");
+    cleanup_free char *names = message_names(&counts->not_ready, MAX_LISTED);
 
-    if (census->not_ready.count > 0)
-        verdicts_add(verdicts, CONDITION_INSTANCES_READY, CONDITION_FALSE,
-                     REASON_INSTANCE_NOT_READY, "%zu of %s %s not Ready: %s.",
-                     census->not_ready.count, total, census->not_ready.count == 1 ? "is" : "are",
-                     names);
-    else if (census->judged > 0)
-        verdicts_add(verdicts, CONDITION_INSTANCES_READY, CONDITION_TRUE,
-                     REASON_ALL_INSTANCES_READY, "%zu of %s %s Ready.", census->judged, total,
-                     census->judged == 1 ? "is" : "are");
+    if (counts->not_ready.count > 0)
+        condition_builder_add(builder, CONDITION_INSTANCES_READY, CONDITION_FALSE,
+                              REASON_INSTANCE_NOT_READY, "%zu of %s %s not Ready: %s.",
+                              counts->not_ready.count, total,
+                              counts->not_ready.count == 1 ? "is" : "are", names);
+    else if (counts->judged > 0)
+        condition_builder_add(builder, CONDITION_INSTANCES_READY, CONDITION_TRUE,
+                              REASON_ALL_INSTANCES_READY, "%zu of %s %s Ready.", counts->judged,
+                              total, counts->judged == 1 ? "is" : "are");
 }
 
 static void add_fault(struct buffer *message, struct condition *fault, struct condition kind,
@@ -82,7 +77,7 @@ static void add_fault(struct buffer *message, struct condition *fault, struct co
     if (clauses->count == 0)
         return;
 
-    cleanup_free char *sentence = list_as_sentence(clauses);
+    cleanup_free char *sentence = message_of_clauses(clauses);
     buffer_separate(message, " ");
     buffer_add(message, sentence);
     if (!fault->reason)
@@ -101,7 +96,7 @@ static struct condition find_fault(const struct configuration_snapshot *snapshot
     strlist_add_all(&blocked, &services->blocked);
     strlist_add_all(&blocked, &snapshot->stale_instances);
     if (snapshot->configuration->akri_finalizers)
-        write_history_quote(snapshot->attempts->writes, TARGET_FINALIZERS, &blocked);
+        write_history_quote(snapshot->context->writes, TARGET_FINALIZERS, &blocked);
 
     buffer_add(message, text_or(on_nodes, ""));
     add_fault(message, &fault,
@@ -118,13 +113,14 @@ static struct condition find_fault(const struct configuration_snapshot *snapshot
 }
 
 static void compute_status(const struct configuration_snapshot *snapshot,
-                           const struct census *census, const struct broker_plan *services,
+                           const struct instance_counts *counts, const struct broker_plan *services,
                            struct configuration_status *status)
 {
     const struct configuration *configuration = snapshot->configuration;
     cleanup_buffer struct buffer fault_message = { 0 };
     struct condition fault = find_fault(snapshot, services, &fault_message);
-    struct verdicts verdicts = {
+    struct condition_builder builder = {
+        .subject = CONDITION_OF_CONFIGURATION,
         .stored = &configuration->status.conditions,
         .result = &status->conditions,
         .generation = configuration->object.generation,
@@ -132,15 +128,15 @@ static void compute_status(const struct configuration_snapshot *snapshot,
     };
 
     status->observed_generation = configuration->object.generation;
-    status->instances = (int64_t)census->judged;
-    status->ready_instances = (int64_t)(census->judged - census->not_ready.count);
+    status->instances = (int64_t)counts->judged;
+    status->ready_instances = (int64_t)(counts->judged - counts->not_ready.count);
 
-    started_add_condition(&verdicts, configuration, snapshot->fleet, census->seen);
-    add_instances_ready(&verdicts, census);
-    verdicts_finish(&verdicts, fault.reason ? &fault : NULL,
-                    census->judged > 0 ? "Discovery is running and every Instance is Ready."
-                                       : "Discovery is running, and there are no Instances.",
-                    our_condition_types);
+    started_add_condition(&builder, configuration, snapshot->fleet, counts->seen);
+    add_instances_ready(&builder, counts);
+    condition_builder_finish(&builder, fault.reason ? &fault : NULL,
+                             counts->judged > 0
+                                 ? "Discovery is running and every Instance is Ready."
+                                 : "Discovery is running, and there are no Instances.");
 }
 
 static bool is_stored(const struct configuration_status *stored,
@@ -150,14 +146,14 @@ static bool is_stored(const struct configuration_status *stored,
            stored->instances == status->instances &&
            stored->ready_instances == status->ready_instances &&
            conditions_say_the_same(&stored->conditions, &status->conditions) &&
-           verdicts_are_stamped(&stored->conditions, &status->conditions);
+           conditions_are_stamped(&stored->conditions, &status->conditions);
 }
 
 /* Devices that were found a moment ago are about to be Instances with conditions. */
 static bool awaits_instances(const struct configuration_snapshot *snapshot,
-                             const struct census *census)
+                             const struct instance_counts *counts)
 {
-    for (size_t i = 0; census->owned == 0 && i < snapshot->fleet.count; i++) {
+    for (size_t i = 0; counts->owned == 0 && i < snapshot->fleet.count; i++) {
         const struct agent_view *agent = &snapshot->fleet.agents[i];
         const struct discovery_report *report =
             agent_record_find(&agent->lease->record, &snapshot->configuration->object);
@@ -165,28 +161,29 @@ static bool awaits_instances(const struct configuration_snapshot *snapshot,
         if (!agent->is_lost && report && report->devices > 0)
             return true;
     }
-    return census->judged < census->owned;
+    return counts->judged < counts->owned;
 }
 
-static bool is_too_early(const struct configuration_snapshot *snapshot, const struct census *census,
-                         struct moment now, int64_t *recheck_ms)
+static bool is_too_early(const struct configuration_snapshot *snapshot,
+                         const struct instance_counts *counts, struct moment now,
+                         int64_t *recheck_ms)
 {
     const struct configuration *configuration = snapshot->configuration;
 
     if (configuration->status.observed_generation == configuration->object.generation)
         return false;
     if (!started_awaits_reports(configuration, snapshot->fleet) &&
-        !awaits_instances(snapshot, census))
+        !awaits_instances(snapshot, counts))
         return false;
     return !moment_reached(now, snapshot->edited_ms + REPORT_PATIENCE_MS, recheck_ms);
 }
 
-static void plan_service(const struct configuration_snapshot *snapshot, const struct census *census,
-                         struct broker_plan *services)
+static void plan_service(const struct configuration_snapshot *snapshot,
+                         const struct instance_counts *counts, struct broker_plan *services)
 {
     const struct configuration *configuration = snapshot->configuration;
     cleanup_free char *problem = configuration_problem(configuration);
-    bool is_wanted = configuration->configuration_service.spec && census->owned > 0 &&
+    bool is_wanted = configuration->configuration_service.spec && counts->owned > 0 &&
                      configuration_wants_brokers(configuration);
 
     broker_plan_remove_leftovers(services);
@@ -200,9 +197,9 @@ struct configuration_plan configuration_plan_compute(const struct configuration_
 {
     const struct configuration *configuration = snapshot->configuration;
     struct configuration_plan plan = { .recheck_ms = NEVER_MS };
-    CLEANUP(census_done) struct census census = { 0 };
+    CLEANUP(instance_counts_done) struct instance_counts counts = { 0 };
     cleanup_broker_plan struct broker_plan services = {
-        .attempts = snapshot->attempts,
+        .context = snapshot->context,
         .now = now,
         .recheck_ms = NEVER_MS,
     };
@@ -210,26 +207,25 @@ struct configuration_plan configuration_plan_compute(const struct configuration_
     if (configuration->object.terminating)
         return plan;
 
-    take_census(snapshot, &census);
-    plan_service(snapshot, &census, &services);
+    count_instances(snapshot, &counts);
+    plan_service(snapshot, &counts, &services);
     plan.recheck_ms = services.recheck_ms;
     if (services.action.verb != BROKER_DO_NOTHING) {
         plan.action = services.action;
         services.action = (struct broker_action){ 0 };
         return plan;
     }
-    if (is_too_early(snapshot, &census, now, &plan.recheck_ms))
+    if (is_too_early(snapshot, &counts, now, &plan.recheck_ms))
         return plan;
 
     struct configuration_status status = { 0 };
-    compute_status(snapshot, &census, &services, &status);
+    compute_status(snapshot, &counts, &services, &status);
 
     if (!is_stored(&configuration->status, &status) &&
         moment_reached(now, snapshot->status_written_ms + STATUS_INTERVAL_MS, &plan.recheck_ms)) {
         plan.status_patch = merge_patch_new(&configuration->object);
         json_set(plan.status_patch, "status", configuration_status_to_json(&status));
-        notices_add_transitions(&plan.notices, &configuration->status.conditions,
-                                &status.conditions);
+        events_add_transitions(&plan.events, &configuration->status.conditions, &status.conditions);
     }
     conditions_done(&status.conditions);
     return plan;

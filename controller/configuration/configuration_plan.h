@@ -13,7 +13,7 @@ struct configuration_snapshot {
     size_t instance_count;
     const struct broker *const *services;
     size_t service_count;
-    const struct attempts *attempts;
+    const struct broker_context *context;
     struct strlist stale_instances; /* a clause for each whose status cannot be written */
     int64_t edited_ms;              /* when we first saw this generation */
     int64_t status_written_ms;      /* 0: never */
@@ -23,7 +23,7 @@ struct configuration_snapshot {
 struct configuration_plan {
     struct broker_action action;
     struct json *status_patch;
-    struct notices notices;
+    struct pending_events events;
     int64_t recheck_ms; /* steady time at which time alone changes the plan, or NEVER_MS */
 };
 

@@ -32,14 +32,14 @@ static struct configuration_plan make_plan(const struct controller *controller,
         index_get(&controller->instances_by_configuration, configuration->object.key);
     cleanup_free const struct broker **services = NULL;
     size_t service_count = 0;
-    struct attempts attempts = {
+    struct broker_context context = {
         .backoff = &state->backoff,
         .writes = writer_history(controller->configuration_writer, configuration->object.key),
     };
 
     controller_gather_brokers(controller, &configuration->object, OWNED_BY_CONFIGURATION, &services,
-                              &service_count, &attempts);
-    cleanup_free const struct broker **leftovers = attempts.leftovers;
+                              &service_count, &context);
+    cleanup_free const struct broker **leftovers = context.leftovers;
     cleanup_strlist struct strlist stale = { 0 };
     list_stale(controller, instances, &stale);
     size_t agent_count = 0;
@@ -51,7 +51,7 @@ static struct configuration_plan make_plan(const struct controller *controller,
         .instance_count = instances.count,
         .services = services,
         .service_count = service_count,
-        .attempts = &attempts,
+        .context = &context,
         .stale_instances = stale,
         .edited_ms = state->edited_ms,
         .status_written_ms = state->status_written_ms,
@@ -87,8 +87,8 @@ void reconcile_configuration(void *context, const char *key)
         struct task *task = task_new(controller, WATCHED_CONFIGURATIONS, key);
 
         state->status_written_ms = now.steady_ms;
-        task->notices = plan.notices;
-        plan.notices = (struct notices){ 0 };
+        task->events = plan.events;
+        plan.events = (struct pending_events){ 0 };
         task_patch(task, TARGET_STATUS, KUBE_MERGE_PATCH, "/status", plan.status_patch);
     } else {
         workqueue_add_after(queue, key, moment_delay_until(now, plan.recheck_ms));

@@ -165,8 +165,8 @@ static void add_remarks(struct buffer *message, const char *lead, const struct t
             return;
         }
 
-        cleanup_free char *names = list_names(table_value(entry), names_each);
-        cleanup_free char *sentence = as_sentence(table_key(entry));
+        cleanup_free char *names = message_names(table_value(entry), names_each);
+        cleanup_free char *sentence = message_sentence(table_key(entry));
         buffer_printf(message, "%s %s: %s", lead, names, sentence);
     }
 }
@@ -185,10 +185,10 @@ static void describe_no_agent(struct buffer *message, const struct configuration
                               const struct tally *tally)
 {
     if (tally->silent.count > 0) {
-        cleanup_free char *names = list_names(&tally->silent, MAX_LISTED);
+        cleanup_free char *names = message_names(&tally->silent, MAX_LISTED);
         buffer_printf(message, "No agent has a result yet; waiting for %s.", names);
     } else if (tally->lost.count > 0) {
-        cleanup_free char *names = list_names(&tally->lost, MAX_LISTED);
+        cleanup_free char *names = message_names(&tally->lost, MAX_LISTED);
         buffer_printf(message, "Every agent that could discover it is lost: %s.", names);
     } else if (tally->live_agents > 0) {
         buffer_add(message, "No agent runs on a Node that matches spec.nodeSelector (");
@@ -219,11 +219,11 @@ char *started_describe_faults(const struct configuration *configuration, struct 
     return buffer_take(&message);
 }
 
-void started_add_condition(const struct verdicts *verdicts,
+void started_add_condition(const struct condition_builder *builder,
                            const struct configuration *configuration, struct fleet fleet,
                            size_t seen_instances)
 {
-    const struct condition *stored = conditions_find(verdicts->stored, CONDITION_STARTED);
+    const struct condition *stored = conditions_find(builder->stored, CONDITION_STARTED);
     CLEANUP(tally_done) struct tally tally = { 0 };
     cleanup_buffer struct buffer message = { 0 };
     const char *reason = REASON_NO_AGENT;
@@ -236,8 +236,9 @@ void started_add_condition(const struct verdicts *verdicts,
         buffer_add(&message, stored->message);
     } else if (tally.discovering > 0) {
         /* Nodes count a shared device each; Instances lag behind, or may be refused. */
-        cleanup_free char *nodes = counted(tally.discovering, "node");
-        cleanup_free char *devices = counted(MAX(seen_instances, tally.most_devices), "device");
+        cleanup_free char *nodes = message_count(tally.discovering, "node");
+        cleanup_free char *devices =
+            message_count(MAX(seen_instances, tally.most_devices), "device");
 
         reason = REASON_HANDLER_STARTED;
         buffer_printf(&message, "Handler %s is running on %s and sees %s.",
@@ -250,7 +251,8 @@ void started_add_condition(const struct verdicts *verdicts,
         describe_no_agent(&message, configuration, &tally);
     }
 
-    verdicts_add(verdicts, CONDITION_STARTED,
-                 text_equal(reason, REASON_HANDLER_STARTED) ? CONDITION_TRUE : CONDITION_FALSE,
-                 reason, "%s", buffer_text(&message));
+    condition_builder_add(builder, CONDITION_STARTED,
+                          text_equal(reason, REASON_HANDLER_STARTED) ? CONDITION_TRUE
+                                                                     : CONDITION_FALSE,
+                          reason, "%s", buffer_text(&message));
 }

@@ -5,6 +5,7 @@
 #include "common/model/configuration.h"
 #include "common/model/node.h"
 #include "controller/status/condition_builder.h"
+#include "controller/status/events.h"
 
 struct agent_view {
     const struct node *node;
@@ -22,7 +23,7 @@ struct fleet {
 bool started_awaits_reports(const struct configuration *configuration, struct fleet fleet);
 
 /* seen_instances is the number of Instances that have a healthy node. */
-void started_add_condition(const struct verdicts *verdicts,
+void started_add_condition(const struct condition_builder *builder,
                            const struct configuration *configuration, struct fleet fleet,
                            size_t seen_instances);
 

@@ -13,17 +13,11 @@
 #include "controller/membership/probes_passing.h"
 #include "controller/status/message.h"
 
-static const char *const our_condition_types[] = {
-    CONDITION_HEALTHY,      CONDITION_BROKER_SCHEDULED,
-    CONDITION_BROKER_READY, CONDITION_PROBES_PASSING,
-    CONDITION_READY,        NULL,
-};
-
 void instance_plan_done(struct instance_plan *plan)
 {
     broker_action_done(&plan->action);
     json_free(plan->body);
-    notices_done(&plan->notices);
+    events_done(&plan->events);
 }
 
 /* Why the Configuration cannot be acted on; NULL if it can. The caller owns the result. */
@@ -75,7 +69,7 @@ static bool plan_brokers(const struct instance_snapshot *snapshot,
 }
 
 /* Returns whether brokers are part of the verdict. */
-static bool add_broker_conditions(const struct verdicts *verdicts,
+static bool add_broker_conditions(const struct condition_builder *builder,
                                   const struct instance_snapshot *snapshot,
                                   const struct broker_plan *brokers)
 {
@@ -87,18 +81,19 @@ static bool add_broker_conditions(const struct verdicts *verdicts,
         return false;
 
     if (!configuration)
-        verdicts_add(verdicts, CONDITION_BROKER_SCHEDULED, CONDITION_UNKNOWN,
-                     REASON_CONFIGURATION_NOT_FOUND,
-                     "Configuration %s does not exist, so existing brokers are left alone.",
-                     snapshot->instance->configuration_key);
+        condition_builder_add(
+            builder, CONDITION_BROKER_SCHEDULED, CONDITION_UNKNOWN, REASON_CONFIGURATION_NOT_FOUND,
+            "Configuration %s does not exist, so existing brokers are left alone.",
+            snapshot->instance->configuration_key);
     else if (problem)
-        verdicts_add(verdicts, CONDITION_BROKER_SCHEDULED, CONDITION_FALSE, REASON_CREATE_FAILED,
-                     "No broker is created or changed, because %s.", problem);
+        condition_builder_add(builder, CONDITION_BROKER_SCHEDULED, CONDITION_FALSE,
+                              REASON_CREATE_FAILED, "No broker is created or changed, because %s.",
+                              problem);
     else
-        broker_scheduled_add_condition(verdicts, snapshot, brokers);
+        broker_scheduled_add_condition(builder, snapshot, brokers);
 
     if (is_known || snapshot->broker_count > 0)
-        broker_ready_add_condition(verdicts, snapshot, brokers);
+        broker_ready_add_condition(builder, snapshot, brokers);
     return true;
 }
 
@@ -117,7 +112,8 @@ static void compute_status(const struct instance_snapshot *snapshot,
                            struct instance_status *status)
 {
     const struct instance *instance = snapshot->instance;
-    struct verdicts verdicts = {
+    struct condition_builder builder = {
+        .subject = CONDITION_OF_INSTANCE,
         .stored = &instance->status.conditions,
         .result = &status->conditions,
         .generation = instance->object.generation,
@@ -153,14 +149,14 @@ static void compute_status(const struct instance_snapshot *snapshot,
 
     live_state_compute(snapshot, brokers->now.wall_ms, &status->resources);
 
-    healthy_add_condition(&verdicts, membership);
-    bool has_brokers = add_broker_conditions(&verdicts, snapshot, brokers);
-    probes_passing_add_condition(&verdicts, snapshot, membership);
+    healthy_add_condition(&builder, membership);
+    bool has_brokers = add_broker_conditions(&builder, snapshot, brokers);
+    probes_passing_add_condition(&builder, snapshot, membership);
 
-    cleanup_free char *blocked = list_as_sentence(&brokers->blocked);
+    cleanup_free char *blocked = message_of_clauses(&brokers->blocked);
     struct condition refused = { NULL, REASON_WRITE_REFUSED, blocked, CONDITION_FALSE };
-    verdicts_finish(&verdicts, brokers->blocked.count > 0 ? &refused : NULL,
-                    ready_message(has_brokers, &status->conditions), our_condition_types);
+    condition_builder_finish(&builder, brokers->blocked.count > 0 ? &refused : NULL,
+                             ready_message(has_brokers, &status->conditions));
 }
 
 static bool plan_status(const struct instance_snapshot *snapshot,
@@ -174,7 +170,7 @@ static bool plan_status(const struct instance_snapshot *snapshot,
 
     /* A join raises the generation, and its report is about to cause a write anyway. */
     bool is_current = instance->status.observed_generation == status.observed_generation &&
-                      verdicts_are_stamped(&instance->status.conditions, &status.conditions);
+                      conditions_are_stamped(&instance->status.conditions, &status.conditions);
     bool expects_report = membership_count(membership, STANDING_JOINING) > 0;
     if ((is_current || expects_report) &&
         instance_status_says_the_same(&instance->status, &status) &&
@@ -188,8 +184,8 @@ static bool plan_status(const struct instance_snapshot *snapshot,
     if (status.probes.count != instance->status.probes.count)
         json_set(written, "probes", probe_rows_to_json(&status.probes));
 
-    healthy_add_notices(&plan->notices, snapshot, membership);
-    notices_add_transitions(&plan->notices, &instance->status.conditions, &status.conditions);
+    healthy_add_events(&plan->events, snapshot, membership);
+    events_add_transitions(&plan->events, &instance->status.conditions, &status.conditions);
     return true;
 }
 
@@ -198,8 +194,8 @@ static void plan_delete(const struct instance *instance, const char *why,
 {
     plan->step = INSTANCE_DELETE;
     plan->body = delete_options_new(&instance->object, true);
-    notices_add(&plan->notices, false, "InstanceDeleted", "Deleted Instance %s because %s.",
-                instance->object.name, why);
+    events_add(&plan->events, false, "InstanceDeleted", "Deleted Instance %s because %s.",
+               instance->object.name, why);
 }
 
 static void plan_members(const struct instance_snapshot *snapshot,
@@ -230,7 +226,7 @@ static void plan_members(const struct instance_snapshot *snapshot,
         return;
     }
 
-    plan->body = departures_patch(snapshot, membership, &plan->notices);
+    plan->body = member_removal_patch(snapshot, membership, &plan->events);
     if (plan->body)
         plan->step = INSTANCE_PATCH_MEMBERS;
 }
@@ -253,7 +249,7 @@ static void plan_superseded(const struct instance *instance, struct instance_pla
 static void quote_own_refusals(const struct instance_snapshot *snapshot, enum instance_step step,
                                struct strlist *clauses)
 {
-    const struct write_history *writes = snapshot->attempts.writes;
+    const struct write_history *writes = snapshot->context.writes;
 
     if (step == INSTANCE_DELETE)
         write_history_quote(writes, TARGET_DELETE, clauses);
@@ -270,7 +266,7 @@ static void plan_living_instance(const struct instance_snapshot *snapshot, bool 
     cleanup_membership struct membership membership =
         membership_assess(snapshot, now, &plan->recheck_ms);
     cleanup_broker_plan struct broker_plan brokers = {
-        .attempts = &snapshot->attempts,
+        .context = &snapshot->context,
         .now = now,
         .recheck_ms = NEVER_MS,
     };
@@ -288,22 +284,22 @@ static void plan_living_instance(const struct instance_snapshot *snapshot, bool 
     quote_own_refusals(snapshot, last.step, &brokers.blocked);
 
     plan->recheck_ms = MIN(plan->recheck_ms, MIN(brokers.recheck_ms, last.recheck_ms));
-    plan->wants_roll_turn = brokers.wants_roll_turn;
-    plan->blocks_roll = pods_block_roll(snapshot, &membership, &brokers);
+    plan->wants_rollout_turn = brokers.wants_rollout_turn;
+    plan->blocks_rollout = pods_block_rollout(snapshot, &membership, &brokers);
 
     if (needs_dry_run) {
         plan->step = INSTANCE_CHECK_ADMISSION;
         plan->body = manifest_of_dry_run(configuration, snapshot->instance);
     } else if (brokers.action.verb != BROKER_DO_NOTHING) {
         plan->step = INSTANCE_ACT_ON_BROKER;
-        plan->blocks_roll = true;
+        plan->blocks_rollout = true;
         plan->action = brokers.action;
         brokers.action = (struct broker_action){ 0 };
     } else if (!plan_status(snapshot, &membership, &brokers, plan)) {
         plan->step = last.step;
         plan->body = STEAL(last.body);
-        plan->notices = last.notices;
-        last.notices = (struct notices){ 0 };
+        plan->events = last.events;
+        last.events = (struct pending_events){ 0 };
     }
 }
 
@@ -314,7 +310,7 @@ static void plan_superseded_instance(const struct instance_snapshot *snapshot, s
     struct instance_snapshot ownerless = *snapshot;
 
     ownerless.configuration = NULL;
-    if (write_history_get(snapshot->attempts.writes, TARGET_DELETE)->refusal)
+    if (write_history_get(snapshot->context.writes, TARGET_DELETE)->refusal)
         plan_living_instance(&ownerless, true, now, plan);
     else
         plan_superseded(snapshot->instance, plan);

@@ -3,7 +3,7 @@
 
 #include "controller/brokers/broker_plan.h"
 #include "controller/membership/snapshot.h"
-#include "controller/status/condition_builder.h"
+#include "controller/status/events.h"
 
 /* In the order of their priority. A drop comes only after the status that announces it. */
 enum instance_step {
@@ -19,12 +19,12 @@ enum instance_step {
 struct instance_plan {
     enum instance_step step;
     struct broker_action action;
-    struct json *body;      /* the Pod; else a patch or DeleteOptions, tied to the version */
-    struct notices notices; /* about the Instance; for a delete, about its Configuration */
+    struct json *body;            /* the Pod; else a patch or DeleteOptions, tied to the version */
+    struct pending_events events; /* about the Instance; for a delete, about its Configuration */
 
     int64_t recheck_ms; /* steady time at which time alone changes the plan, or NEVER_MS */
-    bool wants_roll_turn;
-    bool blocks_roll;
+    bool wants_rollout_turn;
+    bool blocks_rollout;
 };
 
 #define cleanup_instance_plan CLEANUP(instance_plan_done)

@@ -14,7 +14,7 @@
 struct gathered {
     const struct broker **brokers;
     size_t broker_count;
-    struct attempts attempts;
+    struct broker_context context;
     struct strlist node_names;
     struct node_view *nodes;
     size_t node_count;
@@ -23,7 +23,7 @@ struct gathered {
 static void gathered_done(struct gathered *gathered)
 {
     free(gathered->brokers);
-    free(gathered->attempts.leftovers);
+    free(gathered->context.leftovers);
     free(gathered->nodes);
     strlist_done(&gathered->node_names);
 }
@@ -40,7 +40,7 @@ static void gather(const struct controller *controller, const struct instance *i
                    struct gathered *gathered)
 {
     controller_gather_brokers(controller, &instance->object, OWNED_BY_INSTANCE, &gathered->brokers,
-                              &gathered->broker_count, &gathered->attempts);
+                              &gathered->broker_count, &gathered->context);
     ARRAY_SORT(gathered->brokers, gathered->broker_count, compare_names);
 
     instance_involved_nodes(instance, &gathered->node_names);
@@ -69,8 +69,8 @@ static struct instance_plan make_plan(const struct controller *controller,
         table_get(&controller->configuration_states, instance->configuration_key);
 
     gather(controller, instance, &gathered);
-    gathered.attempts.backoff = &state->memory.backoff;
-    gathered.attempts.writes = writer_history(controller->instance_writer, instance->object.key);
+    gathered.context.backoff = &state->memory.backoff;
+    gathered.context.writes = writer_history(controller->instance_writer, instance->object.key);
     struct instance_snapshot snapshot = {
         .instance = instance,
         .memory = &state->memory,
@@ -79,13 +79,13 @@ static struct instance_plan make_plan(const struct controller *controller,
         .node_count = gathered.node_count,
         .brokers = gathered.brokers,
         .broker_count = gathered.broker_count,
-        .attempts = gathered.attempts,
+        .context = gathered.context,
         .admission = shared ? shared->admission : (struct admission){ 0 },
         .closed_nodes = controller->closed_nodes,
         .default_grace_ms = controller->settings->grace_ms,
         .settled_at_ms = controller->settled_at_ms,
         .most_agents_lost = agents_most_are_lost(controller->agents),
-        .may_roll = state->has_roll_turn,
+        .has_rollout_turn = state->has_rollout_turn,
     };
     return instance_plan_compute(&snapshot, now);
 }
@@ -164,7 +164,7 @@ static void on_deleted(void *context, const struct write_result *result)
     if (kube_succeeded(result->reply) && configuration)
         controller_announce(
             controller, (struct event_subject){ &configuration_resource, &configuration->object },
-            &task->notices);
+            &task->events);
     else if (kube_succeeded(result->reply))
         log_info("deleted an Instance that had no Configuration", "instance", task->key);
     task_end(task, result);
@@ -188,8 +188,8 @@ static void carry_out(struct task *task, const struct instance *instance,
                       struct instance_plan *plan)
 {
     task->configuration_key = xstrdup(instance->configuration_key);
-    task->notices = plan->notices;
-    plan->notices = (struct notices){ 0 };
+    task->events = plan->events;
+    plan->events = (struct pending_events){ 0 };
 
     if (plan->step == INSTANCE_CHECK_CONFIGURATION)
         check_configuration(task, instance);
@@ -226,9 +226,9 @@ void reconcile_instance(void *context, const char *key)
 
     state->status_is_due = plan.step == INSTANCE_WRITE_STATUS;
     state->is_planned = true;
-    state->has_roll_turn = false;
-    state->blocks_roll = plan.blocks_roll;
-    state->wants_roll_turn = plan.wants_roll_turn;
+    state->has_rollout_turn = false;
+    state->blocks_rollout = plan.blocks_rollout;
+    state->wants_rollout_turn = plan.wants_rollout_turn;
     queue_configuration(controller, instance->configuration_key);
     workqueue_add_after(queue, key, moment_delay_until(now, plan.recheck_ms));
 

@@ -69,7 +69,8 @@ static char *describe(const struct member *member, bool with_deadline)
 }
 
 /* Some member is in healthyNodes, but perhaps only because it cannot look. */
-static void add_discovered(const struct verdicts *verdicts, const struct membership *membership)
+static void add_discovered(const struct condition_builder *builder,
+                           const struct membership *membership)
 {
     cleanup_strlist struct strlist seeing = { 0 };
     cleanup_strlist struct strlist doubting = { 0 };
@@ -91,9 +92,9 @@ static void add_discovered(const struct verdicts *verdicts, const struct members
     size_t room = MAX_LISTED - MIN(seeing.count, MAX_LISTED / 2);
     size_t doubts_shown = MIN(doubting.count, room / 2);
     size_t grace_shown = MIN(in_grace.count, room - doubts_shown);
-    cleanup_free char *names = list_names(&seeing, MAX_LISTED - doubts_shown - grace_shown);
-    cleanup_free char *doubts = list_clauses(&doubting, doubts_shown);
-    cleanup_free char *losses = list_clauses(&in_grace, grace_shown);
+    cleanup_free char *names = message_names(&seeing, MAX_LISTED - doubts_shown - grace_shown);
+    cleanup_free char *doubts = message_clauses(&doubting, doubts_shown);
+    cleanup_free char *losses = message_clauses(&in_grace, grace_shown);
 
     if (seeing.count == 0)
         buffer_printf(&message, "The device was seen before, but %s. Nothing is deleted meanwhile.",
@@ -105,9 +106,9 @@ static void add_discovered(const struct verdicts *verdicts, const struct members
     if (in_grace.count > 0)
         buffer_printf(&message, " In grace: %s.", losses);
 
-    verdicts_add(verdicts, CONDITION_HEALTHY, seeing.count > 0 ? CONDITION_TRUE : CONDITION_UNKNOWN,
-                 seeing.count > 0 ? REASON_DISCOVERED : REASON_CANNOT_TELL, "%s",
-                 buffer_text(&message));
+    condition_builder_add(
+        builder, CONDITION_HEALTHY, seeing.count > 0 ? CONDITION_TRUE : CONDITION_UNKNOWN,
+        seeing.count > 0 ? REASON_DISCOVERED : REASON_CANNOT_TELL, "%s", buffer_text(&message));
 }
 
 static char *describe_instance_fate(const struct membership *membership)
@@ -128,17 +129,19 @@ static char *describe_instance_fate(const struct membership *membership)
     return xasprintf("The Instance will be deleted at %s unless the device returns.", last);
 }
 
-void healthy_add_condition(const struct verdicts *verdicts, const struct membership *membership)
+void healthy_add_condition(const struct condition_builder *builder,
+                           const struct membership *membership)
 {
     cleanup_strlist struct strlist losses = { 0 };
 
     if (membership_count(membership, STANDING_HEALTHY) > 0) {
-        add_discovered(verdicts, membership);
+        add_discovered(builder, membership);
         return;
     }
     if (membership->count == 0) {
-        verdicts_add(verdicts, CONDITION_HEALTHY, CONDITION_UNKNOWN, REASON_GRACE_PERIOD,
-                     "No node is a member. The Instance will be deleted unless one joins.");
+        condition_builder_add(
+            builder, CONDITION_HEALTHY, CONDITION_UNKNOWN, REASON_GRACE_PERIOD,
+            "No node is a member. The Instance will be deleted unless one joins.");
         return;
     }
 
@@ -147,14 +150,14 @@ void healthy_add_condition(const struct verdicts *verdicts, const struct members
         strlist_add(&losses, clause);
     }
 
-    cleanup_free char *clauses = list_clauses(&losses, MAX_LISTED);
+    cleanup_free char *clauses = message_clauses(&losses, MAX_LISTED);
     cleanup_free char *fate = describe_instance_fate(membership);
-    verdicts_add(verdicts, CONDITION_HEALTHY, CONDITION_UNKNOWN, REASON_GRACE_PERIOD,
-                 "No node reports the device: %s. %s", clauses, fate);
+    condition_builder_add(builder, CONDITION_HEALTHY, CONDITION_UNKNOWN, REASON_GRACE_PERIOD,
+                          "No node reports the device: %s. %s", clauses, fate);
 }
 
-void healthy_add_notices(struct notices *notices, const struct instance_snapshot *snapshot,
-                         const struct membership *membership)
+void healthy_add_events(struct pending_events *events, const struct instance_snapshot *snapshot,
+                        const struct membership *membership)
 {
     for (size_t i = 0; i < membership->count; i++) {
         const struct member *member = &membership->members[i];
@@ -164,12 +167,11 @@ void healthy_add_notices(struct notices *notices, const struct instance_snapshot
                        (!stored || stored->reason != member->reason);
 
         if (member->has_returned)
-            notices_add(notices, false, "DeviceReturned", "%s sees the device again.",
-                        member->name);
+            events_add(events, false, "DeviceReturned", "%s sees the device again.", member->name);
         else if (is_news && member->reason == GRACE_AGENT_LOST)
-            notices_add(notices, true, "AgentLost", "The agent on %s stopped renewing its Lease.",
-                        member->name);
+            events_add(events, true, "AgentLost", "The agent on %s stopped renewing its Lease.",
+                       member->name);
         else if (is_news)
-            notices_add(notices, true, "DeviceLost", "%s does not see the device.", member->name);
+            events_add(events, true, "DeviceLost", "%s does not see the device.", member->name);
     }
 }

@@ -3,9 +3,11 @@
 
 #include "controller/membership/membership.h"
 #include "controller/status/condition_builder.h"
+#include "controller/status/events.h"
 
-void healthy_add_condition(const struct verdicts *verdicts, const struct membership *membership);
+void healthy_add_condition(const struct condition_builder *builder,
+                           const struct membership *membership);
 
 /* For members that have entered or left grace while the condition stayed as it was. */
-void healthy_add_notices(struct notices *notices, const struct instance_snapshot *snapshot,
-                         const struct membership *membership);
+void healthy_add_events(struct pending_events *events, const struct instance_snapshot *snapshot,
+                        const struct membership *membership);

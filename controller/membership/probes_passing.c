@@ -23,27 +23,28 @@ static void add_cause(struct strlist *causes, const struct instance_snapshot *sn
             strlist_addf(&parts, "%s is unknown (%s)", name, text_or(row->message, "no message"));
     }
 
-    cleanup_free char *joined = list_names(&parts, MAX_PROBES);
+    cleanup_free char *joined = message_names(&parts, MAX_PROBES);
     strlist_addf(causes, "on %s, %s", node, joined);
 }
 
-static void add_succeeded(const struct verdicts *verdicts, const struct strlist *passing,
+static void add_succeeded(const struct condition_builder *builder, const struct strlist *passing,
                           const struct strlist *causes)
 {
     /* The two lists share the message's ten names. */
     size_t causes_shown = MIN(causes->count, MAX_LISTED - MIN(passing->count, MAX_LISTED / 2));
-    cleanup_free char *names = list_names(passing, MAX_LISTED - causes_shown);
-    cleanup_free char *clauses = list_clauses(causes, causes_shown);
+    cleanup_free char *names = message_names(passing, MAX_LISTED - causes_shown);
+    cleanup_free char *clauses = message_clauses(causes, causes_shown);
 
     if (causes->count == 0)
-        verdicts_add(verdicts, CONDITION_PROBES_PASSING, CONDITION_TRUE, REASON_PROBES_SUCCEEDED,
-                     "All probes pass on %s.", names);
+        condition_builder_add(builder, CONDITION_PROBES_PASSING, CONDITION_TRUE,
+                              REASON_PROBES_SUCCEEDED, "All probes pass on %s.", names);
     else
-        verdicts_add(verdicts, CONDITION_PROBES_PASSING, CONDITION_TRUE, REASON_PROBES_SUCCEEDED,
-                     "All probes pass on %s. But %s.", names, clauses);
+        condition_builder_add(builder, CONDITION_PROBES_PASSING, CONDITION_TRUE,
+                              REASON_PROBES_SUCCEEDED, "All probes pass on %s. But %s.", names,
+                              clauses);
 }
 
-void probes_passing_add_condition(const struct verdicts *verdicts,
+void probes_passing_add_condition(const struct condition_builder *builder,
                                   const struct instance_snapshot *snapshot,
                                   const struct membership *membership)
 {
@@ -66,17 +67,18 @@ void probes_passing_add_condition(const struct verdicts *verdicts,
         failing += member->probes == PROBES_FAILING ? 1 : 0;
     }
 
-    cleanup_free char *clauses = list_clauses(&causes, MAX_LISTED);
+    cleanup_free char *clauses = message_clauses(&causes, MAX_LISTED);
 
     if (passing.count > 0)
-        add_succeeded(verdicts, &passing, &causes);
+        add_succeeded(builder, &passing, &causes);
     else if (causes.count == 0)
-        verdicts_add(verdicts, CONDITION_PROBES_PASSING, CONDITION_UNKNOWN, REASON_PROBE_PENDING,
-                     "No node sees the device, so none probes it.");
+        condition_builder_add(builder, CONDITION_PROBES_PASSING, CONDITION_UNKNOWN,
+                              REASON_PROBE_PENDING, "No node sees the device, so none probes it.");
     else if (failing == causes.count)
-        verdicts_add(verdicts, CONDITION_PROBES_PASSING, CONDITION_FALSE, REASON_PROBE_FAILED,
-                     "No node passes all probes: %s.", clauses);
+        condition_builder_add(builder, CONDITION_PROBES_PASSING, CONDITION_FALSE,
+                              REASON_PROBE_FAILED, "No node passes all probes: %s.", clauses);
     else
-        verdicts_add(verdicts, CONDITION_PROBES_PASSING, CONDITION_UNKNOWN, REASON_PROBE_PENDING,
-                     "No node has passed all probes yet: %s.", clauses);
+        condition_builder_add(builder, CONDITION_PROBES_PASSING, CONDITION_UNKNOWN,
+                              REASON_PROBE_PENDING, "No node has passed all probes yet: %s.",
+                              clauses);
 }

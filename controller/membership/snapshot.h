@@ -40,7 +40,7 @@ struct instance_snapshot {
     /* What the Instance owns, and the Pods of its Jobs, sorted by name. */
     const struct broker *const *brokers;
     size_t broker_count;
-    struct attempts attempts;
+    struct broker_context context;
     struct admission admission;
 
     /* All Nodes whose vigla/state closes them, sorted. A Job could be scheduled to any. */
@@ -49,7 +49,7 @@ struct instance_snapshot {
     int64_t default_grace_ms;
     int64_t settled_at_ms; /* steady clock: no deadline expires before it */
     bool most_agents_lost;
-    bool may_roll; /* it is this Instance's turn to replace a working Pod */
+    bool has_rollout_turn; /* it is this Instance's turn to replace a working Pod */
 };
 
 /* Never NULL: nothing is known of a node that has no view. */

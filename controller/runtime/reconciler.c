@@ -25,7 +25,7 @@ void task_free(struct task *task)
 {
     free(task->uid);
     free(task->configuration_key);
-    notices_done(&task->notices);
+    events_done(&task->events);
     broker_action_done(&task->action);
     free(task);
 }
@@ -54,7 +54,7 @@ void task_announce(const struct task *task)
     struct event_subject subject = { resource_of(task), task_object(task) };
 
     if (subject.object)
-        controller_announce(task->controller, subject, &task->notices);
+        controller_announce(task->controller, subject, &task->events);
 }
 
 void task_end(struct task *task, const struct write_result *result)
@@ -71,10 +71,10 @@ static void on_patched(void *context, const struct write_result *result)
 
     /* A status cannot tell of its own refusal. */
     if (result->outcome == WRITE_REFUSED && text_equal(result->target, TARGET_STATUS)) {
-        notices_done(&task->notices);
+        events_done(&task->events);
         if (record->failures == 1)
-            notices_add(&task->notices, true, REASON_WRITE_REFUSED, "Cannot %s: %s", record->target,
-                        record->refusal);
+            events_add(&task->events, true, REASON_WRITE_REFUSED, "Cannot %s: %s", record->target,
+                       record->refusal);
         task_announce(task);
     } else if (result->outcome == WRITE_SUCCEEDED) {
         task_announce(task);

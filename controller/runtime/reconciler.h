@@ -12,7 +12,7 @@ struct task {
     char *uid;
     char *configuration_key; /* where to announce an Instance that the task deletes */
     int64_t generation;      /* of the Configuration that a dry run is about */
-    struct notices notices;
+    struct pending_events events;
     struct broker_action action;
 };
 
@@ -24,7 +24,7 @@ const struct object *task_object(const struct task *task);
 /* Sends the write for the task's key, with the task as its context. */
 void task_send(struct task *task, struct write write);
 
-/* Patches the task's object, or its subresource ("/status"), then announces the notices and ends.
+/* Patches the task's object, or its subresource ("/status"), then announces the events and ends.
  */
 void task_patch(struct task *task, const char *target, enum kube_verb verb, const char *subresource,
                 const struct json *patch);

@@ -10,7 +10,7 @@
 /* Leaves room in a message for the sentences around the list. */
 #define LIST_BYTES 3600
 
-char *list_names(const struct strlist *names, size_t limit)
+char *message_names(const struct strlist *names, size_t limit)
 {
     struct buffer text = { 0 };
     size_t shown = MIN(names->count, limit);
@@ -24,7 +24,7 @@ char *list_names(const struct strlist *names, size_t limit)
     return buffer_take(&text);
 }
 
-char *list_clauses(const struct strlist *clauses, size_t limit)
+char *message_clauses(const struct strlist *clauses, size_t limit)
 {
     struct buffer text = { 0 };
     size_t shown = MIN(clauses->count, limit);
@@ -40,20 +40,20 @@ char *list_clauses(const struct strlist *clauses, size_t limit)
     return buffer_take(&text);
 }
 
-char *list_as_sentence(const struct strlist *clauses)
+char *message_of_clauses(const struct strlist *clauses)
 {
-    cleanup_free char *text = list_clauses(clauses, MAX_LISTED);
+    cleanup_free char *text = message_clauses(clauses, MAX_LISTED);
 
     text[0] = (char)toupper((unsigned char)text[0]);
-    return as_sentence(text);
+    return message_sentence(text);
 }
 
-char *counted(size_t count, const char *noun)
+char *message_count(size_t count, const char *noun)
 {
     return xasprintf("%zu %s%s", count, noun, count == 1 ? "" : "s");
 }
 
-char *as_sentence(const char *text)
+char *message_sentence(const char *text)
 {
     size_t length = strlen(text);
 

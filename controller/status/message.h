@@ -6,16 +6,16 @@
 #define MAX_LISTED 10
 
 /* "a, b and c", or past the limit "a, b and 3 more". */
-char *list_names(const struct strlist *names, size_t limit);
+char *message_names(const struct strlist *names, size_t limit);
 
 /* "a; b; and 3 more", with each clause cut so that all fit in one message. */
-char *list_clauses(const struct strlist *clauses, size_t limit);
+char *message_clauses(const struct strlist *clauses, size_t limit);
 
 /* The same as a sentence, with a capital and a full stop. */
-char *list_as_sentence(const struct strlist *clauses);
+char *message_of_clauses(const struct strlist *clauses);
 
 /* "1 node", "0 devices". */
-char *counted(size_t count, const char *noun);
+char *message_count(size_t count, const char *noun);
 
 /* The text with a full stop, unless it has one. */
-char *as_sentence(const char *text);
+char *message_sentence(const char *text);

@@ -57,7 +57,7 @@ static void plan(struct cache **caches, const struct instance *instance)
     struct instance_snapshot snapshot = {
         .instance = instance,
         .memory = &memory,
-        .attempts.backoff = &memory.backoff,
+        .context.backoff = &memory.backoff,
         .configuration = cache_get(caches[CONFIGURATIONS], instance->configuration_key),
     };
 

@@ -206,11 +206,11 @@ static void test_only_working_pods_wait_for_their_turn(void **state)
     world_expect_writes(&world, "delete b-cam-pod, create b-cam-pod, status");
 
     cleanup_instance_plan struct instance_plan waiting = world_plan(&world);
-    assert_true(waiting.wants_roll_turn && waiting.blocks_roll);
+    assert_true(waiting.wants_rollout_turn && waiting.blocks_rollout);
 
     world_set_pod_status(&world, 'b', POD_READY);
     world_expect_writes(&world, "status");
-    world.may_roll = true;
+    world.has_rollout_turn = true;
     world_expect_writes(&world, "delete a-cam-pod, create a-cam-pod, status");
 }
 
@@ -219,7 +219,7 @@ static void test_roll_keeps_a_pod_that_could_not_be_replaced(void **state)
     cleanup_world struct world world;
     start_with_ready_pods(&world, POD_BROKER, "a");
 
-    world.may_roll = true;
+    world.has_rollout_turn = true;
     world_node(&world, 'a')->node.cordoned = true;
     world_edit_configuration(&world, EDIT_IMAGE);
     world_expect_writes(&world, "status");
@@ -230,7 +230,7 @@ static void test_selector_that_matches_no_node_takes_no_broker_down(void **state
     cleanup_world struct world world;
     start_with_ready_pods(&world, POD_BROKER, "a");
 
-    world.may_roll = true;
+    world.has_rollout_turn = true;
     world_edit_configuration(&world,
                              "{spec: {brokerSpec: {brokerPodSpec: {nodeSelector: {typo: x}}}}}");
     world_expect_writes(&world, "status");

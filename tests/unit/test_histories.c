@@ -245,7 +245,7 @@ static void move_surroundings(struct history *history)
         break;
     default:
         world->deletes_linger = pick(history, 2);
-        world->may_roll = pick(history, 2);
+        world->has_rollout_turn = pick(history, 2);
     }
     if (changes)
         world_edit_configuration(world, changes);

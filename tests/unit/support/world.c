@@ -272,12 +272,12 @@ struct instance_plan world_plan(const struct world *world)
         .node_count = WORLD_NODES,
         .brokers = brokers,
         .broker_count = broker_count,
-        .attempts = { &world->memory.backoff, &world->history },
+        .context = { &world->memory.backoff, &world->history },
         .closed_nodes = closed_nodes,
         .default_grace_ms = MINUTE_MS,
         .settled_at_ms = world->settled_at_ms,
         .most_agents_lost = world->most_agents_lost,
-        .may_roll = world->may_roll,
+        .has_rollout_turn = world->has_rollout_turn,
     };
     return instance_plan_compute(&snapshot, world->now);
 }

@@ -46,7 +46,7 @@ struct world {
 
     int64_t settled_at_ms;
     bool most_agents_lost;
-    bool may_roll;
+    bool has_rollout_turn;
     const char *refusal; /* of every create, if set */
     bool deletes_linger; /* a deleted broker stays, terminating */
     int64_t next_version;
