@@ -12,29 +12,20 @@ static const char *metadata_text(const struct json *value, const char *key)
     return text_or(json_text_at(value, "metadata", key), "");
 }
 
-/* Copies text to *cursor, and moves that past its NUL. */
-static const char *pack(char **cursor, const char *text)
-{
-    const char *packed = *cursor;
-
-    *cursor = stpcpy(*cursor, text) + 1;
-    return packed;
-}
-
 void object_init(struct object *object, const struct json *value)
 {
-    const char *namespace = metadata_text(value, "namespace");
     const char *name = metadata_text(value, "name");
-    const char *uid = metadata_text(value, "uid");
-    const char *version = metadata_text(value, "resourceVersion");
-    cleanup_free char *key = object_key(namespace, name);
-    char *cursor = xcalloc(strlen(key) + strlen(namespace) + strlen(uid) + strlen(version) + 4, 1);
 
-    object->key = cursor;
-    object->name = pack(&cursor, key) + strlen(key) - strlen(name);
-    object->namespace = pack(&cursor, namespace);
-    object->uid = pack(&cursor, uid);
-    object->resource_version = pack(&cursor, version);
+    object->namespace = metadata_text(value, "namespace");
+    object->uid = metadata_text(value, "uid");
+    object->resource_version = metadata_text(value, "resourceVersion");
+
+    cleanup_free char *built_key = object_key(object->namespace, name);
+    const char *key = built_key;
+    TEXT_PACK(&key, &object->namespace, &object->uid, &object->resource_version);
+
+    object->key = (char *)key;
+    object->name = key + strlen(key) - strlen(name);
     object->generation = json_int(json_at(value, "metadata", "generation"), 0);
     object->created_ms = timestamp_parse(json_text_at(value, "metadata", "creationTimestamp"));
     object->terminating = !json_is_absent(json_at(value, "metadata", "deletionTimestamp"));
