@@ -14,7 +14,7 @@ struct index_bucket {
 
 void index_done(struct index *index);
 
-/* A NULL key is ignored. */
+/* Both take constant time. A NULL key is ignored. */
 void index_add(struct index *index, const char *key, const void *item);
 void index_remove(struct index *index, const char *key, const void *item);
 

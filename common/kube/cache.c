@@ -5,10 +5,22 @@
 
 #include "common/base/text.h"
 
-struct cache {
-    const struct resource *resource;
+struct observer {
     cache_observer *changed;
     void *context;
+};
+
+struct indexer {
+    struct index *index;
+    cache_indexer *keys_of;
+};
+
+struct cache {
+    const struct resource *resource;
+    struct observer *observers;
+    size_t observer_count;
+    struct indexer *indexers;
+    size_t indexer_count;
     struct strlist label_terms;
     struct table objects;
     char *version;
@@ -27,9 +39,19 @@ struct cache *cache_new(const struct resource *resource, cache_observer *changed
     struct cache *cache = NEW(struct cache);
 
     cache->resource = resource;
-    cache->changed = changed;
-    cache->context = context;
+    if (changed)
+        cache_add_observer(cache, changed, context);
     return cache;
+}
+
+void cache_add_observer(struct cache *cache, cache_observer *changed, void *context)
+{
+    *ARRAY_APPEND(cache->observers, cache->observer_count) = (struct observer){ changed, context };
+}
+
+void cache_add_index(struct cache *cache, struct index *index, cache_indexer *keys_of)
+{
+    *ARRAY_APPEND(cache->indexers, cache->indexer_count) = (struct indexer){ index, keys_of };
 }
 
 static void free_objects(const struct cache *cache, struct table *objects)
@@ -51,6 +73,8 @@ void cache_free(struct cache *cache)
     table_done(&cache->offered, NULL);
     table_done(&cache->forgotten, NULL);
     strlist_done(&cache->label_terms);
+    free(cache->observers);
+    free(cache->indexers);
     free(cache->version);
     free(cache);
 }
@@ -83,10 +107,33 @@ const char *cache_version(const struct cache *cache)
     return cache->version;
 }
 
+static void update_index(const struct indexer *indexer, const struct object *object,
+                         void (*update)(struct index *, const char *, const void *))
+{
+    cleanup_strlist struct strlist keys = { 0 };
+
+    if (object)
+        indexer->keys_of(object, &keys);
+    for (size_t i = 0; i < keys.count; i++)
+        update(indexer->index, keys.items[i], object);
+}
+
+static void tell_change(const struct cache *cache, const struct object *old,
+                        const struct object *new)
+{
+    /* In this order, a bucket of one is not freed and made again. */
+    for (size_t i = 0; i < cache->indexer_count; i++) {
+        update_index(&cache->indexers[i], new, index_add);
+        update_index(&cache->indexers[i], old, index_remove);
+    }
+    for (size_t i = 0; i < cache->observer_count; i++)
+        cache->observers[i].changed(cache->observers[i].context, old, new);
+}
+
 static void remove_object(struct cache *cache, struct object *object)
 {
     table_remove(&cache->objects, object->key);
-    cache->changed(cache->context, object, NULL);
+    tell_change(cache, object, NULL);
     cache->resource->free(object);
 }
 
@@ -99,7 +146,7 @@ static void store(struct cache *cache, struct object *object)
         remove_object(cache, STEAL(old));
 
     table_put(&cache->objects, object->key, object);
-    cache->changed(cache->context, old, object);
+    tell_change(cache, old, object);
     if (old)
         cache->resource->free(old);
 }

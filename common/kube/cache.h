@@ -4,7 +4,7 @@
  * are then ignored. So the next decision sees the last write, and does not repeat it. */
 #pragma once
 
-#include "common/base/table.h"
+#include "common/base/index.h"
 #include "common/kube/object.h"
 
 struct cache;
@@ -13,8 +13,17 @@ struct cache;
  * The cache already holds new, and old is freed afterwards. It must not change the cache. */
 typedef void cache_observer(void *context, const struct object *old, const struct object *new);
 
+/* Adds the keys that an object is to be found by. It may depend on nothing but the object. */
+typedef void cache_indexer(const struct object *object, struct strlist *ret_keys);
+
+/* changed, the first observer, may be NULL. */
 struct cache *cache_new(const struct resource *resource, cache_observer *changed, void *context);
 void cache_free(struct cache *cache);
+
+/* Call these two before the first list. Observers are told in the order of their adding, and find
+ * every index up to date. The index is the caller's, and several caches may share it. */
+void cache_add_observer(struct cache *cache, cache_observer *changed, void *context);
+void cache_add_index(struct cache *cache, struct index *index, cache_indexer *keys_of);
 
 /* The watch's label selector, of terms "key" and "key=value". Copied; may be NULL. */
 void cache_select_labels(struct cache *cache, const char *selector);

@@ -16,7 +16,7 @@ struct informer_options {
     bool is_optional;       /* only some work needs it; see informer_holds_up_work */
     int64_t max_backoff_ms; /* 0 means 30 s */
 
-    cache_observer *changed;
+    cache_observer *changed; /* may be NULL; see also cache_add_observer */
 
     /* One of the questions below has another answer now. */
     void (*state_changed)(void *context);

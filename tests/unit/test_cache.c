@@ -145,9 +145,80 @@ static void test_relist_overrides_all_but_writes_made_during_it(void **state)
     expect_heard(&fixture, "~a@50 +c@51 -b ~a@3");
 }
 
+static void by_uid_letter(const struct object *object, struct strlist *ret_keys)
+{
+    strlist_addf(ret_keys, "%c", object->uid[0]);
+}
+
+static void test_an_index_follows_the_cache(void **state)
+{
+    CLEANUP(index_done) struct index index = { 0 };
+    CLEANUP(fixture_done) struct fixture fixture = { cache_new(&node_resource, NULL, NULL) };
+
+    cache_add_index(fixture.cache, &index, by_uid_letter);
+    event(&fixture, "ADDED", "a", "x1", 1);
+    event(&fixture, "ADDED", "b", "x2", 2);
+    event(&fixture, "MODIFIED", "a", "x1", 3);
+    event(&fixture, "MODIFIED", "b", "y1", 4);
+    assert_int_equal(index_get(&index, "x").count, 1);
+    assert_ptr_equal(index_get(&index, "x").items[0], cache_get(fixture.cache, "a"));
+
+    event(&fixture, "DELETED", "b", "y1", 5);
+    assert_int_equal(index_get(&index, "y").count, 0);
+}
+
+static void test_a_large_bucket_loses_only_what_is_removed(void **state)
+{
+    static char items[200000];
+    CLEANUP(index_done) struct index index = { 0 };
+
+    FOR_EACH_ROW(item, items)
+        index_add(&index, "key", item);
+    index_add(&index, "key", &items[0]);
+    index_remove(&index, "key", &index);
+
+    for (size_t i = 0; i < ARRAY_LEN(items); i += 2)
+        index_remove(&index, "key", &items[i]);
+
+    struct index_bucket left = index_get(&index, "key");
+    for (size_t i = 0; i < left.count; i++)
+        items[(const char *)left.items[i] - items]++;
+    for (size_t i = 0; i < ARRAY_LEN(items); i++) {
+        assert_int_equal(items[i], i == 0 || i % 2 == 1);
+        index_remove(&index, "key", &items[i]);
+    }
+    assert_int_equal(index_get(&index, "key").count, 0);
+}
+
+static void test_reply_without_the_selected_labels_is_ignored(void **state)
+{
+    static const struct {
+        const char *labels, *heard;
+    } rows[] = {
+        { "{team: x, zone: ''}", "+c@11" },
+        { "{team: y, zone: ''}", "" },
+        { "{team: x}", "" },
+        { "null", "" },
+    };
+
+    FOR_EACH_ROW(row, rows) {
+        CLEANUP(fixture_done) struct fixture fixture;
+        fixture_init(&fixture);
+        cleanup_json struct json *value =
+            yaml("{metadata: {name: c, uid: c1, resourceVersion: '11', labels: %s}}", row->labels);
+
+        cache_select_labels(fixture.cache, "team=x,zone");
+        cache_offer(fixture.cache, value);
+        expect_heard(&fixture, row->heard);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_an_index_follows_the_cache),
+        cmocka_unit_test(test_a_large_bucket_loses_only_what_is_removed),
+        cmocka_unit_test(test_reply_without_the_selected_labels_is_ignored),
         cmocka_unit_test(test_relist_reports_only_differences),
         cmocka_unit_test(test_new_uid_is_a_delete_and_an_add),
         cmocka_unit_test(test_bookmark_only_moves_the_version),
