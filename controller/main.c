@@ -1,11 +1,12 @@
 #include "common/base/clock.h"
 #include "common/serve/daemon.h"
 #include "controller/controller.h"
-#include "controller/metrics.h"
 
 int main(int argc, char **argv)
 {
+    cleanup_free char *host = host_name();
     struct controller_settings settings = {
+        .host = host,
         .grace_ms = 5 * MINUTE_MS,
         .settle_ms = 40 * SECOND_MS,
         .leader_elect = true,

@@ -1,11 +1,10 @@
 #include "controller/metrics.h"
 
-#include <string.h>
-
 #include "common/base/metrics.h"
 #include "common/base/text.h"
+#include "common/model/instance.h"
 #include "common/model/slots.h"
-#include "controller/liveness/agent_monitor.h"
+#include "controller/brokers/owned_brokers.h"
 
 static struct metric leader_metric = {
     "vigla_leader",
@@ -65,27 +64,26 @@ static void count_conditions(enum condition_subject subject, const char *namespa
     }
 }
 
-static void count_broker_pods(const struct controller *controller, const struct object *owner,
+static void count_broker_pods(const struct informers *informers, const struct object *owner,
                               const char *configuration)
 {
-    cleanup_free const struct broker **brokers = NULL;
-    size_t count = 0;
+    cleanup_owned_brokers struct owned_brokers owned =
+        owned_brokers_find(informers, owner, OWNED_BY_INSTANCE);
 
-    controller_gather_brokers(controller, owner, OWNED_BY_INSTANCE, &brokers, &count, NULL);
-    for (size_t i = 0; i < count; i++) {
-        if (!text_is_empty(brokers[i]->node) && !broker_has_ended(brokers[i]))
-            metric_add(&broker_pods_metric, 1, configuration, brokers[i]->node);
+    for (size_t i = 0; i < owned.count; i++) {
+        if (!text_is_empty(owned.items[i]->node) && !broker_has_ended(owned.items[i]))
+            metric_add(&broker_pods_metric, 1, configuration, owned.items[i]->node);
     }
 }
 
-static void count_instance(const struct controller *controller, const struct instance *instance)
+static void count_instance(const struct informers *informers, const struct instance *instance)
 {
     const char *namespace = instance->object.namespace;
     const char *name = instance_configuration_name(instance);
     int64_t held = (int64_t)slots_held(&instance->device_usage);
 
     count_conditions(CONDITION_OF_INSTANCE, namespace, name, &instance->status.conditions);
-    count_broker_pods(controller, &instance->object, name);
+    count_broker_pods(informers, &instance->object, name);
     metric_add(&slots_metric, (double)held, namespace, name, "held");
     metric_add(&slots_metric, (double)MAX(instance->capacity - held, 0), namespace, name, "free");
 
@@ -106,10 +104,10 @@ static void count_configuration(const struct configuration *configuration)
                grace_reason_name(GRACE_AGENT_LOST));
 }
 
-static void count_agents(const struct controller *controller)
+static void count_agents(const struct agent_monitor *monitor)
 {
     size_t count = 0;
-    cleanup_free struct agent_view *agents = agents_fleet(controller->agents, &count);
+    cleanup_free struct agent_view *agents = agent_monitor_fleet(monitor, &count);
 
     metric_add(&agents_metric, 0, "Lost");
     for (enum maintenance_state state = 0; state < MAINTENANCE_STATE_COUNT; state++)
@@ -121,23 +119,23 @@ static void count_agents(const struct controller *controller)
                                      : maintenance_state_name(node_broker_state(agents[i].node)));
 }
 
-void controller_collect_metrics(void *state)
+void metrics_count_cluster(const struct informers *informers, const struct agent_monitor *agents,
+                           bool leads)
 {
-    const struct controller *controller = state;
     struct metric *counted[] = {
         &broker_pods_metric, &instances_metric, &configurations_metric,
         &grace_metric,       &slots_metric,     &agents_metric,
     };
 
-    metric_set(&leader_metric, controller_leads(controller) ? 1 : 0);
+    metric_set(&leader_metric, leads ? 1 : 0);
     for (size_t i = 0; i < ARRAY_LEN(counted); i++)
         metric_reset(counted[i]);
-    if (!controller_leads(controller))
+    if (!leads)
         return;
 
-    TABLE_FOREACH(entry, cache_objects(controller_cache(controller, WATCHED_CONFIGURATIONS)))
+    TABLE_FOREACH(entry, cache_objects(informers_cache(informers, WATCHED_CONFIGURATIONS)))
         count_configuration(table_value(entry));
-    TABLE_FOREACH(entry, cache_objects(controller_cache(controller, WATCHED_INSTANCES)))
-        count_instance(controller, table_value(entry));
-    count_agents(controller);
+    TABLE_FOREACH(entry, cache_objects(informers_cache(informers, WATCHED_INSTANCES)))
+        count_instance(informers, table_value(entry));
+    count_agents(agents);
 }

@@ -1,5 +1,7 @@
+/* Counts the cluster for /metrics. Only the leader does, so that sums over replicas are right. */
 #pragma once
 
-/* Counts the cluster for /metrics. Only the leader does, so that sums over replicas are right. */
+#include "controller/liveness/agent_monitor.h"
 
-void controller_collect_metrics(void *controller);
+void metrics_count_cluster(const struct informers *informers, const struct agent_monitor *agents,
+                           bool leads);

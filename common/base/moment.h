@@ -10,6 +10,12 @@ struct moment {
     int64_t steady_ms; /* for what is only remembered */
 };
 
+/* For the edge that calls a policy. */
+static inline struct moment moment_now(void)
+{
+    return (struct moment){ .wall_ms = clock_wall_ms(), .steady_ms = clock_steady_ms() };
+}
+
 /* Whether a steady time has come. If it has not, *recheck_ms is lowered to it. */
 static inline bool moment_reached(struct moment now, int64_t steady_ms, int64_t *recheck_ms)
 {

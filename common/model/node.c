@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "common/base/text.h"
 #include "common/json/writer.h"
 #include "common/model/names.h"
 
@@ -56,6 +57,11 @@ const struct resource node_resource = {
     .parse = parse,
     .free = node_free,
 };
+
+bool node_has_changed(const struct node *old, const struct node *new)
+{
+    return !old || !new || !text_equal(old->fingerprint, new->fingerprint);
+}
 
 enum maintenance_state node_broker_state(const struct node *node)
 {

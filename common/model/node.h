@@ -17,5 +17,8 @@ struct node {
 
 extern const struct resource node_resource;
 
+/* In what bears on scheduling. Either may be NULL. */
+bool node_has_changed(const struct node *old, const struct node *new);
+
 /* For brokers, kubectl cordon counts too. */
 enum maintenance_state node_broker_state(const struct node *node);

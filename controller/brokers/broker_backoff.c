@@ -24,7 +24,7 @@ void broker_backoff_done(struct broker_backoff *backoff)
 
 static struct broker_past *find(const struct broker_backoff *backoff, const char *name)
 {
-    for (size_t i = 0; i < backoff->count; i++) {
+    for (size_t i = 0; backoff && i < backoff->count; i++) {
         if (text_equal(backoff->items[i].name, name))
             return &backoff->items[i];
     }

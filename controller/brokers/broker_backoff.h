@@ -30,7 +30,7 @@ struct broker_backoff {
 
 void broker_backoff_done(struct broker_backoff *backoff);
 
-/* Never NULL: a name without a past has a zeroed one. */
+/* Never NULL: a name without a past has a zeroed one. backoff may be NULL. */
 const struct broker_past *broker_backoff_get(const struct broker_backoff *backoff,
                                              const char *name);
 

@@ -4,15 +4,17 @@
 #include "common/kube/write_history.h"
 #include "controller/brokers/broker_backoff.h"
 
-/* The writes to an owner itself, as its history names them. */
-#define TARGET_STATUS "write the status"
-#define TARGET_MEMBERS "update the Instance's nodes and slots"
-#define TARGET_DELETE "delete the Instance"
-#define TARGET_FINALIZERS "remove Akri's finalizers"
+/* What a dry run has shown of a Configuration's Pods. Admission may add tolerations. */
+struct admission {
+    int64_t generation;    /* of the Configuration; 0 until there has been one */
+    int64_t asked_ms;      /* steady clock */
+    struct json *pod_spec; /* as it would be stored; NULL if it was refused */
+};
 
 struct broker_context {
-    const struct broker_backoff *backoff;
-    const struct write_history *writes; /* all of the owner's; may be NULL */
+    const struct broker_backoff *backoff; /* may be NULL */
+    const struct write_history *writes;   /* all of the owner's; may be NULL */
+    struct admission admission;
 
     /* What an earlier owner of the same name had, and the garbage collector has yet to remove. */
     const struct broker **leftovers;

@@ -2,6 +2,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "controller/brokers/broker_context.h"
 
 /* A Job can leave thousands of Pods behind. */
 #define MAX_JOB_PODS 20
@@ -120,7 +121,7 @@ void live_state_compute(const struct instance_snapshot *snapshot, int64_t now_wa
     }
 
     for (enum broker_kind kind = 0; kind < BROKER_KIND_COUNT; kind++) {
-        if (snapshot->context.unwatched[kind])
+        if (snapshot->context->unwatched[kind])
             keep_unwatched_rows(snapshot, kind, now_wall_ms, ret);
     }
 

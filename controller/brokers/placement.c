@@ -13,13 +13,14 @@
 
 static bool knows_admission(const struct instance_snapshot *snapshot)
 {
-    return snapshot->admission.generation == snapshot->configuration->object.generation;
+    return snapshot->context->admission.generation == snapshot->configuration->object.generation;
 }
 
 static const struct json *repelling_taint(const struct instance_snapshot *snapshot,
                                           const struct node *node)
 {
-    const struct json *admitted = knows_admission(snapshot) ? snapshot->admission.pod_spec : NULL;
+    const struct json *admitted =
+        knows_admission(snapshot) ? snapshot->context->admission.pod_spec : NULL;
 
     return scheduling_find_taint(
         admitted ? admitted : configuration_pod_spec(snapshot->configuration), node);
@@ -63,8 +64,8 @@ bool placement_needs_dry_run(const struct instance_snapshot *snapshot,
         return any_tainted;
 
     /* Nothing tells us of a change to admission, and the user may be making one to get a broker. */
-    return (plan->unplaceable_cause || !snapshot->admission.pod_spec) &&
-           moment_reached(plan->now, snapshot->admission.asked_ms + DRY_RUN_INTERVAL_MS,
+    return (plan->unplaceable_cause || !snapshot->context->admission.pod_spec) &&
+           moment_reached(plan->now, snapshot->context->admission.asked_ms + DRY_RUN_INTERVAL_MS,
                           &plan->recheck_ms);
 }
 

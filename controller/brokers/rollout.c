@@ -2,28 +2,12 @@
 
 #include <string.h>
 
-#include "controller/runtime/informers.h"
-
-void roll_advance(struct controller *controller, const char *configuration_key)
+void rollout_count(struct rollout *rollout, const char *key, struct rollout_vote vote)
 {
-    struct index_bucket instances =
-        index_get(&controller->instances_by_configuration, configuration_key);
-    const char *next = NULL;
+    rollout->is_blocked |= !vote.is_current || vote.blocks;
 
-    for (size_t i = 0; i < instances.count; i++) {
-        const struct object *instance = instances.items[i];
-        const struct instance_state *state = table_get(&controller->instance_states, instance->key);
-
-        if (!state->is_planned || state->blocks_rollout)
-            return;
-        if (state->wants_rollout_turn && (!next || strcmp(instance->key, next) < 0))
-            next = instance->key;
-    }
-
-    if (next) {
-        struct instance_state *state = table_get(&controller->instance_states, next);
-
-        state->has_rollout_turn = true;
-        queue_instance(controller, next);
-    }
+    if (rollout->is_blocked)
+        rollout->next = NULL;
+    else if (vote.wants_turn && (!rollout->next || strcmp(key, rollout->next) < 0))
+        rollout->next = key;
 }

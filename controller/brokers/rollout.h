@@ -2,7 +2,20 @@
  * wants a turn and whether it is in the way; so a new leader carries on with no stored state. */
 #pragma once
 
-#include "controller/controller.h"
+#include <stdbool.h>
 
-/* Gives one Instance its turn, unless some Instance is in the way or has yet to say. */
-void roll_advance(struct controller *controller, const char *configuration_key);
+/* One Instance's part, as of its last plan. */
+struct rollout_vote {
+    bool is_current; /* nothing has happened to the Instance since */
+    bool blocks;
+    bool wants_turn;
+};
+
+/* Zeroed before the first vote. */
+struct rollout {
+    bool is_blocked;
+    const char *next; /* the key whose turn it is; NULL if it is nobody's */
+};
+
+/* Borrows key. */
+void rollout_count(struct rollout *rollout, const char *key, struct rollout_vote vote);

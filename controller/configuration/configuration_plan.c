@@ -8,6 +8,7 @@
 #include "common/kube/patch.h"
 #include "controller/brokers/manifests.h"
 #include "controller/status/message.h"
+#include "controller/status/write_targets.h"
 
 /* Every agent watches Configurations, so each write is sent to every node. */
 #define STATUS_INTERVAL_MS SECOND_MS

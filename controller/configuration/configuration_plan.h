@@ -4,6 +4,7 @@
 #include "common/model/instance.h"
 #include "controller/brokers/broker_plan.h"
 #include "controller/configuration/started.h"
+#include "controller/status/events.h"
 
 /* Everything in it is borrowed. Times are on the steady clock. */
 struct configuration_snapshot {

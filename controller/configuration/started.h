@@ -1,23 +1,9 @@
 /* The Started condition: what the agents say about a Configuration's discovery. */
 #pragma once
 
-#include "common/model/agent_lease.h"
 #include "common/model/configuration.h"
-#include "common/model/node.h"
+#include "controller/liveness/views.h"
 #include "controller/status/condition_builder.h"
-#include "controller/status/events.h"
-
-struct agent_view {
-    const struct node *node;
-    const struct agent_lease *lease;
-    bool is_lost;
-    bool was_heard; /* we have seen it renew */
-};
-
-struct fleet {
-    const struct agent_view *agents; /* those whose Node exists, sorted by name */
-    size_t count;
-};
 
 /* Whether agents have yet to answer the Configuration as it is now. */
 bool started_awaits_reports(const struct configuration *configuration, struct fleet fleet);

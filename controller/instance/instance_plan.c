@@ -12,6 +12,7 @@
 #include "controller/membership/member_removal.h"
 #include "controller/membership/probes_passing.h"
 #include "controller/status/message.h"
+#include "controller/status/write_targets.h"
 
 void instance_plan_done(struct instance_plan *plan)
 {
@@ -249,7 +250,7 @@ static void plan_superseded(const struct instance *instance, struct instance_pla
 static void quote_own_refusals(const struct instance_snapshot *snapshot, enum instance_step step,
                                struct strlist *clauses)
 {
-    const struct write_history *writes = snapshot->context.writes;
+    const struct write_history *writes = snapshot->context->writes;
 
     if (step == INSTANCE_DELETE)
         write_history_quote(writes, TARGET_DELETE, clauses);
@@ -266,7 +267,7 @@ static void plan_living_instance(const struct instance_snapshot *snapshot, bool 
     cleanup_membership struct membership membership =
         membership_assess(snapshot, now, &plan->recheck_ms);
     cleanup_broker_plan struct broker_plan brokers = {
-        .context = &snapshot->context,
+        .context = snapshot->context,
         .now = now,
         .recheck_ms = NEVER_MS,
     };
@@ -284,15 +285,15 @@ static void plan_living_instance(const struct instance_snapshot *snapshot, bool 
     quote_own_refusals(snapshot, last.step, &brokers.blocked);
 
     plan->recheck_ms = MIN(plan->recheck_ms, MIN(brokers.recheck_ms, last.recheck_ms));
-    plan->wants_rollout_turn = brokers.wants_rollout_turn;
-    plan->blocks_rollout = pods_block_rollout(snapshot, &membership, &brokers);
+    plan->vote.wants_turn = brokers.wants_rollout_turn;
+    plan->vote.blocks = pods_block_rollout(snapshot, &membership, &brokers);
 
     if (needs_dry_run) {
         plan->step = INSTANCE_CHECK_ADMISSION;
         plan->body = manifest_of_dry_run(configuration, snapshot->instance);
     } else if (brokers.action.verb != BROKER_DO_NOTHING) {
         plan->step = INSTANCE_ACT_ON_BROKER;
-        plan->blocks_rollout = true;
+        plan->vote.blocks = true;
         plan->action = brokers.action;
         brokers.action = (struct broker_action){ 0 };
     } else if (!plan_status(snapshot, &membership, &brokers, plan)) {
@@ -310,7 +311,7 @@ static void plan_superseded_instance(const struct instance_snapshot *snapshot, s
     struct instance_snapshot ownerless = *snapshot;
 
     ownerless.configuration = NULL;
-    if (write_history_get(snapshot->context.writes, TARGET_DELETE)->refusal)
+    if (write_history_get(snapshot->context->writes, TARGET_DELETE)->refusal)
         plan_living_instance(&ownerless, true, now, plan);
     else
         plan_superseded(snapshot->instance, plan);
@@ -322,7 +323,7 @@ struct instance_plan instance_plan_compute(const struct instance_snapshot *snaps
     const struct instance *instance = snapshot->instance;
     const struct configuration *configuration = snapshot->configuration;
     bool belongs = instance_belongs_to(instance, configuration);
-    struct instance_plan plan = { .recheck_ms = NEVER_MS };
+    struct instance_plan plan = { .recheck_ms = NEVER_MS, .vote.is_current = true };
 
     /* What is terminating is the garbage collector's, and what is incomplete cannot be judged. */
     if (instance->object.terminating || instance->object.excess ||

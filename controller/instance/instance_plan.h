@@ -2,6 +2,7 @@
 #pragma once
 
 #include "controller/brokers/broker_plan.h"
+#include "controller/brokers/rollout.h"
 #include "controller/membership/snapshot.h"
 #include "controller/status/events.h"
 
@@ -23,8 +24,7 @@ struct instance_plan {
     struct pending_events events; /* about the Instance; for a delete, about its Configuration */
 
     int64_t recheck_ms; /* steady time at which time alone changes the plan, or NEVER_MS */
-    bool wants_rollout_turn;
-    bool blocks_rollout;
+    struct rollout_vote vote;
 };
 
 #define cleanup_instance_plan CLEANUP(instance_plan_done)

@@ -1,243 +1,425 @@
+#include "controller/instance/instance_reconciler.h"
+
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "controller/brokers/broker_control.h"
+#include "controller/brokers/dry_runs.h"
 #include "controller/instance/instance_plan.h"
-#include "controller/liveness/agent_monitor.h"
-#include "controller/reconcile.h"
-#include "controller/runtime/informers.h"
-#include "controller/runtime/takeover.h"
+#include "controller/status/write_targets.h"
 
-/* The arrays that a snapshot borrows. */
-struct gathered {
-    const struct broker **brokers;
-    size_t broker_count;
-    struct broker_context context;
-    struct strlist node_names;
-    struct node_view *nodes;
-    size_t node_count;
+#define CONCURRENCY 16
+
+/* One for each cached Instance. All of it can be rebuilt from the API server. */
+struct state {
+    struct instance_memory memory;
+    struct rollout_vote vote;
+    bool has_rollout_turn;
+    bool status_is_due; /* as of its last plan */
 };
 
-static void gathered_done(struct gathered *gathered)
+struct instance_reconciler {
+    struct instance_reconciler_options options;
+    struct informers *informers;
+    struct reconciler *reconciler;
+    struct broker_control *brokers;
+    struct dry_runs *dry_runs;
+    struct table states;
+    struct strlist closed_nodes; /* by vigla/state; sorted */
+};
+
+static void state_free(void *value)
 {
-    free(gathered->brokers);
-    free(gathered->context.leftovers);
-    free(gathered->nodes);
-    strlist_done(&gathered->node_names);
+    struct state *state = value;
+
+    instance_memory_done(&state->memory);
+    free(state);
 }
 
-static int compare_names(const void *a, const void *b)
+static struct state *state_of(const struct instance_reconciler *instances,
+                              const struct instance *instance)
 {
-    const struct broker *const *left = a;
-    const struct broker *const *right = b;
-
-    return strcmp((*left)->object.name, (*right)->object.name);
+    return table_get(&instances->states, instance->object.key);
 }
 
-static void gather(const struct controller *controller, const struct instance *instance,
-                   struct gathered *gathered)
-{
-    controller_gather_brokers(controller, &instance->object, OWNED_BY_INSTANCE, &gathered->brokers,
-                              &gathered->broker_count, &gathered->context);
-    ARRAY_SORT(gathered->brokers, gathered->broker_count, compare_names);
-
-    instance_involved_nodes(instance, &gathered->node_names);
-    for (size_t i = 0; i < gathered->broker_count; i++) {
-        if (gathered->brokers[i]->node)
-            strlist_add_once(&gathered->node_names, gathered->brokers[i]->node);
-    }
-    for (size_t i = 0; i < gathered->node_names.count; i++)
-        *ARRAY_APPEND(gathered->nodes, gathered->node_count) =
-            agents_view(controller->agents, gathered->node_names.items[i]);
-}
-
-static const struct configuration *configuration_of(const struct controller *controller,
+static const struct configuration *configuration_of(const struct instance_reconciler *instances,
                                                     const struct instance *instance)
 {
-    return cache_get(controller_cache(controller, WATCHED_CONFIGURATIONS),
-                     instance->configuration_key);
+    return informers_get(instances->informers, WATCHED_CONFIGURATIONS, instance->configuration_key);
 }
 
-static struct instance_plan make_plan(const struct controller *controller,
-                                      const struct instance *instance,
-                                      const struct instance_state *state, struct moment now)
+static void enqueue_with(struct instance_reconciler *instances, const char *key,
+                         void (*add)(struct workqueue *, const char *))
 {
-    CLEANUP(gathered_done) struct gathered gathered = { 0 };
-    const struct configuration_state *shared =
-        table_get(&controller->configuration_states, instance->configuration_key);
+    struct state *state = table_get(&instances->states, key);
 
-    gather(controller, instance, &gathered);
-    gathered.context.backoff = &state->memory.backoff;
-    gathered.context.writes = writer_history(controller->instance_writer, instance->object.key);
+    if (!state)
+        return;
+
+    state->vote.is_current = false;
+    add(reconciler_queue(instances->reconciler), key);
+}
+
+static void enqueue(void *instances, const char *key)
+{
+    enqueue_with(instances, key, workqueue_add);
+}
+
+static void enqueue_one_of_many(struct instance_reconciler *instances,
+                                const struct instance *instance)
+{
+    enqueue_with(instances, instance->object.key, workqueue_add_bulk);
+}
+
+void instance_enqueue_all(struct instance_reconciler *instances)
+{
+    TABLE_FOREACH(entry, cache_objects(informers_cache(instances->informers, WATCHED_INSTANCES)))
+        enqueue_one_of_many(instances, table_value(entry));
+}
+
+void instance_enqueue_in_grace(struct instance_reconciler *instances)
+{
+    TABLE_FOREACH(entry, cache_objects(informers_cache(instances->informers, WATCHED_INSTANCES))) {
+        const struct instance *instance = table_value(entry);
+
+        if (instance->status.grace_period_count > 0)
+            enqueue_one_of_many(instances, instance);
+    }
+}
+
+void instance_enqueue_on_node(struct instance_reconciler *instances, const char *node)
+{
+    struct index_bucket members = informers_find(instances->informers, INSTANCES_BY_NODE, node);
+
+    for (size_t i = 0; i < members.count; i++)
+        enqueue_one_of_many(instances, members.items[i]);
+}
+
+static void on_instance(void *context, const struct object *before, const struct object *after)
+{
+    struct instance_reconciler *instances = context;
+    const struct instance *new = (const struct instance *)after;
+
+    if (!after) {
+        state_free(table_remove(&instances->states, before->key));
+        broker_control_forget(instances->brokers, before->key);
+        return;
+    }
+
+    if (!before)
+        table_put(&instances->states, after->key, NEW(struct state));
+    instance_memory_observe(&state_of(instances, new)->memory, (const struct instance *)before, new,
+                            moment_now());
+    enqueue(instances, after->key);
+}
+
+static void on_configuration(void *context, const struct object *before, const struct object *after)
+{
+    struct instance_reconciler *instances = context;
+    const struct configuration *old = (const struct configuration *)before;
+    struct index_bucket owned = informers_find(instances->informers, INSTANCES_BY_CONFIGURATION,
+                                               after ? after->key : before->key);
+
+    if (!configuration_spec_changed(old, (const struct configuration *)after))
+        return;
+
+    for (size_t i = 0; i < owned.count; i++) {
+        const struct instance *instance = owned.items[i];
+        struct instance_memory *memory = &state_of(instances, instance)->memory;
+
+        /* What the cache says after it has held the owner is later than the Instance. */
+        if (instance->owner_is_configuration && instance_belongs_to(instance, old))
+            memory->configuration_checked = true;
+
+        memory->edited_ms = clock_steady_ms();
+        instance_memory_forget_unschedulable(memory);
+        broker_control_forget(instances->brokers, instance->object.key);
+        enqueue_one_of_many(instances, instance);
+    }
+}
+
+static enum maintenance_state maintenance_of(const struct node *node)
+{
+    return node ? node->maintenance.state : MAINTENANCE_AVAILABLE;
+}
+
+/* A Job's Pod may be on a node that is no member of its Instance. */
+static void on_maintenance(struct instance_reconciler *instances, const char *node,
+                           enum maintenance_state state)
+{
+    strlist_remove(&instances->closed_nodes, node);
+    if (state != MAINTENANCE_AVAILABLE)
+        strlist_add(&instances->closed_nodes, node);
+    strlist_sort(&instances->closed_nodes);
+
+    TABLE_FOREACH(entry, cache_objects(informers_cache(instances->informers, WATCHED_JOBS))) {
+        const struct broker *job = table_value(entry);
+
+        if (job->owner == OWNED_BY_INSTANCE && !broker_is_finished(job))
+            enqueue(instances, job->owner_key);
+    }
+}
+
+static void on_node(void *context, const struct object *before, const struct object *after)
+{
+    struct instance_reconciler *instances = context;
+    const struct node *old = (const struct node *)before;
+    const struct node *new = (const struct node *)after;
+    const char *name = after ? after->name : before->name;
+
+    if (!node_has_changed(old, new))
+        return;
+    if (maintenance_of(old) != maintenance_of(new))
+        on_maintenance(instances, name, maintenance_of(new));
+
+    struct index_bucket members = informers_find(instances->informers, INSTANCES_BY_NODE, name);
+    for (size_t i = 0; i < members.count; i++) {
+        instance_memory_forget_unschedulable(&state_of(instances, members.items[i])->memory);
+        enqueue_one_of_many(instances, members.items[i]);
+    }
+
+    /* Whether such a Pod still counts depends on its Node, which may be no member any more. */
+    struct index_bucket pods = informers_find(instances->informers, TERMINATING_PODS_BY_NODE, name);
+    for (size_t i = 0; i < pods.count; i++)
+        enqueue(instances, ((const struct broker *)pods.items[i])->owner_key);
+}
+
+/* Holds depend on a member's Lease, and messages quote the doubts in its record. */
+static void on_lease(void *context, const struct object *before, const struct object *after)
+{
+    struct instance_reconciler *instances = context;
+    const struct agent_lease *old = (const struct agent_lease *)before;
+    const struct agent_lease *new = (const struct agent_lease *)after;
+    const char *node = after ? new->node : old->node;
+
+    if (!node || !lease_has_news(old, new))
+        return;
+
+    bool has_doubts = (before && agent_record_has_doubts(&old->record)) ||
+                      (after && agent_record_has_doubts(&new->record));
+    struct index_bucket members = informers_find(instances->informers, INSTANCES_BY_NODE, node);
+
+    for (size_t i = 0; i < members.count; i++) {
+        const struct instance *instance = members.items[i];
+
+        if (has_doubts || instance_status_grace(&instance->status, node))
+            enqueue_one_of_many(instances, instance);
+    }
+}
+
+void instance_reconciler_advance_rollout(struct instance_reconciler *instances,
+                                         const char *configuration_key)
+{
+    struct index_bucket owned =
+        informers_find(instances->informers, INSTANCES_BY_CONFIGURATION, configuration_key);
+    struct rollout rollout = { 0 };
+
+    for (size_t i = 0; i < owned.count && !rollout.is_blocked; i++) {
+        const struct instance *instance = owned.items[i];
+
+        rollout_count(&rollout, instance->object.key, state_of(instances, instance)->vote);
+    }
+    if (!rollout.next)
+        return;
+
+    struct state *state = table_get(&instances->states, rollout.next);
+    state->has_rollout_turn = true;
+    enqueue(instances, rollout.next);
+}
+
+void instance_reconciler_list_stale(const struct instance_reconciler *instances,
+                                    const char *configuration_key, struct strlist *clauses)
+{
+    const struct writer *writer = reconciler_writer(instances->reconciler);
+    struct index_bucket owned =
+        informers_find(instances->informers, INSTANCES_BY_CONFIGURATION, configuration_key);
+
+    for (size_t i = 0; i < owned.count; i++) {
+        const struct instance *instance = owned.items[i];
+        const char *refusal =
+            write_history_get(writer_history(writer, instance->object.key), TARGET_STATUS)->refusal;
+
+        if (refusal && state_of(instances, instance)->status_is_due)
+            strlist_addf(clauses, "cannot write the status of Instance %s: %s",
+                         instance->object.name, refusal);
+    }
+    strlist_sort(clauses);
+}
+
+static struct instance_plan make_plan(const struct instance_reconciler *instances,
+                                      const struct instance *instance, const struct state *state,
+                                      struct moment now)
+{
+    const struct agent_monitor *agents = instances->options.agents;
+    cleanup_owned_brokers struct owned_brokers owned =
+        broker_control_find(instances->brokers, &instance->object);
+    cleanup_strlist struct strlist nodes = { 0 };
+
+    owned.context.admission = dry_runs_get(instances->dry_runs, instance->configuration_key);
+    instance_involved_nodes(instance, &nodes);
+    for (size_t i = 0; i < owned.count; i++) {
+        if (owned.items[i]->node)
+            strlist_add_once(&nodes, owned.items[i]->node);
+    }
+
+    cleanup_free struct node_view *views = xcalloc(nodes.count, sizeof *views);
+    for (size_t i = 0; i < nodes.count; i++) {
+        views[i] = agent_monitor_view(agents, nodes.items[i]);
+        views[i].broker_count = broker_control_pods_on(instances->brokers, nodes.items[i]);
+    }
+
     struct instance_snapshot snapshot = {
         .instance = instance,
         .memory = &state->memory,
-        .configuration = configuration_of(controller, instance),
-        .nodes = gathered.nodes,
-        .node_count = gathered.node_count,
-        .brokers = gathered.brokers,
-        .broker_count = gathered.broker_count,
-        .context = gathered.context,
-        .admission = shared ? shared->admission : (struct admission){ 0 },
-        .closed_nodes = controller->closed_nodes,
-        .default_grace_ms = controller->settings->grace_ms,
-        .settled_at_ms = controller->settled_at_ms,
-        .most_agents_lost = agents_most_are_lost(controller->agents),
+        .configuration = configuration_of(instances, instance),
+        .nodes = views,
+        .node_count = nodes.count,
+        .brokers = owned.items,
+        .broker_count = owned.count,
+        .context = &owned.context,
+        .closed_nodes = instances->closed_nodes,
+        .default_grace_ms = instances->options.default_grace_ms,
+        .settled_at_ms = agent_monitor_settled_at_ms(agents),
+        .most_agents_lost = agent_monitor_most_are_lost(agents),
         .has_rollout_turn = state->has_rollout_turn,
     };
     return instance_plan_compute(&snapshot, now);
 }
 
+struct configuration_check {
+    struct instance_reconciler *instances;
+    char *instance_uid;
+};
+
 static void on_configuration_read(void *context, const struct write_result *result)
 {
-    struct task *task = context;
-    struct controller *controller = task->controller;
-    const struct instance *instance = (const struct instance *)task_object(task);
+    cleanup_free struct configuration_check *check = context;
+    cleanup_free char *instance_uid = check->instance_uid;
+    const struct instance *instance = (const struct instance *)reconciler_find(
+        check->instances->reconciler, result->key, instance_uid);
     struct write_result judged = *result;
 
     if (instance && result->outcome == WRITE_SUCCEEDED) {
-        const struct configuration *cached = configuration_of(controller, instance);
+        const struct configuration *cached = configuration_of(check->instances, instance);
         const char *uid = json_text_at(result->reply->body, "metadata", "uid");
-        struct instance_state *state = table_get(&controller->instance_states, task->key);
 
-        state->memory.configuration_checked = text_equal(cached ? cached->object.uid : NULL, uid);
-        if (!state->memory.configuration_checked)
+        if (text_equal(cached ? cached->object.uid : NULL, uid))
+            state_of(check->instances, instance)->memory.configuration_checked = true;
+        else
             judged.outcome = WRITE_INTERRUPTED;
     }
-    task_end(task, &judged);
+    writer_end_run(&judged);
 }
 
-static void check_configuration(struct task *task, const struct instance *instance)
+static void check_configuration(struct instance_reconciler *instances, const char *key,
+                                const struct instance *instance)
 {
+    struct configuration_check *check = NEW(struct configuration_check);
+
     /* An empty name would read the whole list. No Configuration can be called "-". */
-    task_send(task, (struct write){
-                        .verb = KUBE_GET,
-                        .resource = &configuration_resource,
-                        .namespace = instance->object.namespace,
-                        .name = text_or(instance_configuration_name(instance), "-"),
-                        .cache = controller_cache(task->controller, WATCHED_CONFIGURATIONS),
-                        .done = on_configuration_read,
-                    });
+    struct write read = {
+        .key = key,
+        .verb = KUBE_GET,
+        .resource = &configuration_resource,
+        .namespace = instance->object.namespace,
+        .name = text_or(instance_configuration_name(instance), "-"),
+        .cache = informers_cache(instances->informers, WATCHED_CONFIGURATIONS),
+        .done = on_configuration_read,
+        .context = check,
+    };
+
+    *check = (struct configuration_check){ instances, xstrdup(instance->object.uid) };
+    writer_send(reconciler_writer(instances->reconciler), &read);
 }
 
-/* A failure is an answer too, or the status would wait for a webhook that hangs. */
-static void on_dry_run(void *context, const struct write_result *result)
+static void carry_out(struct instance_reconciler *instances, const char *key,
+                      const struct instance *instance, struct instance_plan *plan)
 {
-    struct task *task = context;
-    struct configuration_state *state =
-        table_get(&task->controller->configuration_states, task->configuration_key);
+    static const struct write own_writes[] = {
+        [INSTANCE_WRITE_STATUS] = { NULL, TARGET_STATUS, KUBE_MERGE_PATCH, .suffix = "/status" },
+        [INSTANCE_PATCH_MEMBERS] = { NULL, TARGET_MEMBERS, KUBE_JSON_PATCH },
+        [INSTANCE_DELETE] = { NULL, TARGET_DELETE, KUBE_DELETE },
+    };
 
-    if (state && task_object(task)) {
-        json_free(state->admission.pod_spec);
-        state->admission = (struct admission){
-            .generation = task->generation,
-            .asked_ms = clock_steady_ms(),
-            .pod_spec = json_copy(json_get(result->reply->body, "spec")),
-        };
+    if (plan->step == INSTANCE_REST) {
+        reconciler_rest(instances->reconciler, key, instance->akri_finalizers);
+    } else if (plan->step == INSTANCE_CHECK_CONFIGURATION) {
+        check_configuration(instances, key, instance);
+    } else if (plan->step == INSTANCE_CHECK_ADMISSION) {
+        dry_runs_start(instances->dry_runs, key, configuration_of(instances, instance), plan->body);
+    } else if (plan->step == INSTANCE_ACT_ON_BROKER) {
+        broker_control_act(instances->brokers, key, &instance->object, &plan->action);
+    } else {
+        struct write write = own_writes[plan->step];
+
+        write.key = key;
+        write.body = plan->body;
+        reconciler_write(instances->reconciler, write, &plan->events);
     }
-    task_end(task, result);
 }
 
-static void check_admission(struct task *task, const struct instance *instance,
-                            const struct json *pod)
+static void reconcile(void *context, const char *key)
 {
-    task->generation = configuration_of(task->controller, instance)->object.generation;
-    task_send(task, (struct write){
-                        .verb = KUBE_CREATE,
-                        .resource = &broker_resources[BROKER_POD],
-                        .namespace = instance->object.namespace,
-                        .suffix = "?dryRun=All",
-                        .body = pod,
-                        .done = on_dry_run,
-                    });
-}
+    struct instance_reconciler *instances = context;
+    struct workqueue *queue = reconciler_queue(instances->reconciler);
+    const struct instance *instance = informers_get(instances->informers, WATCHED_INSTANCES, key);
 
-static void on_deleted(void *context, const struct write_result *result)
-{
-    struct task *task = context;
-    struct controller *controller = task->controller;
-    const struct configuration *configuration =
-        cache_get(controller_cache(controller, WATCHED_CONFIGURATIONS), task->configuration_key);
-
-    if (kube_succeeded(result->reply) && configuration)
-        controller_announce(
-            controller, (struct event_subject){ &configuration_resource, &configuration->object },
-            &task->events);
-    else if (kube_succeeded(result->reply))
-        log_info("deleted an Instance that had no Configuration", "instance", task->key);
-    task_end(task, result);
-}
-
-static void delete_instance(struct task *task, const struct instance *instance,
-                            const struct json *options)
-{
-    task_send(task, (struct write){
-                        .target = TARGET_DELETE,
-                        .verb = KUBE_DELETE,
-                        .resource = &instance_resource,
-                        .object = &instance->object,
-                        .body = options,
-                        .cache = controller_cache(task->controller, WATCHED_INSTANCES),
-                        .done = on_deleted,
-                    });
-}
-
-static void carry_out(struct task *task, const struct instance *instance,
-                      struct instance_plan *plan)
-{
-    task->configuration_key = xstrdup(instance->configuration_key);
-    task->events = plan->events;
-    plan->events = (struct pending_events){ 0 };
-
-    if (plan->step == INSTANCE_CHECK_CONFIGURATION)
-        check_configuration(task, instance);
-    else if (plan->step == INSTANCE_CHECK_ADMISSION)
-        check_admission(task, instance, plan->body);
-    else if (plan->step == INSTANCE_ACT_ON_BROKER)
-        broker_write(task, &plan->action);
-    else if (plan->step == INSTANCE_WRITE_STATUS)
-        task_patch(task, TARGET_STATUS, KUBE_MERGE_PATCH, "/status", plan->body);
-    else if (plan->step == INSTANCE_PATCH_MEMBERS)
-        task_patch(task, TARGET_MEMBERS, KUBE_JSON_PATCH, "", plan->body);
-    else
-        delete_instance(task, instance, plan->body);
-}
-
-void reconcile_instance(void *context, const char *key)
-{
-    struct controller *controller = context;
-    struct workqueue *queue = controller->instance_queue;
-
-    if (!controller_may_work(controller, queue, key))
-        return;
-
-    const struct instance *instance =
-        cache_get(controller_cache(controller, WATCHED_INSTANCES), key);
-    struct instance_state *state = table_get(&controller->instance_states, key);
     if (!instance) {
         workqueue_done(queue, key);
         return;
     }
 
-    struct moment now = controller_now();
-    cleanup_instance_plan struct instance_plan plan = make_plan(controller, instance, state, now);
+    struct state *state = state_of(instances, instance);
+    struct moment now = moment_now();
+    cleanup_instance_plan struct instance_plan plan = make_plan(instances, instance, state, now);
 
-    state->status_is_due = plan.step == INSTANCE_WRITE_STATUS;
-    state->is_planned = true;
+    state->vote = plan.vote;
     state->has_rollout_turn = false;
-    state->blocks_rollout = plan.blocks_rollout;
-    state->wants_rollout_turn = plan.wants_rollout_turn;
-    queue_configuration(controller, instance->configuration_key);
-    workqueue_add_after(queue, key, moment_delay_until(now, plan.recheck_ms));
-
-    if (plan.step != INSTANCE_REST) {
-        carry_out(task_new(controller, WATCHED_INSTANCES, key), instance, &plan);
-        return;
-    }
+    state->status_is_due = plan.step == INSTANCE_WRITE_STATUS;
+    if (plan.action.gives_up_on_node)
+        instance_memory_member(&state->memory, plan.action.node)->unschedulable = true;
     if (instance->object.excess)
         log_warn("Instance is left alone", "instance", key, "cause", instance->object.excess);
-    if (!takeover_remove_finalizers(controller, WATCHED_INSTANCES, key, instance->akri_finalizers))
-        workqueue_done(queue, key);
+
+    instances->options.planned(instances->options.context, instance->configuration_key);
+    workqueue_add_after(queue, key, moment_delay_until(now, plan.recheck_ms));
+    carry_out(instances, key, instance, &plan);
+}
+
+struct instance_reconciler *
+instance_reconciler_new(const struct reconciler_environment *environment,
+                        const struct instance_reconciler_options *options)
+{
+    struct instance_reconciler *instances = NEW(struct instance_reconciler);
+    struct informers *informers = environment->informers;
+
+    instances->options = *options;
+    instances->informers = informers;
+    instances->reconciler =
+        reconciler_new(environment, WATCHED_INSTANCES, CONCURRENCY, reconcile, instances);
+    instances->brokers = broker_control_new(environment, instances->reconciler, OWNED_BY_INSTANCE,
+                                            enqueue, instances);
+    instances->dry_runs = dry_runs_new(informers, reconciler_writer(instances->reconciler));
+
+    informers_observe(informers, WATCHED_INSTANCES, on_instance, instances);
+    informers_observe(informers, WATCHED_CONFIGURATIONS, on_configuration, instances);
+    informers_observe(informers, WATCHED_NODES, on_node, instances);
+    informers_observe(informers, WATCHED_LEASES, on_lease, instances);
+    return instances;
+}
+
+void instance_reconciler_free(struct instance_reconciler *instances)
+{
+    dry_runs_free(instances->dry_runs);
+    broker_control_free(instances->brokers);
+    reconciler_free(instances->reconciler);
+    table_done(&instances->states, state_free);
+    strlist_done(&instances->closed_nodes);
+    free(instances);
+}
+
+void instance_reconciler_set_paused(struct instance_reconciler *instances, bool is_paused)
+{
+    workqueue_set_paused(reconciler_queue(instances->reconciler), is_paused);
 }

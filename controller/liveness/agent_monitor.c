@@ -6,8 +6,9 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/timer.h"
+#include "common/model/instance.h"
 #include "common/model/names.h"
-#include "controller/runtime/informers.h"
+#include "common/model/slots.h"
 
 #define CONFIRM_RETRY_MS (2 * SECOND_MS)
 
@@ -15,34 +16,51 @@
 #define SLOW_READ_MS (2 * SECOND_MS)
 
 struct agent {
-    struct agents *agents;
+    struct agent_monitor *monitor;
     char *node;
     const struct agent_lease *lease; /* borrowed from the cache, or NULL */
     struct heartbeat heartbeat;
     bool node_deleted;
 
-    /* As of the last review. */
+    /* As of the last look. */
     enum agent_state state;
     bool is_counted;
     bool is_silent;
 
-    struct timer *review;
+    struct timer *timer;
     struct kube_call *read;
     int64_t read_sent_ms;
     int64_t next_read_ms;
 };
 
-struct agents {
-    struct controller *controller;
-    char *lease_namespace;
+struct agent_monitor {
+    struct agent_monitor_options options;
+    bool is_active;
+    int64_t settled_at_ms;
+    char *logged_failure;
     struct table by_node;
     size_t counted; /* those that have a Lease and a Node */
     size_t silent;  /* of them */
 };
 
-static const struct node *cached_node(const struct agents *agents, const char *name)
+static struct cache *cache_of(const struct agent_monitor *monitor, enum watched watched)
 {
-    return cache_get(controller_cache(agents->controller, WATCHED_NODES), name);
+    return informers_cache(monitor->options.informers, watched);
+}
+
+static bool has_instances(const struct agent_monitor *monitor, const char *node)
+{
+    return informers_find(monitor->options.informers, INSTANCES_BY_NODE, node).count > 0;
+}
+
+static void settle(struct agent_monitor *monitor)
+{
+    monitor->settled_at_ms = clock_steady_ms() + monitor->options.settle_ms;
+}
+
+static const struct node *cached_node(const struct agent_monitor *monitor, const char *name)
+{
+    return cache_get(cache_of(monitor, WATCHED_NODES), name);
 }
 
 static void agent_free(void *value)
@@ -50,36 +68,35 @@ static void agent_free(void *value)
     struct agent *agent = value;
 
     kube_cancel(agent->read);
-    timer_free(agent->review);
+    timer_free(agent->timer);
     free(agent->node);
     free(agent);
 }
 
-bool agents_most_are_lost(const struct agents *agents)
+bool agent_monitor_most_are_lost(const struct agent_monitor *monitor)
 {
-    return most_agents_are_silent(agents->silent, agents->counted);
+    return most_agents_are_silent(monitor->silent, monitor->counted);
 }
 
 static void count(struct agent *agent, bool is_counted, bool is_silent)
 {
-    struct agents *agents = agent->agents;
-    struct controller *controller = agents->controller;
-    bool most_were_lost = agents_most_are_lost(agents);
+    struct agent_monitor *monitor = agent->monitor;
+    bool most_were_lost = agent_monitor_most_are_lost(monitor);
 
-    agents->counted -= agent->is_counted ? 1 : 0;
-    agents->silent -= agent->is_silent ? 1 : 0;
+    monitor->counted -= agent->is_counted ? 1 : 0;
+    monitor->silent -= agent->is_silent ? 1 : 0;
     agent->is_counted = is_counted;
     agent->is_silent = is_counted && is_silent;
-    agents->counted += agent->is_counted ? 1 : 0;
-    agents->silent += agent->is_silent ? 1 : 0;
+    monitor->counted += agent->is_counted ? 1 : 0;
+    monitor->silent += agent->is_silent ? 1 : 0;
 
-    if (most_were_lost == agents_most_are_lost(agents))
+    if (most_were_lost == agent_monitor_most_are_lost(monitor))
         return;
 
     /* Agents come back one by one. The first must not end the hold for those just behind. */
     if (most_were_lost)
-        controller_settle(controller);
-    queue_instances_in_grace(controller);
+        settle(monitor);
+    monitor->options.hold_changed(monitor->options.context);
 }
 
 static void end_read(struct agent *agent, const struct kube_reply *reply)
@@ -88,32 +105,32 @@ static void end_read(struct agent *agent, const struct kube_reply *reply)
 
     agent->read = NULL;
     if (!was_answered && kube_failure_is_notable(reply) &&
-        log_is_news(&agent->agents->controller->logged_read_failure, reply->message))
+        log_is_news(&agent->monitor->logged_failure, reply->message))
         log_warn("cannot check on an agent; retrying", "node", agent->node, "error",
                  reply->message);
     agent->next_read_ms = clock_steady_ms() + CONFIRM_RETRY_MS;
-    timer_start(agent->review, 0);
+    timer_start(agent->timer, 0);
 }
 
 static void on_node_read(void *context, const struct kube_reply *reply)
 {
     struct agent *agent = context;
-    struct controller *controller = agent->agents->controller;
+    struct agent_monitor *monitor = agent->monitor;
 
     end_read(agent, reply);
     if (kube_succeeded(reply)) {
-        cache_offer(controller_cache(controller, WATCHED_NODES), reply->body);
+        cache_offer(cache_of(monitor, WATCHED_NODES), reply->body);
     } else if (kube_object_is_gone(reply)) {
         log_info("Node does not exist; dropping it from its Instances", "node", agent->node);
         agent->node_deleted = true;
-        queue_instances_of_node(controller, agent->node);
+        monitor->options.node_changed(monitor->options.context, agent->node);
     }
 }
 
 static void on_lease_read(void *context, const struct kube_reply *reply)
 {
     struct agent *agent = context;
-    struct controller *controller = agent->agents->controller;
+    struct agent_monitor *monitor = agent->monitor;
     const char *version = json_text_at(reply->body, "metadata", "resourceVersion");
     bool is_unchanged =
         agent->lease
@@ -122,11 +139,11 @@ static void on_lease_read(void *context, const struct kube_reply *reply)
 
     end_read(agent, reply);
     if (clock_steady_ms() - agent->read_sent_ms > SLOW_READ_MS)
-        controller_settle(controller);
+        settle(monitor);
     else if (is_unchanged)
         heartbeat_confirm_lost(&agent->heartbeat);
     else if (kube_succeeded(reply))
-        cache_offer(controller_cache(controller, WATCHED_LEASES), reply->body);
+        cache_offer(cache_of(monitor, WATCHED_LEASES), reply->body);
 }
 
 static void read_uncached(struct agent *agent, const char *path,
@@ -135,17 +152,17 @@ static void read_uncached(struct agent *agent, const char *path,
     struct kube_request request = { .path = path, .done = done, .context = agent };
 
     agent->read_sent_ms = clock_steady_ms();
-    agent->read = kube_send(agent->agents->controller->client, &request);
+    agent->read = kube_send(agent->monitor->options.client, &request);
 }
 
 static void confirm_suspicions(struct agent *agent, bool is_member, struct moment now,
                                int64_t *recheck_ms)
 {
-    const struct agents *agents = agent->agents;
-    bool node_is_missing = is_member && !agent->node_deleted && !cached_node(agents, agent->node);
+    const struct agent_monitor *monitor = agent->monitor;
+    bool node_is_missing = is_member && !agent->node_deleted && !cached_node(monitor, agent->node);
     bool agent_is_missing = !agent->heartbeat.lost &&
                             heartbeat_is_overdue(&agent->heartbeat, now, recheck_ms) &&
-                            moment_reached(now, agents->controller->settled_at_ms, recheck_ms);
+                            moment_reached(now, monitor->settled_at_ms, recheck_ms);
 
     if (agent->read || !(node_is_missing || agent_is_missing) ||
         !moment_reached(now, agent->next_read_ms, recheck_ms))
@@ -157,14 +174,14 @@ static void confirm_suspicions(struct agent *agent, bool is_member, struct momen
     } else {
         cleanup_free char *name = name_of_agent_lease(agent->node);
         cleanup_free char *path =
-            resource_path(&agent_lease_resource, agents->lease_namespace, name);
+            resource_path(&agent_lease_resource, monitor->options.lease_namespace, name);
         read_uncached(agent, path, on_lease_read);
     }
 }
 
 static void announce_state(struct agent *agent, enum agent_state state)
 {
-    struct controller *controller = agent->agents->controller;
+    struct agent_monitor *monitor = agent->monitor;
 
     if (state == agent->state)
         return;
@@ -173,101 +190,106 @@ static void announce_state(struct agent *agent, enum agent_state state)
         log_warn("agent is lost: its Lease has stopped changing", "node", agent->node);
     else if (state == AGENT_LOST)
         log_warn("agent is lost: it has no Lease here; if it runs, check its --namespace", "node",
-                 agent->node, "namespace", agent->agents->lease_namespace);
+                 agent->node, "namespace", agent->monitor->options.lease_namespace);
     else if (agent->state == AGENT_LOST)
         log_info("agent is back", "node", agent->node);
 
     agent->state = state;
-    queue_instances_of_node(controller, agent->node);
-    queue_all_configurations(controller);
+    monitor->options.node_changed(monitor->options.context, agent->node);
+    monitor->options.fleet_changed(monitor->options.context);
 }
 
-static void review(void *context)
+static void reconcile(void *context)
 {
     struct agent *agent = context;
-    struct agents *agents = agent->agents;
-    struct controller *controller = agents->controller;
-    bool is_member = index_get(&controller->instances_by_node, agent->node).count > 0;
-    bool has_node = cached_node(agents, agent->node) != NULL;
-    struct moment now = controller_now();
+    struct agent_monitor *monitor = agent->monitor;
+    bool is_member = has_instances(monitor, agent->node);
+    bool has_node = cached_node(monitor, agent->node) != NULL;
+    struct moment now = moment_now();
     int64_t recheck_ms = NEVER_MS;
 
     count(agent, agent->lease && has_node,
           heartbeat_is_overdue(&agent->heartbeat, now, &recheck_ms));
     if (!agent->lease && !is_member) {
-        agent_free(table_remove(&agents->by_node, agent->node));
+        agent_free(table_remove(&monitor->by_node, agent->node));
         return;
     }
 
     if (has_node)
         agent->node_deleted = false;
-    if (controller->is_active)
+    if (monitor->is_active)
         confirm_suspicions(agent, is_member, now, &recheck_ms);
     announce_state(agent, heartbeat_state(&agent->heartbeat, now, &recheck_ms));
-    timer_start_by(agent->review, moment_delay_until(now, recheck_ms));
+    timer_start_by(agent->timer, moment_delay_until(now, recheck_ms));
 }
 
-static struct agent *agent_for(struct agents *agents, const char *node)
+static struct agent *agent_for(struct agent_monitor *monitor, const char *node)
 {
-    struct agent *agent = table_get(&agents->by_node, node);
+    struct agent *agent = table_get(&monitor->by_node, node);
 
     if (!agent) {
         agent = NEW(struct agent);
-        agent->agents = agents;
+        agent->monitor = monitor;
         agent->node = xstrdup(node);
-        agent->review = timer_new(agents->controller->loop, review, agent);
+        agent->timer = timer_new(kube_client_loop(monitor->options.client), reconcile, agent);
         heartbeat_init(&agent->heartbeat, 0, clock_steady_ms());
-        table_put(&agents->by_node, node, agent);
+        table_put(&monitor->by_node, node, agent);
     }
     return agent;
 }
 
-struct agents *agents_new(struct controller *controller, const char *lease_namespace)
+static void reconcile_soon(struct agent_monitor *monitor, const char *node)
 {
-    struct agents *agents = NEW(struct agents);
+    const struct agent *agent = table_get(&monitor->by_node, node);
 
-    agents->controller = controller;
-    agents->lease_namespace = xstrdup(lease_namespace);
-    return agents;
+    if (agent)
+        timer_start(agent->timer, 0);
 }
 
-void agents_free(struct agents *agents)
+/* Either Lease may be NULL. */
+static void saw_lease(struct agent_monitor *monitor, const char *node,
+                      const struct agent_lease *old, const struct agent_lease *new)
 {
-    if (!agents)
-        return;
-
-    table_done(&agents->by_node, agent_free);
-    free(agents->lease_namespace);
-    free(agents);
-}
-
-void agents_saw_lease(struct agents *agents, const char *node, const struct agent_lease *old,
-                      const struct agent_lease *new)
-{
-    struct controller *controller = agents->controller;
-    struct agent *agent = agent_for(agents, node);
+    struct agent *agent = agent_for(monitor, node);
     bool was_heard = heartbeat_was_heard(&agent->heartbeat);
 
     /* A Lease in the first list may have been there for years. */
     if (!new)
         heartbeat_lease_deleted(&agent->heartbeat, clock_steady_ms());
-    else if (old || informer_has_synced(controller->informers[WATCHED_LEASES]))
+    else if (old || cache_version(cache_of(monitor, WATCHED_LEASES)))
         heartbeat_renewed(&agent->heartbeat, new->duration_ms, clock_steady_ms());
     else
         heartbeat_init(&agent->heartbeat, new->duration_ms, clock_steady_ms());
 
-    if (was_heard != heartbeat_was_heard(&agent->heartbeat))
-        queue_all_configurations(controller);
+    if (was_heard != heartbeat_was_heard(&agent->heartbeat) || lease_has_news(old, new))
+        monitor->options.fleet_changed(monitor->options.context);
 
     /* An answer that is on its way would be about the past. */
     kube_cancel(STEAL(agent->read));
     agent->lease = new;
-    timer_start(agent->review, 0);
+    timer_start(agent->timer, 0);
 }
 
-void agents_saw_activity(struct agents *agents, const char *node)
+static void on_lease(void *monitor, const struct object *before, const struct object *after)
 {
-    struct agent *agent = agent_for(agents, node);
+    const struct agent_lease *old = (const struct agent_lease *)before;
+    const struct agent_lease *new = (const struct agent_lease *)after;
+
+    if (before && after && text_equal(old->node, new->node)) {
+        if (new->node)
+            saw_lease(monitor, new->node, old, new);
+        return;
+    }
+    if (before && old->node)
+        saw_lease(monitor, old->node, old, NULL);
+    if (after && new->node)
+        saw_lease(monitor, new->node, NULL, new);
+}
+
+/* The node has joined an Instance or reported to one, so it may be neither lost nor deleted. */
+static void saw_activity(struct agent_monitor *monitor, const char *node)
+{
+    struct agent *agent = agent_for(monitor, node);
 
     heartbeat_doubt(&agent->heartbeat);
 
@@ -276,37 +298,103 @@ void agents_saw_activity(struct agents *agents, const char *node)
         heartbeat_init(&agent->heartbeat, 0, clock_steady_ms());
     agent->node_deleted = false;
     kube_cancel(STEAL(agent->read));
-    timer_start(agent->review, 0);
+    timer_start(agent->timer, 0);
 }
 
-void agents_review(struct agents *agents, const char *node)
+static bool has_reported_or_claimed(const struct instance *old, const struct instance *new,
+                                    const char *node)
 {
-    const struct agent *agent = table_get(&agents->by_node, node);
+    for (size_t i = 0; i < new->device_usage.count; i++) {
+        const struct strmap_entry *slot = &new->device_usage.entries[i];
 
-    if (agent)
-        timer_start(agent->review, 0);
+        if (text_equal(slot_holder_node(slot->value), node) &&
+            !text_equal(strmap_get(&old->device_usage, slot->key), slot->value))
+            return true;
+    }
+    return strlist_contains(&new->status.healthy_nodes, node) &&
+           !strlist_contains(&old->status.healthy_nodes, node);
 }
 
-void agents_review_all(struct agents *agents)
+static void on_instance(void *monitor, const struct object *before, const struct object *after)
 {
-    TABLE_FOREACH(entry, &agents->by_node)
-        agents_review(agents, table_key(entry));
+    const struct instance *old = (const struct instance *)before;
+    const struct instance *new = (const struct instance *)after;
+    cleanup_strlist struct strlist were = { 0 };
+    cleanup_strlist struct strlist are = { 0 };
+
+    instance_involved_nodes(old, &were);
+    instance_involved_nodes(new, &are);
+
+    for (size_t i = 0; after && i < are.count; i++) {
+        if (!before || !strlist_contains(&were, are.items[i]) ||
+            has_reported_or_claimed(old, new, are.items[i]))
+            saw_activity(monitor, are.items[i]);
+    }
+    for (size_t i = 0; i < were.count; i++) {
+        if (!has_instances(monitor, were.items[i]))
+            reconcile_soon(monitor, were.items[i]);
+    }
 }
 
-struct node_view agents_view(const struct agents *agents, const char *node)
+static void on_node(void *context, const struct object *before, const struct object *after)
 {
-    const struct agent *agent = table_get(&agents->by_node, node);
+    struct agent_monitor *monitor = context;
+
+    if (!node_has_changed((const struct node *)before, (const struct node *)after))
+        return;
+
+    reconcile_soon(monitor, after ? after->name : before->name);
+    monitor->options.fleet_changed(monitor->options.context);
+}
+
+struct agent_monitor *agent_monitor_new(const struct agent_monitor_options *options)
+{
+    struct agent_monitor *monitor = NEW(struct agent_monitor);
+
+    monitor->options = *options;
+    informers_observe(options->informers, WATCHED_LEASES, on_lease, monitor);
+    informers_observe(options->informers, WATCHED_INSTANCES, on_instance, monitor);
+    informers_observe(options->informers, WATCHED_NODES, on_node, monitor);
+    return monitor;
+}
+
+void agent_monitor_free(struct agent_monitor *monitor)
+{
+    table_done(&monitor->by_node, agent_free);
+    free(monitor->logged_failure);
+    free(monitor);
+}
+
+void agent_monitor_set_active(struct agent_monitor *monitor, bool is_active)
+{
+    monitor->is_active = is_active;
+    if (!is_active)
+        return;
+
+    /* Whatever kept us away may have kept the agents away too. */
+    settle(monitor);
+    TABLE_FOREACH(entry, &monitor->by_node)
+        reconcile_soon(monitor, table_key(entry));
+}
+
+int64_t agent_monitor_settled_at_ms(const struct agent_monitor *monitor)
+{
+    return monitor->settled_at_ms;
+}
+
+struct node_view agent_monitor_view(const struct agent_monitor *monitor, const char *node)
+{
+    const struct agent *agent = table_get(&monitor->by_node, node);
     struct node_view view = {
         .name = node,
-        .node = cached_node(agents, node),
-        .broker_count = index_get(&agents->controller->pods_by_node, node).count,
+        .node = cached_node(monitor, node),
     };
     int64_t unused = NEVER_MS;
 
     if (agent) {
         view.lease = agent->lease;
         view.deleted = agent->node_deleted && !view.node;
-        view.agent = heartbeat_state(&agent->heartbeat, controller_now(), &unused);
+        view.agent = heartbeat_state(&agent->heartbeat, moment_now(), &unused);
     }
     return view;
 }
@@ -319,14 +407,14 @@ static int compare_node_names(const void *a, const void *b)
     return strcmp(left->node->object.name, right->node->object.name);
 }
 
-struct agent_view *agents_fleet(const struct agents *agents, size_t *ret_count)
+struct agent_view *agent_monitor_fleet(const struct agent_monitor *monitor, size_t *ret_count)
 {
     struct agent_view *views = NULL;
 
     *ret_count = 0;
-    TABLE_FOREACH(entry, &agents->by_node) {
+    TABLE_FOREACH(entry, &monitor->by_node) {
         const struct agent *agent = table_value(entry);
-        const struct node *node = cached_node(agents, agent->node);
+        const struct node *node = cached_node(monitor, agent->node);
 
         if (node && agent->lease)
             *ARRAY_APPEND(views, *ret_count) = (struct agent_view){

@@ -2,28 +2,36 @@
  * so an agent is lost, or a Node deleted, only once an uncached read agrees. */
 #pragma once
 
-#include "controller/configuration/started.h"
-#include "controller/controller.h"
-#include "controller/membership/snapshot.h"
+#include "controller/liveness/views.h"
+#include "controller/runtime/informers.h"
 
-struct agents *agents_new(struct controller *controller, const char *lease_namespace);
-void agents_free(struct agents *agents);
+struct agent_monitor;
 
-/* Either Lease may be NULL. */
-void agents_saw_lease(struct agents *agents, const char *node, const struct agent_lease *old,
-                      const struct agent_lease *new);
+/* The pointers are borrowed. */
+struct agent_monitor_options {
+    struct kube_client *client;
+    struct informers *informers;
+    const char *lease_namespace;
+    int64_t settle_ms;
 
-/* The node has joined an Instance or reported to one, so it may be neither lost nor deleted. */
-void agents_saw_activity(struct agents *agents, const char *node);
+    void (*node_changed)(void *context, const char *node); /* its view has */
+    void (*fleet_changed)(void *context);
+    void (*hold_changed)(void *context); /* most agents are lost now, or no longer */
+    void *context;
+};
 
-/* Takes another look soon. */
-void agents_review(struct agents *agents, const char *node);
-void agents_review_all(struct agents *agents);
+struct agent_monitor *agent_monitor_new(const struct agent_monitor_options *options);
+void agent_monitor_free(struct agent_monitor *monitor);
 
-/* Borrows `node`, and is valid until a cache changes. */
-struct node_view agents_view(const struct agents *agents, const char *node);
+/* It concludes nothing until it is active, nor for the settle time after that. */
+void agent_monitor_set_active(struct agent_monitor *monitor, bool is_active);
+
+/* Steady clock: before it no agent is lost, and no deadline may expire. */
+int64_t agent_monitor_settled_at_ms(const struct agent_monitor *monitor);
+bool agent_monitor_most_are_lost(const struct agent_monitor *monitor);
+
+/* Borrows `node`, and is valid until a cache changes. It counts no brokers. */
+struct node_view agent_monitor_view(const struct agent_monitor *monitor, const char *node);
 
 /* Likewise valid. The caller frees the array. */
-struct agent_view *agents_fleet(const struct agents *agents, size_t *ret_count);
-
-bool agents_most_are_lost(const struct agents *agents);
+struct agent_view *agent_monitor_fleet(const struct agent_monitor *monitor, size_t *ret_count);

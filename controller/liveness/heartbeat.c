@@ -1,5 +1,7 @@
 #include "controller/liveness/heartbeat.h"
 
+#include "common/base/text.h"
+
 #define DURATION_WITHOUT_LEASE_MS (40 * SECOND_MS)
 
 static void restart(struct heartbeat *heartbeat, int64_t duration_ms, int64_t now_ms)
@@ -62,6 +64,12 @@ enum agent_state heartbeat_state(const struct heartbeat *heartbeat, struct momen
     if (heartbeat_is_overdue(heartbeat, now, recheck_ms))
         return AGENT_UNSURE;
     return moment_reached(now, heartbeat->trusted_from_ms, recheck_ms) ? AGENT_LIVE : AGENT_UNSURE;
+}
+
+bool lease_has_news(const struct agent_lease *old, const struct agent_lease *new)
+{
+    return !old || !new || !text_equal(old->node, new->node) ||
+           !text_equal(old->record_fingerprint, new->record_fingerprint);
 }
 
 bool most_agents_are_silent(size_t silent, size_t agents)

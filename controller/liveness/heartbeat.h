@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/moment.h"
+#include "common/model/agent_lease.h"
 
 enum agent_state {
     /* Not yet seen to renew, overdue but not confirmed, or only just back. Nothing that was
@@ -35,6 +36,9 @@ bool heartbeat_is_overdue(const struct heartbeat *heartbeat, struct moment now,
                           int64_t *recheck_ms);
 enum agent_state heartbeat_state(const struct heartbeat *heartbeat, struct moment now,
                                  int64_t *recheck_ms);
+
+/* In more than its heartbeat. Either may be NULL. */
+bool lease_has_news(const struct agent_lease *old, const struct agent_lease *new);
 
 /* Then the fault is more likely ours, or the network's, than theirs. */
 bool most_agents_are_silent(size_t silent, size_t agents);

@@ -9,7 +9,6 @@ void instance_memory_done(struct instance_memory *memory)
     for (size_t i = 0; i < memory->member_count; i++)
         free(memory->members[i].node);
     free(memory->members);
-    broker_backoff_done(&memory->backoff);
     *memory = (struct instance_memory){ 0 };
 }
 

@@ -4,7 +4,6 @@
 
 #include "common/base/moment.h"
 #include "common/model/instance.h"
-#include "controller/brokers/broker_backoff.h"
 
 struct member_memory {
     char *node;
@@ -20,7 +19,6 @@ struct instance_memory {
     int64_t edited_ms;     /* likewise: when its Configuration last was */
     struct member_memory *members;
     size_t member_count;
-    struct broker_backoff backoff;
 
     /* The Configuration cache has caught up with this Instance, so it can be believed when it
      * lacks the owner. */

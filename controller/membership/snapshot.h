@@ -1,30 +1,13 @@
 /* All that a decision about one Instance may depend on. Everything in it is borrowed. */
 #pragma once
 
-#include "common/model/agent_lease.h"
 #include "common/model/broker.h"
 #include "common/model/configuration.h"
 #include "common/model/instance.h"
-#include "common/model/node.h"
-#include "controller/brokers/broker_context.h"
-#include "controller/liveness/heartbeat.h"
+#include "controller/liveness/views.h"
 #include "controller/membership/instance_memory.h"
 
-struct node_view {
-    const char *name;
-    const struct node *node;         /* NULL if the cache has none */
-    const struct agent_lease *lease; /* likewise */
-    bool deleted;                    /* an uncached read has found no such Node */
-    enum agent_state agent;
-    size_t broker_count; /* broker Pods of all Instances that are meant for it */
-};
-
-/* What a dry run has shown of a Configuration's Pods. Admission may add tolerations. */
-struct admission {
-    int64_t generation;    /* of the Configuration; 0 until there has been one */
-    int64_t asked_ms;      /* steady clock */
-    struct json *pod_spec; /* as it would be stored; NULL if it was refused */
-};
+struct broker_context;
 
 struct instance_snapshot {
     const struct instance *instance;
@@ -40,8 +23,7 @@ struct instance_snapshot {
     /* What the Instance owns, and the Pods of its Jobs, sorted by name. */
     const struct broker *const *brokers;
     size_t broker_count;
-    struct broker_context context;
-    struct admission admission;
+    const struct broker_context *context;
 
     /* All Nodes whose vigla/state closes them, sorted. A Job could be scheduled to any. */
     struct strlist closed_nodes;

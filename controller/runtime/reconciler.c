@@ -2,97 +2,177 @@
 
 #include <stdlib.h>
 
+#include "common/base/clock.h"
+#include "common/base/log.h"
 #include "common/base/text.h"
+#include "common/kube/patch.h"
+#include "common/model/instance.h"
+#include "controller/status/write_targets.h"
 
-static const struct resource *resource_of(const struct task *task)
+#define MAX_BACKOFF_MS (30 * SECOND_MS)
+
+struct reconciler {
+    struct reconciler_environment environment;
+    const struct resource *resource;
+    struct cache *cache;
+    struct workqueue *queue;
+    struct writer *writer;
+};
+
+struct own_write {
+    struct reconciler *reconciler;
+    char *uid;
+    char *configuration_key; /* of an Instance that it deletes */
+    struct pending_events events;
+};
+
+struct reconciler *reconciler_new(const struct reconciler_environment *environment,
+                                  enum watched watched, size_t concurrency,
+                                  void (*work)(void *context, const char *key), void *context)
 {
-    return task->watched == WATCHED_INSTANCES ? &instance_resource : &configuration_resource;
+    struct reconciler *reconciler = NEW(struct reconciler);
+
+    reconciler->environment = *environment;
+    reconciler->resource =
+        watched == WATCHED_INSTANCES ? &instance_resource : &configuration_resource;
+    reconciler->cache = informers_cache(environment->informers, watched);
+
+    struct workqueue_options queue = {
+        .name = reconciler->resource->plural,
+        .concurrency = concurrency,
+        .max_backoff_ms = MAX_BACKOFF_MS,
+        .work = work,
+        .context = context,
+    };
+    reconciler->queue = workqueue_new(kube_client_loop(environment->client), &queue);
+
+    struct writer_options writer = {
+        .client = environment->client,
+        .queue = reconciler->queue,
+        .may_send = environment->may_write,
+        .context = environment->context,
+    };
+    reconciler->writer = writer_new(&writer);
+    return reconciler;
 }
 
-struct task *task_new(struct controller *controller, enum watched watched, const char *key)
+void reconciler_free(struct reconciler *reconciler)
 {
-    const struct object *object = cache_get(controller_cache(controller, watched), key);
-    struct task *task = NEW(struct task);
-
-    task->controller = controller;
-    task->watched = watched;
-    task->key = key;
-    task->uid = xstrdup(object->uid);
-    return task;
+    writer_free(reconciler->writer);
+    workqueue_free(reconciler->queue);
+    free(reconciler);
 }
 
-void task_free(struct task *task)
+struct workqueue *reconciler_queue(const struct reconciler *reconciler)
 {
-    free(task->uid);
-    free(task->configuration_key);
-    events_done(&task->events);
-    broker_action_done(&task->action);
-    free(task);
+    return reconciler->queue;
 }
 
-const struct object *task_object(const struct task *task)
+struct writer *reconciler_writer(const struct reconciler *reconciler)
 {
-    const struct object *object =
-        cache_get(controller_cache(task->controller, task->watched), task->key);
-
-    return object && text_equal(object->uid, task->uid) ? object : NULL;
+    return reconciler->writer;
 }
 
-void task_send(struct task *task, struct write write)
+const struct object *reconciler_find(const struct reconciler *reconciler, const char *key,
+                                     const char *uid)
 {
-    const struct controller *controller = task->controller;
+    const struct object *object = cache_get(reconciler->cache, key);
 
-    write.key = task->key;
-    write.context = task;
-    writer_send(task->watched == WATCHED_INSTANCES ? controller->instance_writer
-                                                   : controller->configuration_writer,
-                &write);
+    return object && (!uid || text_equal(object->uid, uid)) ? object : NULL;
 }
 
-void task_announce(const struct task *task)
+void announce(struct event_recorder *recorder, struct event_subject subject,
+              const struct pending_events *events)
 {
-    struct event_subject subject = { resource_of(task), task_object(task) };
+    cleanup_free char *field = text_lower_cased(subject.resource->kind);
 
-    if (subject.object)
-        controller_announce(task->controller, subject, &task->events);
+    for (size_t i = 0; subject.object && i < events->count; i++) {
+        const struct pending_event *event = &events->items[i];
+
+        log_info("event", field, subject.object->key, "reason", event->reason, "note", event->note);
+        event_record(recorder, subject, event->is_warning, event->reason, event->note);
+    }
 }
 
-void task_end(struct task *task, const struct write_result *result)
+static struct event_subject subject_of(const struct own_write *own, const char *key)
 {
-    task_free(task);
-    writer_end_run(result);
+    const struct reconciler *reconciler = own->reconciler;
+
+    if (!own->configuration_key)
+        return (struct event_subject){ reconciler->resource,
+                                       reconciler_find(reconciler, key, own->uid) };
+
+    const struct object *configuration = informers_get(
+        reconciler->environment.informers, WATCHED_CONFIGURATIONS, own->configuration_key);
+    if (!configuration)
+        log_info("deleted an Instance that had no Configuration", "instance", key);
+    return (struct event_subject){ &configuration_resource, configuration };
 }
 
-static void on_patched(void *context, const struct write_result *result)
+static void on_written(void *context, const struct write_result *result)
 {
-    struct task *task = context;
-    const struct write_history *writes = writer_history(result->writer, result->key);
-    const struct write_record *record = write_history_get(writes, result->target);
+    struct own_write *own = context;
+    const struct write_record *record =
+        write_history_get(writer_history(result->writer, result->key), result->target);
+
+    if (result->outcome != WRITE_SUCCEEDED || !kube_succeeded(result->reply))
+        events_done(&own->events);
 
     /* A status cannot tell of its own refusal. */
-    if (result->outcome == WRITE_REFUSED && text_equal(result->target, TARGET_STATUS)) {
-        events_done(&task->events);
-        if (record->failures == 1)
-            events_add(&task->events, true, REASON_WRITE_REFUSED, "Cannot %s: %s", record->target,
-                       record->refusal);
-        task_announce(task);
-    } else if (result->outcome == WRITE_SUCCEEDED) {
-        task_announce(task);
-    }
-    task_end(task, result);
+    if (result->outcome == WRITE_REFUSED && record->failures == 1 &&
+        text_equal(result->target, TARGET_STATUS))
+        events_add(&own->events, true, REASON_WRITE_REFUSED, "Cannot %s: %s", record->target,
+                   record->refusal);
+
+    if (own->events.count > 0)
+        announce(own->reconciler->environment.recorder, subject_of(own, result->key), &own->events);
+    writer_end_run(result);
+
+    events_done(&own->events);
+    free(own->uid);
+    free(own->configuration_key);
+    free(own);
 }
 
-void task_patch(struct task *task, const char *target, enum kube_verb verb, const char *subresource,
-                const struct json *patch)
+void reconciler_write(struct reconciler *reconciler, struct write write,
+                      struct pending_events *events)
 {
-    task_send(task, (struct write){
-                        .target = target,
-                        .verb = verb,
-                        .resource = resource_of(task),
-                        .object = task_object(task),
-                        .suffix = subresource,
-                        .body = patch,
-                        .cache = controller_cache(task->controller, task->watched),
-                        .done = on_patched,
-                    });
+    struct own_write *own = NEW(struct own_write);
+
+    write.resource = reconciler->resource;
+    write.object = cache_get(reconciler->cache, write.key);
+    write.cache = reconciler->cache;
+    write.done = on_written;
+    write.context = own;
+
+    *own = (struct own_write){ reconciler, xstrdup(write.object->uid), .events = *events };
+    *events = (struct pending_events){ 0 };
+    if (write.verb == KUBE_DELETE)
+        own->configuration_key =
+            xstrdup(((const struct instance *)write.object)->configuration_key);
+    writer_send(reconciler->writer, &write);
+}
+
+void reconciler_rest(struct reconciler *reconciler, const char *key,
+                     const struct akri_finalizers *finalizers)
+{
+    const struct informers *informers = reconciler->environment.informers;
+    cleanup_json struct json *patch =
+        finalizers ? patch_new(cache_get(reconciler->cache, key)) : NULL;
+
+    /* From the end, so that the indexes stay right. */
+    for (size_t i = finalizers ? finalizers->all.count : 0; i > 0; i--) {
+        const char *name = finalizers->all.items[i - 1];
+
+        if (strlist_contains(&finalizers->certain, name) ||
+            informers_get(informers, WATCHED_NODES, name))
+            patch_remove_element(patch, "/metadata/finalizers", i - 1, name);
+    }
+
+    if (patch_has_changes(patch))
+        reconciler_write(reconciler,
+                         (struct write){ key, TARGET_FINALIZERS, KUBE_JSON_PATCH, .body = patch },
+                         &(struct pending_events){ 0 });
+    else
+        workqueue_done(reconciler->queue, key);
 }

@@ -1,36 +1,50 @@
-/* One request on behalf of a queued key. The object may be gone by the time the reply comes, so a
- * task remembers only its key and uid. */
+/* What work on Instances and on Configurations has in common: a queue of their keys, a writer, and
+ * Events about them. Each run makes at most one write, whose reply queues the key again. */
 #pragma once
 
-#include "controller/brokers/broker_plan.h"
-#include "controller/controller.h"
+#include "common/kube/events.h"
+#include "common/kube/writer.h"
+#include "common/model/akri_finalizers.h"
+#include "controller/runtime/informers.h"
+#include "controller/status/events.h"
 
-struct task {
-    struct controller *controller;
-    enum watched watched; /* Instances or Configurations */
-    const char *key;      /* the work queue's */
-    char *uid;
-    char *configuration_key; /* where to announce an Instance that the task deletes */
-    int64_t generation;      /* of the Configuration that a dry run is about */
-    struct pending_events events;
-    struct broker_action action;
+struct reconciler;
+
+/* What all reconcilers are given. The pointers are borrowed. */
+struct reconciler_environment {
+    struct kube_client *client;
+    struct informers *informers;
+    struct event_recorder *recorder;
+    bool (*may_write)(void *context);
+    void *context;
 };
 
-struct task *task_new(struct controller *controller, enum watched watched, const char *key);
+/* It starts paused. `watched` is Instances or Configurations. */
+struct reconciler *reconciler_new(const struct reconciler_environment *environment,
+                                  enum watched watched, size_t concurrency,
+                                  void (*work)(void *context, const char *key), void *context);
+void reconciler_free(struct reconciler *reconciler);
 
-/* The cached object, or NULL if it is gone or has been replaced. */
-const struct object *task_object(const struct task *task);
+struct workqueue *reconciler_queue(const struct reconciler *reconciler);
+struct writer *reconciler_writer(const struct reconciler *reconciler);
 
-/* Sends the write for the task's key, with the task as its context. */
-void task_send(struct task *task, struct write write);
+/* For when a reply comes: the object, or NULL if it is gone or has been replaced.
+ * A uid of NULL stands for any. */
+const struct object *reconciler_find(const struct reconciler *reconciler, const char *key,
+                                     const char *uid);
 
-/* Patches the task's object, or its subresource ("/status"), then announces the events and ends.
- */
-void task_patch(struct task *task, const char *target, enum kube_verb verb, const char *subresource,
-                const struct json *patch);
+/* Logs each Event and records it. */
+void announce(struct event_recorder *recorder, struct event_subject subject,
+              const struct pending_events *events);
 
-void task_announce(const struct task *task);
-void task_free(struct task *task);
+/* Both end the key's run. */
 
-/* Ends the key's run, and frees the task. */
-void task_end(struct task *task, const struct write_result *result);
+/* Completes the write as one to the key's own object, and takes over the Events. Those of a delete
+ * are about the Instance's Configuration. */
+void reconciler_write(struct reconciler *reconciler, struct write write,
+                      struct pending_events *events);
+
+/* For when nothing else is to be done. It then removes the finalizers that Akri has left, which a
+ * webhook may refuse for ever. finalizers may be NULL. */
+void reconciler_rest(struct reconciler *reconciler, const char *key,
+                     const struct akri_finalizers *finalizers);

@@ -31,10 +31,6 @@ static const struct resource *const resources[KIND_COUNT] = {
     &agent_lease_resource,
 };
 
-static void ignore_change(void *context, const struct object *old, const struct object *new)
-{
-}
-
 static void on_event(void *context, struct json *event, const char *excess)
 {
     struct cache **caches = context;
@@ -57,7 +53,7 @@ static void plan(struct cache **caches, const struct instance *instance)
     struct instance_snapshot snapshot = {
         .instance = instance,
         .memory = &memory,
-        .context.backoff = &memory.backoff,
+        .context = &(struct broker_context){ 0 },
         .configuration = cache_get(caches[CONFIGURATIONS], instance->configuration_key),
     };
 
@@ -115,7 +111,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     size_t chunk = MIN(size / 3 + 1, CHUNK_BYTES);
 
     for (size_t i = 0; i < KIND_COUNT; i++)
-        caches[i] = cache_new(resources[i], ignore_change, NULL);
+        caches[i] = cache_new(resources[i], NULL, NULL);
     for (size_t at = 0; at < size && !err.message; at += chunk)
         json_reader_feed(reader, (const char *)data + at, MIN(chunk, size - at), &err);
     fuzz_note_refusal(err.message);

@@ -1,0 +1,18 @@
+/* Work on Configurations: their Service, their status, and whose turn it is in a rollout. */
+#pragma once
+
+#include "controller/instance/instance_reconciler.h"
+
+struct configuration_reconciler;
+
+/* It starts paused, and borrows the other two. */
+struct configuration_reconciler *
+configuration_reconciler_new(const struct reconciler_environment *environment,
+                             struct agent_monitor *agents, struct instance_reconciler *instances);
+void configuration_reconciler_free(struct configuration_reconciler *configurations);
+void configuration_reconciler_set_paused(struct configuration_reconciler *configurations,
+                                         bool is_paused);
+
+/* With a short delay, because each look at a Configuration visits all its Instances. */
+void configuration_enqueue(struct configuration_reconciler *configurations, const char *key);
+void configuration_enqueue_all(struct configuration_reconciler *configurations);
