@@ -23,6 +23,7 @@ struct controller {
 
     bool is_active; /* it leads, and its caches follow the API server */
     bool is_stopping;
+    int64_t in_sync_since_ms;           /* steady clock; 0 while it is not */
     char *unwatched[BROKER_KIND_COUNT]; /* the problems of optional informers, as work knows them */
 };
 
@@ -48,9 +49,14 @@ static void follow_optional_informers(struct controller *controller)
 static void update_activity(void *state)
 {
     struct controller *controller = state;
-    bool is_active = leads(controller) && !controller->is_stopping &&
-                     !informers_hold_up_work(controller->informers) &&
-                     !kube_client_outage(controller->client);
+    bool is_in_sync =
+        !informers_hold_up_work(controller->informers) && !kube_client_outage(controller->client);
+    bool is_active = is_in_sync && leads(controller) && !controller->is_stopping;
+
+    if (!is_in_sync)
+        controller->in_sync_since_ms = 0;
+    else if (controller->in_sync_since_ms == 0)
+        controller->in_sync_since_ms = clock_steady_ms();
 
     if (is_active)
         follow_optional_informers(controller);
@@ -60,7 +66,7 @@ static void update_activity(void *state)
     controller->is_active = is_active;
     instance_reconciler_set_paused(controller->instances, !is_active);
     configuration_reconciler_set_paused(controller->configurations, !is_active);
-    agent_monitor_set_active(controller->agents, is_active);
+    agent_monitor_set_active(controller->agents, is_active, controller->in_sync_since_ms);
     annotation_warnings_set_active(controller->warnings, is_active);
     if (is_active)
         log_info("in sync with the API server; reconciling");

@@ -365,14 +365,18 @@ void agent_monitor_free(struct agent_monitor *monitor)
     free(monitor);
 }
 
-void agent_monitor_set_active(struct agent_monitor *monitor, bool is_active)
+void agent_monitor_set_active(struct agent_monitor *monitor, bool is_active,
+                              int64_t in_sync_since_ms)
 {
     monitor->is_active = is_active;
     if (!is_active)
         return;
 
     /* Whatever kept us away may have kept the agents away too. */
-    settle(monitor);
+    monitor->settled_at_ms = in_sync_since_ms + monitor->options.settle_ms;
+    if (monitor->settled_at_ms <= clock_steady_ms())
+        settle(monitor);
+
     TABLE_FOREACH(entry, &monitor->by_node)
         reconcile_soon(monitor, table_key(entry));
 }

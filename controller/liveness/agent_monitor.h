@@ -23,8 +23,10 @@ struct agent_monitor_options {
 struct agent_monitor *agent_monitor_new(const struct agent_monitor_options *options);
 void agent_monitor_free(struct agent_monitor *monitor);
 
-/* It concludes nothing until it is active, nor for the settle time after that. */
-void agent_monitor_set_active(struct agent_monitor *monitor, bool is_active);
+/* It concludes nothing until it is active, nor for the settle time after that. A controller that
+ * has been in sync for less, as while it waited out a dead leader's Lease, has begun to settle. */
+void agent_monitor_set_active(struct agent_monitor *monitor, bool is_active,
+                              int64_t in_sync_since_ms);
 
 /* Steady clock: before it no agent is lost, and no deadline may expire. */
 int64_t agent_monitor_settled_at_ms(const struct agent_monitor *monitor);
