@@ -5,7 +5,6 @@
 #include "common/base/duration.h"
 #include "common/base/flags.h"
 #include "common/model/names.h"
-#include "controller/policy/wording.h"
 #include "tests/unit/support/testing.h"
 
 static void test_durations(void **state)
@@ -144,25 +143,6 @@ static void test_derived_names_fit_and_stay_apart(void **state)
     expect_text("numeric", numeric, "akri-3d-abcdef-ecfdd5f558-svc");
 }
 
-static void test_lists_name_ten_and_count_the_rest(void **state)
-{
-    cleanup_strlist struct strlist names = { 0 };
-
-    for (int i = 0; i < 12; i++)
-        strlist_addf(&names, "%d", i);
-
-    cleanup_free char *listed = list_names(&names, MAX_LISTED);
-    expect_text("names", listed, "0, 1, 2, 3, 4, 5, 6, 7, 8, 9 and 2 more");
-
-    cleanup_strlist struct strlist long_ones = { 0 };
-    for (int i = 0; i < 12; i++)
-        strlist_addf(&long_ones, "%2000d", i);
-
-    cleanup_free char *clauses = list_clauses(&long_ones, MAX_LISTED);
-    assert_true(strlen(clauses) < 4000);
-    expect_part("clauses", clauses, "...; and 2 more");
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -173,7 +153,6 @@ int main(void)
         cmocka_unit_test(test_flags),
         cmocka_unit_test(test_instance_names_are_akris),
         cmocka_unit_test(test_derived_names_fit_and_stay_apart),
-        cmocka_unit_test(test_lists_name_ten_and_count_the_rest),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

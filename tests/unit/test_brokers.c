@@ -1,4 +1,4 @@
-#include "common/json/writer.h"
+#include "common/model/broker.h"
 #include "controller/brokers/manifests.h"
 #include "tests/unit/support/testing.h"
 #include "tests/unit/support/world.h"
@@ -19,7 +19,7 @@ static void start_with_ready_pods(struct world *world, const char *spec, const c
     world_settle(world);
 }
 
-static void expect_condition(const struct world *world, const char *type, const char *reason,
+static void expect_condition(struct world *world, const char *type, const char *reason,
                              const char *message)
 {
     expect_text(type, world_condition(world, type)->message, message);
@@ -31,7 +31,7 @@ static void test_pods_go_to_the_emptiest_nodes_up_to_capacity(void **state)
     cleanup_world struct world world;
     world_init(&world, "capacity: 2, " POD_BROKER, "dcba");
 
-    world_node(&world, 'a')->other_brokers = 1;
+    world_burden(&world, 'a');
     world_expect_writes(&world, "create b-cam-pod, create c-cam-pod, status");
 }
 
@@ -40,15 +40,15 @@ static void test_why_no_node_is_eligible(void **state)
     cleanup_world struct world world;
     world_init(&world, "brokerSpec: {brokerPodSpec: {nodeSelector: {gpu: 'yes'}}}", "abc");
 
-    world_node(&world, 'a')->node.ready = false;
+    world_edit_node(&world, 'a', NODE_NOT_READY);
     world_withdraw(&world, 'c');
     world_expect_writes(&world, "status");
     expect_condition(&world, CONDITION_BROKER_SCHEDULED, "NoEligibleNode",
                      "No node can take a broker: a is not Ready; b does not match the broker's "
                      "nodeSelector; c does not see the device.");
 
-    strmap_set(&world_node(&world, 'b')->node.labels, "gpu", "yes");
-    world_node(&world, 'b')->node.cordoned = true;
+    world_edit_node(&world, 'b', "{metadata: {labels: {gpu: 'yes'}}}");
+    world_edit_node(&world, 'b', NODE_CORDONED);
     world_expect_writes(&world, "status");
     expect_text("reason", world_condition(&world, CONDITION_READY)->reason, "Cordoned");
 }
@@ -58,7 +58,7 @@ static void test_eligibility_governs_only_creation(void **state)
     cleanup_world struct world world;
     start_with_ready_pods(&world, POD_BROKER, "ab");
 
-    world_node(&world, 'a')->node.cordoned = true;
+    world_edit_node(&world, 'a', NODE_CORDONED);
     world_expect_writes(&world, "");
     world_withdraw(&world, 'a');
     world_expect_writes(&world, "status");
@@ -79,7 +79,7 @@ static void test_two_stuck_brokers_do_not_both_leave_for_one_node(void **state)
     cleanup_world struct world world;
     start_with_ready_pods(&world, "capacity: 2, " POD_BROKER, "abc");
 
-    world.deletes_linger = true;
+    fake_api_keep_deleted_pods(world.api, true);
     world_withdraw(&world, 'a');
     world_withdraw(&world, 'b');
     world_set_pod_status(&world, 'a', POD_NOT_READY);
@@ -92,12 +92,12 @@ static void test_terminating_pod_counts_only_on_a_ready_node(void **state)
     cleanup_world struct world world;
     start_with_ready_pods(&world, POD_BROKER, "ab");
 
-    world_edit_broker(&world, world_pod_on(&world, 'a'), "{metadata: {deletionTimestamp: x}}");
+    world_edit_pod(&world, 'a', "{metadata: {deletionTimestamp: x}}");
     world_expect_writes(&world, "status");
     expect_condition(&world, CONDITION_BROKER_READY, "BrokerNotReady",
                      "Pod a-cam-pod on a is terminating.");
 
-    world_node(&world, 'a')->node.ready = false;
+    world_edit_node(&world, 'a', NODE_NOT_READY);
     world_expect_writes(&world, "create b-cam-pod, status");
     world_set_pod_status(&world, 'b', POD_READY);
     world_settle(&world);
@@ -135,7 +135,7 @@ static void test_replacement_backs_off_from_the_second_time(void **state)
     world_pass_time(&world, 2 * SECOND_MS);
     world_expect_writes(&world, "delete a-cam-pod, create a-cam-pod, status");
 
-    world_edit_broker(&world, world_pod_on(&world, 'a'), NULL);
+    world_edit_pod(&world, 'a', NULL);
     world_pass_time(&world, 4 * SECOND_MS - 1);
     world_expect_writes(&world, "status");
     expect_text("reason", world_condition(&world, CONDITION_BROKER_SCHEDULED)->reason,
@@ -144,7 +144,7 @@ static void test_replacement_backs_off_from_the_second_time(void **state)
     world_expect_writes(&world, "create a-cam-pod, status");
 
     world_pass_time(&world, HOUR_MS);
-    world_edit_broker(&world, world_pod_on(&world, 'a'), NULL);
+    world_edit_pod(&world, 'a', NULL);
     world_expect_writes(&world, "create a-cam-pod, status");
 }
 
@@ -164,7 +164,7 @@ static void test_unschedulable_pod_tries_each_node_once(void **state)
     world_pass_time(&world, HOUR_MS);
     world_expect_writes(&world, "status");
 
-    instance_memory_forget_unschedulable(&world.memory);
+    world_edit_node(&world, 'a', "{metadata: {labels: {disk: larger}}}");
     world_expect_writes(&world, "delete b-cam-pod, create a-cam-pod, status");
 }
 
@@ -205,12 +205,12 @@ static void test_only_working_pods_wait_for_their_turn(void **state)
     world_edit_configuration(&world, EDIT_IMAGE);
     world_expect_writes(&world, "delete b-cam-pod, create b-cam-pod, status");
 
-    cleanup_instance_plan struct instance_plan waiting = world_plan(&world);
-    assert_true(waiting.wants_rollout_turn && waiting.blocks_rollout);
+    world_pass_time(&world, MINUTE_MS);
+    world_expect_writes(&world, "");
 
     world_set_pod_status(&world, 'b', POD_READY);
     world_expect_writes(&world, "status");
-    world.has_rollout_turn = true;
+    world_pass_time(&world, SECOND_MS);
     world_expect_writes(&world, "delete a-cam-pod, create a-cam-pod, status");
 }
 
@@ -219,9 +219,9 @@ static void test_roll_keeps_a_pod_that_could_not_be_replaced(void **state)
     cleanup_world struct world world;
     start_with_ready_pods(&world, POD_BROKER, "a");
 
-    world.has_rollout_turn = true;
-    world_node(&world, 'a')->node.cordoned = true;
+    world_edit_node(&world, 'a', NODE_CORDONED);
     world_edit_configuration(&world, EDIT_IMAGE);
+    world_pass_time(&world, MINUTE_MS);
     world_expect_writes(&world, "status");
 }
 
@@ -230,9 +230,9 @@ static void test_selector_that_matches_no_node_takes_no_broker_down(void **state
     cleanup_world struct world world;
     start_with_ready_pods(&world, POD_BROKER, "a");
 
-    world.has_rollout_turn = true;
     world_edit_configuration(&world,
                              "{spec: {brokerSpec: {brokerPodSpec: {nodeSelector: {typo: x}}}}}");
+    world_pass_time(&world, MINUTE_MS);
     world_expect_writes(&world, "status");
     expect_part("why", world_condition(&world, CONDITION_BROKER_READY)->message,
                 "Pod a-cam-pod is kept because a does not match the broker's nodeSelector.");
@@ -243,8 +243,8 @@ static void test_taken_name_blocks_only_its_node(void **state)
     cleanup_world struct world world;
     world_init(&world, POD_BROKER, "ab");
 
-    broker_backoff_note_namesake(&world.memory.backoff, "a-cam-pod", NAMESAKE_FOREIGN);
-    world_expect_writes(&world, "create b-cam-pod, status");
+    world_edit(&world, "pods", "a-cam-pod", "{}");
+    world_expect_writes(&world, "create a-cam-pod, create b-cam-pod, status");
 }
 
 static void test_akris_broker_is_adopted_and_not_restarted(void **state)
@@ -252,7 +252,7 @@ static void test_akris_broker_is_adopted_and_not_restarted(void **state)
     cleanup_world struct world world;
     start_with_ready_pods(&world, POD_BROKER, "a");
 
-    world_edit_broker(&world, world_pod_on(&world, 'a'), "{metadata: {annotations: null}}");
+    world_edit_pod(&world, 'a', "{metadata: {annotations: null}}");
     world_expect_writes(&world, "adopt a-cam-pod");
 }
 
@@ -262,8 +262,8 @@ static void test_job_reruns_only_for_its_own_spec(void **state)
     world_init(&world, JOB_BROKER, "ab");
     world_expect_writes(&world, "create cam-1-job, status");
 
-    world_edit_broker(&world, world_broker(&world, 0),
-                      "{status: {conditions: [{type: Complete, status: 'True'}]}}");
+    world_edit(&world, "jobs", "cam-1-job",
+               "{status: {conditions: [{type: Complete, status: 'True'}]}}");
     world_edit_configuration(&world, "{spec: {capacity: 5, brokerProperties: {SITE: north}}}");
     world_edit_instance(&world, "{metadata: {annotations: {vigla/device-revision: r2}}}");
     world_expect_writes(&world, "status");
@@ -279,7 +279,7 @@ static void test_refusal_is_quoted_and_backs_off(void **state)
     cleanup_world struct world world;
     world_init(&world, POD_BROKER ", instanceServiceSpec: {}", "a");
 
-    world.refusal = "no";
+    world.refused = "create";
     world_expect_writes(&world, "create a-cam-pod, create cam-svc, status");
     expect_condition(&world, CONDITION_BROKER_SCHEDULED, "CreateFailed",
                      "Pod a-cam-pod was refused: no; Service cam-svc was refused: no.");
@@ -308,8 +308,7 @@ static struct json *pod_from(struct world *world, const char *pod_spec)
     cleanup_free char *spec = xasprintf("brokerSpec: {brokerPodSpec: %s}", pod_spec);
 
     world_init(world, spec, "a");
-    return manifest_of_pod((const struct configuration *)world->configuration.parsed,
-                           world_instance(world), "a");
+    return manifest_of_pod(world_configuration(world), world_instance(world), "a");
 }
 
 static void test_pin_is_anded_into_each_term(void **state)
@@ -342,6 +341,7 @@ static void test_pod_causes(void **state)
     } rows[] = {
         { "{}", "is waiting to be scheduled" },
         { UNSCHEDULABLE, "is unschedulable (full)" },
+        { "{phase: Succeeded, reason: Terminated}", "was stopped (Terminated)" },
         { "{phase: Failed, reason: UnexpectedAdmissionError, message: no slot}",
           "has failed (UnexpectedAdmissionError: no slot)" },
         { "{phase: Failed, containerStatuses: [{name: m, state: {terminated: {exitCode: 137, "
@@ -370,6 +370,80 @@ static void test_pod_causes(void **state)
     }
 }
 
+static void test_only_a_pod_that_is_meant_to_end_stays_succeeded(void **state)
+{
+    static const char replaced[] = "delete a-cam-pod, create a-cam-pod, status";
+    static const struct {
+        const char *spec, *status, *writes;
+    } rows[] = {
+        { POD_BROKER, POD_SUCCEEDED, replaced },
+        { ONE_SHOT_BROKER, POD_SUCCEEDED, "status" },
+        { ONE_SHOT_BROKER,
+          "{phase: Succeeded, conditions: [{type: DisruptionTarget, reason: "
+          "TerminationByKubelet}]}",
+          replaced },
+    };
+
+    FOR_EACH_ROW(row, rows) {
+        cleanup_world struct world world;
+        start_with_ready_pods(&world, row->spec, "a");
+
+        world_set_pod_status(&world, 'a', row->status);
+        world_expect_writes(&world, row->writes);
+    }
+}
+
+static void test_which_leftovers_are_removed(void **state)
+{
+    static const struct {
+        const char *owner, *writes;
+    } rows[] = {
+        { "apiVersion: akri.sh/v0, kind: Instance, name: cam, controller: true", "delete old, " },
+        { "apiVersion: akri.sh/v0, kind: Instance, name: cam", "" },
+        { "apiVersion: akri.sh/v0, kind: Instance, name: other, controller: true", "" },
+        { "apiVersion: example.com/v1, kind: Instance, name: cam, controller: true", "" },
+        { "apiVersion: batch/v1, kind: Job, name: cam, controller: true", "" },
+    };
+
+    FOR_EACH_ROW(row, rows) {
+        cleanup_free char *pod =
+            xasprintf("{metadata: {ownerReferences: [{uid: x, %s}]}}", row->owner);
+        cleanup_free char *writes = xasprintf("%screate a-cam-pod, status", row->writes);
+        cleanup_world struct world world;
+        world_init(&world, POD_BROKER, "a");
+
+        world_edit(&world, "pods", "old", pod);
+        world_expect_writes(&world, writes);
+
+        /* One that is younger than the Instance is not from before it. */
+        world_pass_time(&world, SECOND_MS);
+        world_edit(&world, "pods", "young", pod);
+        world_expect_writes(&world, "");
+    }
+}
+
+static void test_a_pod_whose_labels_and_annotations_are_replaced_is_kept(void **state)
+{
+    cleanup_world struct world world;
+    world_init(&world, POD_BROKER, "a");
+
+    world.admitted = "{metadata: {annotations: null, labels: {akri.sh/target-node: null, "
+                     "akri.sh/instance: null}}}";
+    world_expect_writes(&world, "create a-cam-pod, adopt a-cam-pod, status");
+}
+
+static void test_a_broker_that_admission_makes_outdated_backs_off(void **state)
+{
+    cleanup_world struct world world;
+    world_init(&world, POD_BROKER, "a");
+
+    world.admitted = ANNOTATED("vigla/spec-hash: theirs");
+    world_settle(&world);
+    expect_part("cause", world_condition(&world, CONDITION_READY)->message, "undone each time");
+    world_pass_time(&world, SECOND_MS);
+    world_expect_writes(&world, "create a-cam-pod, delete a-cam-pod");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -395,6 +469,10 @@ int main(void)
         cmocka_unit_test(test_pin_is_anded_into_each_term),
         cmocka_unit_test(test_malformed_spec_is_passed_on),
         cmocka_unit_test(test_pod_causes),
+        cmocka_unit_test(test_only_a_pod_that_is_meant_to_end_stays_succeeded),
+        cmocka_unit_test(test_which_leftovers_are_removed),
+        cmocka_unit_test(test_a_pod_whose_labels_and_annotations_are_replaced_is_kept),
+        cmocka_unit_test(test_a_broker_that_admission_makes_outdated_backs_off),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,9 +1,8 @@
-#include "common/json/writer.h"
+#include "controller/liveness/heartbeat.h"
 #include "tests/unit/support/testing.h"
 #include "tests/unit/support/world.h"
 
-static void expect_healthy(const struct world *world, enum condition_status status,
-                           const char *message)
+static void expect_healthy(struct world *world, enum condition_status status, const char *message)
 {
     expect_text("Healthy", world_condition(world, CONDITION_HEALTHY)->message, message);
     assert_int_equal(world_condition(world, CONDITION_HEALTHY)->status, status);
@@ -70,8 +69,7 @@ static void test_restart_keeps_the_deadline_and_settles(void **state)
     world_settle(&world);
 
     world_pass_time(&world, 50 * SECOND_MS);
-    world_restart_controller(&world);
-    world.settled_at_ms = world.now.steady_ms + 40 * SECOND_MS;
+    world_restart_controller(&world, 40 * SECOND_MS);
     world_expect_writes(&world, "");
 
     world_pass_time(&world, 40 * SECOND_MS - 1);
@@ -165,24 +163,26 @@ static void test_wiped_status_is_no_loss(void **state)
 static void test_when_a_lost_agents_deadline_is_held(void **state)
 {
     static const struct {
-        bool node_is_ready, has_lease, most_are_lost;
-        const char *message, *writes;
+        bool node_is_ready, has_lease;
+        const char *lost, *message, *writes;
     } rows[] = {
-        { true, true, false, "is held while its Node is Ready and its Lease exists", "" },
-        { false, true, true, "is held while most agents are lost", "" },
-        { false, true, false, "will be deleted at 2030-01-01T00:01:00Z", "delete instance" },
-        { true, false, false, "will be deleted at 2030-01-01T00:01:00Z", "delete instance" },
+        { true, true, "a", "is held while its Node is Ready and its Lease exists", "" },
+        { false, true, "abc", "is held while most agents are lost", "" },
+        { false, true, "a", "will be deleted at 2030-01-01T00:01:40Z", "delete instance" },
+        { true, false, "a", "will be deleted at 2030-01-01T00:01:40Z", "delete instance" },
     };
 
     FOR_EACH_ROW(row, rows) {
         cleanup_world struct world world;
         start(&world, "", "a");
 
-        world_node(&world, 'a')->agent = AGENT_LOST;
-        world_node(&world, 'a')->node.ready = row->node_is_ready;
-        world_node(&world, 'a')->has_lease = row->has_lease;
-        world.most_agents_lost = row->most_are_lost;
+        world_lose_agents(&world, row->lost);
         world_expect_writes(&world, "status");
+        if (!row->node_is_ready)
+            world_edit_node(&world, 'a', NODE_NOT_READY);
+        if (!row->has_lease)
+            world_edit_lease(&world, 'a', NULL);
+        world_settle(&world);
         assert_int_equal(world_instance(&world)->status.healthy_nodes.count, 0);
         expect_part("hold", world_condition(&world, CONDITION_HEALTHY)->message, row->message);
 
@@ -195,13 +195,14 @@ static void test_agent_that_is_back_has_time_to_report(void **state)
 {
     cleanup_world struct world world;
     start(&world, "", "a");
-    world_node(&world, 'a')->agent = AGENT_LOST;
+    world_lose_agents(&world, "a");
     world_settle(&world);
 
     world_pass_time(&world, HOUR_MS);
-    world_node(&world, 'a')->agent = AGENT_UNSURE;
+    world_set_silent(&world, 'a', false);
+    world_pass_time(&world, WORLD_LEASE_MS - 1);
     world_expect_writes(&world, "");
-    world_node(&world, 'a')->agent = AGENT_LIVE;
+    world_pass_time(&world, 1);
     world_expect_writes(&world, "status, delete instance");
 }
 
@@ -210,8 +211,8 @@ static void test_deleted_node_goes_at_once(void **state)
     cleanup_world struct world world;
     start(&world, "", "ab");
 
-    world.settled_at_ms = world.now.steady_ms + HOUR_MS;
-    world_node(&world, 'a')->deleted = true;
+    world_restart_controller(&world, HOUR_MS);
+    world_edit_node(&world, 'a', NULL);
     world_expect_writes(&world, "status, drop a, status");
 }
 
@@ -223,15 +224,15 @@ static void test_slots_are_freed_only_on_a_dead_node(void **state)
     world_edit_instance(
         &world,
         "{spec: {deviceUsage: {cam-0: a, cam-1: 'C:cams-0:a', cam-2: b, cam-3: c, cam-4: ''}}}");
-    world_expect_writes(&world, "label c");
+    world_expect_writes(&world, "status, label c");
 
-    world_node(&world, 'a')->agent = AGENT_LOST;
-    world_node(&world, 'b')->node.ready = false;
+    world_lose_agents(&world, "a");
+    world_edit_node(&world, 'b', NODE_NOT_READY);
     world_expect_writes(&world, "status");
-    world_node(&world, 'a')->node.ready = false;
-    world_expect_writes(&world, "status, free cam-0, free cam-1");
-    world_node(&world, 'c')->deleted = true;
-    world_expect_writes(&world, "free cam-3");
+    world_edit_node(&world, 'a', NODE_NOT_READY);
+    world_expect_writes(&world, "status, free cam-0, free cam-1, status");
+    world_edit_node(&world, 'c', NULL);
+    world_expect_writes(&world, "free cam-3, status");
     assert_false(instance_has_member_label(world_instance(&world), "c"));
 }
 
@@ -257,6 +258,7 @@ static void test_missing_configuration_keeps_the_stored_deadline(void **state)
     world_withdraw(&world, 'a');
     world_settle(&world);
 
+    world_restart_controller(&world, 0);
     world_edit_configuration(&world, NULL);
     world_pass_time(&world, 30 * MINUTE_MS);
     world_expect_writes(&world, "check, status");
@@ -281,6 +283,7 @@ static void test_replaced_configuration_is_checked_before_the_delete(void **stat
     cleanup_world struct world world;
     start(&world, "", "a");
 
+    world_restart_controller(&world, 0);
     world_edit_configuration(&world, "{metadata: {uid: cams-2}}");
     world_expect_writes(&world, "check, delete instance");
 }
@@ -307,22 +310,7 @@ static void test_transition_time_moves_only_with_the_status(void **state)
 
     world_withdraw(&world, 'b');
     world_settle(&world);
-    assert_int_equal(world_condition(&world, CONDITION_HEALTHY)->transition_ms, world.now.wall_ms);
-}
-
-/* `row` is the inside of the node's report on the Configuration. NULL leaves it without one. */
-static void set_report(struct world *world, char letter, const char *row)
-{
-    struct agent_record *record = &world_node(world, letter)->lease.record;
-
-    agent_record_done(record);
-    if (!row)
-        return;
-
-    cleanup_json struct json *value =
-        yaml("{configurations: {lab/cam: {uid: '%s', %s}}}", world->configuration.parsed->uid, row);
-    cleanup_free char *text = json_write(value);
-    agent_record_parse(text, record);
+    assert_int_equal(world_condition(&world, CONDITION_HEALTHY)->transition_ms, clock_wall_ms());
 }
 
 static void test_could_not_tell_starts_no_grace_and_is_not_green(void **state)
@@ -331,20 +319,20 @@ static void test_could_not_tell_starts_no_grace_and_is_not_green(void **state)
     cleanup_world struct world world;
     start(&world, "", "ab");
 
-    set_report(&world, 'a', doubt);
+    world_record(&world, 'a', doubt);
     world_expect_writes(&world, "status");
     expect_healthy(&world, CONDITION_TRUE,
                    "The device is seen by b, but a cannot tell whether it is there (no socket).");
 
-    set_report(&world, 'b', doubt);
+    world_record(&world, 'b', doubt);
     world_expect_writes(&world, "status");
     expect_text("Ready", world_condition(&world, CONDITION_READY)->reason, "CannotTell");
     world_pass_time(&world, 60 * MINUTE_MS);
     world_expect_writes(&world, "");
     assert_int_equal(world_instance(&world)->status.grace_period_count, 0);
 
-    set_report(&world, 'a', NULL);
-    set_report(&world, 'b', NULL);
+    world_record(&world, 'a', NULL);
+    world_record(&world, 'b', NULL);
     world_expect_writes(&world, "status");
     expect_healthy(&world, CONDITION_TRUE, "The device is seen by a and b.");
 }
@@ -367,14 +355,13 @@ static void test_could_not_tell_ends_no_grace(void **state)
         start(&world, "", "a");
 
         world_withdraw(&world, 'a');
-        set_report(&world, 'a', row->report);
+        world_record(&world, 'a', row->report);
         world_expect_writes(&world, "status");
         world_pass_time(&world, 60 * MINUTE_MS);
         world_expect_writes(&world, row->writes);
         if (text_is_empty(row->writes))
             expect_part(row->report, world_condition(&world, CONDITION_HEALTHY)->message,
                         "is held while a cannot tell whether it is there (why)");
-        set_report(&world, 'a', NULL);
     }
 }
 
@@ -410,6 +397,33 @@ static void test_heartbeat(void **state)
     assert_false(most_agents_are_silent(2, 4));
 }
 
+static void test_refused_delete_of_the_instance_is_told(void **state)
+{
+    static const struct {
+        const char *edit, *writes;
+    } rows[] = {
+        { "{spec: {gracePeriodSeconds: 0}}", "status, delete instance, status" },
+        { "{metadata: {uid: cams-2}}", "delete instance, status" },
+    };
+
+    FOR_EACH_ROW(row, rows) {
+        cleanup_world struct world world;
+        start(&world, "", "a");
+
+        world.refused = "delete";
+        world_withdraw(&world, 'a');
+        world_edit_configuration(&world, row->edit);
+        world_expect_writes(&world, row->writes);
+        expect_text(row->edit, world_condition(&world, CONDITION_READY)->reason, "WriteRefused");
+
+        world.refused = NULL;
+        world_pass_time(&world, SECOND_MS - 1);
+        world_expect_writes(&world, "");
+        world_pass_time(&world, 1);
+        world_expect_writes(&world, "delete instance");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -436,6 +450,7 @@ int main(void)
         cmocka_unit_test(test_could_not_tell_starts_no_grace_and_is_not_green),
         cmocka_unit_test(test_could_not_tell_ends_no_grace),
         cmocka_unit_test(test_heartbeat),
+        cmocka_unit_test(test_refused_delete_of_the_instance_is_told),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

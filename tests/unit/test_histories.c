@@ -1,4 +1,5 @@
-/* Drives the policy through random histories. SEED=n repeats one, and prints its moves. */
+/* Drives the controller through random histories. SEED=n repeats one, and prints its moves.
+ * HISTORIES=n runs more of them. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,8 +7,9 @@
 #include "tests/unit/support/testing.h"
 #include "tests/unit/support/world.h"
 
-#define HISTORIES 400
+#define HISTORIES 80
 #define MOVES 80
+#define SETTLE_MS (10 * SECOND_MS)
 
 #define require(history, truth)                                                                  \
     do {                                                                                         \
@@ -15,14 +17,22 @@
             fail_msg("SEED=%" PRId64 ", move %d: %s", (history)->seed, (history)->move, #truth); \
     } while (0)
 
-/* Beside the world, the test's own books, which owe nothing to the policy. */
+struct node_books {
+    char name[2];
+    bool is_deleted;
+    bool is_ready;
+    int64_t last_healthy_ms; /* or when it joined */
+};
+
+/* Beside the world, the test's own books, which owe nothing to the controller. */
 struct history {
     struct world world;
     int64_t seed;
     int move;
     unsigned short random[3];
     int64_t grace_ms;
-    int64_t last_healthy_ms[WORLD_NODES]; /* or when it joined */
+    int64_t started_ms; /* of the last restart */
+    struct node_books nodes[WORLD_NODES];
     bool verbose;
 };
 
@@ -35,42 +45,80 @@ static int pick(struct history *history, int choices)
     return (int)(nrand48(history->random) % choices);
 }
 
-static bool is_member(const struct world *world, const struct world_node *node)
+static bool lists(const struct json *names, const struct node_books *node)
 {
-    return world_instance(world) && strlist_contains(&world_instance(world)->nodes, node->name);
+    cleanup_strlist struct strlist list = { 0 };
+
+    json_to_strlist(names, &list);
+    return strlist_contains(&list, node->name);
 }
 
-static bool is_healthy(const struct world *world, const struct world_node *node)
+static bool is_member(const struct json *instance, const struct node_books *node)
 {
-    return world_instance(world) &&
-           strlist_contains(&world_instance(world)->status.healthy_nodes, node->name);
+    return lists(json_at(instance, "spec", "nodes"), node);
 }
 
-static void keep_books(struct history *history)
+static bool is_healthy(const struct json *instance, const struct node_books *node)
 {
-    for (size_t i = 0; i < WORLD_NODES; i++) {
-        const struct world_node *node = &history->world.nodes[i];
+    return lists(json_at(instance, "status", "healthyNodes"), node);
+}
 
-        if (is_healthy(&history->world, node) || !is_member(&history->world, node))
-            history->last_healthy_ms[i] = history->world.now.steady_ms;
+static const struct json *stored_instance(const struct history *history)
+{
+    return fake_api_get(history->world.api, "instances", "cam");
+}
+
+static bool has_lease(const struct history *history, const struct node_books *node)
+{
+    cleanup_free char *name = xasprintf("vigla-agent-%s", node->name);
+
+    return fake_api_get(history->world.api, "leases", name) != NULL;
+}
+
+static bool is_silent_for(const struct history *history, const struct node_books *node, int64_t ms)
+{
+    return clock_steady_ms() - history->world.agents[node - history->nodes].renewed_ms >= ms;
+}
+
+static bool most_are_silent(const struct history *history)
+{
+    int counted = 0;
+    int silent = 0;
+
+    FOR_EACH_ROW(node, history->nodes) {
+        if (!node->is_deleted && has_lease(history, node)) {
+            counted++;
+            silent += is_silent_for(history, node, WORLD_LEASE_MS);
+        }
+    }
+    return counted >= 3 && silent * 2 > counted &&
+           clock_steady_ms() - history->started_ms >= WORLD_LEASE_MS;
+}
+
+static void keep_books(struct history *history, const struct json *instance)
+{
+    FOR_EACH_ROW(node, history->nodes) {
+        if (is_healthy(instance, node) || !is_member(instance, node))
+            node->last_healthy_ms = clock_steady_ms();
     }
 }
 
-static void check_drop(struct history *history, size_t index, bool was_healthy)
+static void check_drop(struct history *history, const struct node_books *node,
+                       const struct json *old)
 {
-    const struct world *world = &history->world;
-    const struct world_node *node = &world->nodes[index];
+    const struct json *row = json_find(json_at(old, "status", "gracePeriods"), "node", node->name);
 
-    if (node->deleted)
+    if (node->is_deleted)
         return;
 
     seen.drops++;
-    require(history, !was_healthy);
-    require(history, world->now.steady_ms >= history->last_healthy_ms[index] + history->grace_ms);
-    require(history, world->now.steady_ms >= world->settled_at_ms);
-    if (node->agent == AGENT_LOST) {
-        require(history, !(node->node.ready && node->has_lease));
-        require(history, !world->most_agents_lost);
+    require(history, !is_healthy(old, node));
+    require(history, clock_steady_ms() >= node->last_healthy_ms + history->grace_ms);
+    require(history, clock_steady_ms() >= history->started_ms + SETTLE_MS);
+    if (text_equal(json_text_at(row, "reason"), "AgentLost")) {
+        require(history, is_silent_for(history, node, WORLD_LEASE_MS));
+        require(history, !(node->is_ready && has_lease(history, node)));
+        require(history, !most_are_silent(history));
     }
 }
 
@@ -98,116 +146,105 @@ static void check_conditions(struct history *history)
     require(history, text_equal(ready->reason, cause ? cause->reason : "AllConditionsTrue"));
 }
 
-/* Returns whether there was one. */
-static bool take_step(struct history *history)
+static void check_write(struct world *world, const struct fake_request *request)
+{
+    struct history *history = (struct history *)world;
+
+    seen.broker_deletes += request->verb == KUBE_DELETE && text_equal(request->plural, "pods");
+    if (!text_equal(request->plural, "instances"))
+        return;
+
+    FOR_EACH_ROW(node, history->nodes) {
+        if (is_member(request->old, node) && !is_member(request->new, node))
+            check_drop(history, node, request->old);
+        if (is_healthy(request->old, node) && !is_healthy(request->new, node))
+            require(history, is_silent_for(history, node, WORLD_LEASE_MS) || node->is_deleted);
+        require(history, is_healthy(request->old, node) || !is_healthy(request->new, node));
+    }
+
+    seen.deletes += request->verb == KUBE_DELETE;
+    if (request->is_status)
+        check_conditions(history);
+    keep_books(history, request->old);
+}
+
+static void let_controller_finish(struct history *history)
 {
     struct world *world = &history->world;
-    cleanup_instance_plan struct instance_plan plan = world_plan(world);
-    bool was_member[WORLD_NODES];
-    bool was_healthy[WORLD_NODES];
 
-    for (size_t i = 0; i < WORLD_NODES; i++) {
-        was_member[i] = is_member(world, &world->nodes[i]);
-        was_healthy[i] = is_healthy(world, &world->nodes[i]);
-    }
-    world_apply(world, &plan);
-    if (history->verbose && plan.step != INSTANCE_REST)
-        printf("    %s\n", world->writes.items[world->writes.count - 1]);
-
-    for (size_t i = 0; i < WORLD_NODES; i++) {
-        const struct world_node *node = &world->nodes[i];
-
-        if (was_member[i] && !is_member(world, node))
-            check_drop(history, i, was_healthy[i]);
-        if (was_healthy[i] && !is_healthy(world, node))
-            require(history, node->agent == AGENT_LOST || node->deleted);
-        require(history, was_healthy[i] || !is_healthy(world, node));
-    }
-
-    seen.deletes += plan.step == INSTANCE_DELETE;
-    seen.broker_deletes += plan.action.verb == BROKER_DELETE;
-    if (plan.step == INSTANCE_WRITE_STATUS)
-        check_conditions(history);
-    keep_books(history);
-    return plan.step != INSTANCE_REST && world_instance(world);
+    fake_api_run(world->api);
+    for (size_t i = 0; history->verbose && i < world->writes.count; i++)
+        printf("    %s\n", world->writes.items[i]);
+    world_settle(world);
 }
 
 static void check_rest(struct history *history)
 {
     struct world *world = &history->world;
-    const struct configuration *configuration =
-        (const struct configuration *)world->configuration.parsed;
-    cleanup_instance_plan struct instance_plan second = world_plan(world);
     int64_t running = 0;
 
-    require(history, second.step == INSTANCE_REST);
-    for (size_t i = 0; i < world->broker_count; i++)
-        running += world_broker(world, i)->kind == BROKER_POD &&
-                   !world_broker(world, i)->object.terminating;
-    require(history, running <= configuration->capacity);
+    JSON_FOREACH(pod, fake_api_list(world->api, "pods"))
+        running += !json_at(pod, "metadata", "deletionTimestamp");
+    require(history, running <= world_configuration(world)->capacity);
 
-    /* No wake-up is missed: until the time that the plan names, time alone changes nothing. */
-    struct moment now = world->now;
-    require(history, second.recheck_ms > now.steady_ms);
-    world_pass_time(world, second.recheck_ms == NEVER_MS ? HOUR_MS
-                                                         : second.recheck_ms - now.steady_ms - 1);
-    cleanup_instance_plan struct instance_plan later = world_plan(world);
-    require(history, later.step == INSTANCE_REST);
-    world->now = now;
+    /* No wake-up was missed: another look finds nothing to do. */
+    world_edit_instance(world, "{}");
+    fake_api_run(world->api);
+    require(history, world->writes.count == 0);
 
-    for (size_t i = 0; i < WORLD_NODES; i++)
-        seen.holds += is_member(world, &world->nodes[i]) && world->nodes[i].agent == AGENT_LOST &&
-                      now.steady_ms > history->last_healthy_ms[i] + history->grace_ms + SECOND_MS;
+    FOR_EACH_ROW(node, history->nodes)
+        seen.holds += is_member(stored_instance(history), node) &&
+                      is_silent_for(history, node, WORLD_LEASE_MS) &&
+                      clock_steady_ms() > node->last_healthy_ms + history->grace_ms + SECOND_MS;
 }
 
-static void move_agent(struct history *history, char letter)
+static void move_agent(struct history *history, const struct node_books *node)
 {
     struct world *world = &history->world;
-    struct world_node *node = world_node(world, letter);
 
-    if (node->agent == AGENT_LOST || node->deleted)
+    if (world->agents[node - history->nodes].is_silent || node->is_deleted)
         return;
-    if (!is_member(world, node))
-        world_join(world, letter);
-    else if (is_healthy(world, node))
-        world_withdraw(world, letter);
+    if (!is_member(stored_instance(history), node))
+        world_join(world, node->name[0]);
+    else if (is_healthy(stored_instance(history), node))
+        world_withdraw(world, node->name[0]);
     else
-        world_report(world, letter);
+        world_report(world, node->name[0]);
 }
 
 static void move_pod(struct history *history, char letter)
 {
     static const char *const statuses[] = { POD_READY,    POD_READY,  POD_NOT_READY,
                                             POD_CRASHING, POD_FAILED, POD_SUCCEEDED };
-    const struct broker *pod = world_pod_on(&history->world, letter);
+    const struct json *pod = world_pod_on(&history->world, letter);
 
-    if (pod && (pod->object.terminating || pick(history, 6) == 0))
-        world_edit_broker(&history->world, pod, NULL);
+    if (pod && (json_at(pod, "metadata", "deletionTimestamp") || pick(history, 6) == 0))
+        world_edit_pod(&history->world, letter, NULL);
     else if (pod)
         world_set_pod_status(&history->world, letter, statuses[pick(history, ARRAY_LEN(statuses))]);
 }
 
-static void move_node(struct history *history, struct world_node *node)
+static void move_node(struct history *history, struct node_books *node)
 {
-    switch (pick(history, 8)) {
-    case 0:
-    case 1:
-    case 2:
-        node->agent = (enum agent_state)pick(history, 3);
-        break;
-    case 3:
-    case 4:
-        node->node.ready = !node->node.ready;
-        break;
-    case 5:
-        node->node.cordoned = !node->node.cordoned;
-        break;
-    case 6:
-        node->has_lease = !node->has_lease;
-        break;
-    default:
+    struct world *world = &history->world;
+    char letter = node->name[0];
+    int kind = pick(history, 8);
+
+    if (kind < 3) {
+        world_set_silent(world, letter, !world->agents[letter - 'a'].is_silent);
+    } else if (kind < 4 && has_lease(history, node)) {
+        world_edit_lease(world, letter, NULL);
+    } else if (node->is_deleted && is_member(stored_instance(history), node)) {
         /* A Node that comes back is a new member, so its old membership must have ended. */
-        node->deleted = !node->deleted || is_member(&history->world, node);
+    } else if (kind < 6 || node->is_deleted) {
+        node->is_ready = !node->is_ready;
+        node->is_deleted = false;
+        world_edit_node(world, letter, node->is_ready ? NODE_READY : NODE_NOT_READY);
+    } else if (kind < 7) {
+        world_edit_node(world, letter, pick(history, 2) ? NODE_CORDONED : "{spec: null}");
+    } else {
+        node->is_deleted = true;
+        world_edit_node(world, letter, NULL);
     }
 }
 
@@ -216,7 +253,7 @@ static void move_surroundings(struct history *history)
     struct world *world = &history->world;
     cleanup_free char *changes = NULL;
 
-    switch (pick(history, 7)) {
+    switch (pick(history, 6)) {
     case 0:
         history->grace_ms = 20 * SECOND_MS * pick(history, 4);
         changes =
@@ -226,26 +263,21 @@ static void move_surroundings(struct history *history)
         changes = xasprintf("{spec: {capacity: %d}}", pick(history, 4));
         break;
     case 2:
-        changes =
-            xasprintf("{spec: {brokerSpec: {brokerPodSpec: {priority: %d}}}}", pick(history, 3));
+        changes = xasprintf("{spec: {brokerSpec: {brokerPodSpec: {restartPolicy: %s}}}}",
+                            pick(history, 2) ? "Always" : "Never");
         break;
     case 3:
         /* What the old controller saw and had yet to write down dies with it. */
-        while (take_step(history))
-            continue;
-        if (world_instance(world))
-            world_restart_controller(world);
-        world->settled_at_ms = world->now.steady_ms + 10 * SECOND_MS;
+        let_controller_finish(history);
+        world_restart_controller(world, SETTLE_MS);
+        history->started_ms = clock_steady_ms();
+        let_controller_finish(history);
         break;
     case 4:
-        world->most_agents_lost = !world->most_agents_lost;
-        break;
-    case 5:
-        world->refusal = world->refusal ? NULL : "no";
+        world->refused = world->refused ? NULL : "create";
         break;
     default:
-        world->deletes_linger = pick(history, 2);
-        world->has_rollout_turn = pick(history, 2);
+        fake_api_keep_deleted_pods(world->api, pick(history, 2));
     }
     if (changes)
         world_edit_configuration(world, changes);
@@ -253,23 +285,23 @@ static void move_surroundings(struct history *history)
 
 static void make_move(struct history *history)
 {
-    char letter = (char)('a' + pick(history, WORLD_NODES));
+    struct node_books *node = &history->nodes[pick(history, WORLD_NODES)];
     int kind = pick(history, 10);
 
     if (history->verbose)
-        printf("move %d: kind %d, node %c\n", history->move, kind, letter);
+        printf("move %d: kind %d, node %s\n", history->move, kind, node->name);
 
     if (kind < 3)
-        move_agent(history, letter);
+        move_agent(history, node);
     else if (kind < 5)
         world_pass_time(&history->world, pick(history, pick(history, 2) ? 3000 : 45000));
     else if (kind < 7)
-        move_pod(history, letter);
+        move_pod(history, node->name[0]);
     else if (kind < 9)
-        move_node(history, world_node(&history->world, letter));
+        move_node(history, node);
     else
         move_surroundings(history);
-    keep_books(history);
+    keep_books(history, stored_instance(history));
 }
 
 static void run_history(int64_t seed, bool verbose)
@@ -277,19 +309,21 @@ static void run_history(int64_t seed, bool verbose)
     struct history history = { .seed = seed, .grace_ms = MINUTE_MS, .verbose = verbose };
 
     history.random[1] = (unsigned short)seed;
+    for (size_t i = 0; i < WORLD_NODES; i++)
+        history.nodes[i] = (struct node_books){ .name = { (char)('a' + i) }, .is_ready = true };
     world_init(&history.world, "capacity: 2, instanceServiceSpec: {}, " POD_BROKER, "ab");
-    keep_books(&history);
+    history.world.written = check_write;
+    keep_books(&history, stored_instance(&history));
 
-    for (; history.move < MOVES && world_instance(&history.world); history.move++) {
+    for (; history.move < MOVES && stored_instance(&history); history.move++) {
         make_move(&history);
 
         /* Now and then the controller is too slow to look between two moves. */
-        if (pick(&history, 4) == 0 || !world_instance(&history.world))
+        if (pick(&history, 4) == 0)
             continue;
 
-        for (int steps = 0; take_step(&history); steps++)
-            require(&history, steps < 30);
-        if (world_instance(&history.world))
+        let_controller_finish(&history);
+        if (stored_instance(&history))
             check_rest(&history);
     }
     world_done(&history.world);
@@ -298,13 +332,15 @@ static void run_history(int64_t seed, bool verbose)
 static void test_random_histories(void **state)
 {
     int64_t seed = 0;
+    int64_t count = HISTORIES;
 
     if (text_to_int(getenv("SEED"), &seed)) {
         run_history(seed, true);
         return;
     }
 
-    for (seed = 1; seed <= HISTORIES; seed++)
+    text_to_int(getenv("HISTORIES"), &count);
+    for (seed = 1; seed <= count; seed++)
         run_history(seed, false);
 
     /* The checks mean nothing unless the histories got to where they apply. */

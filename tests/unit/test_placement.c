@@ -40,10 +40,11 @@ static void test_probes_then_score_then_load_decide(void **state)
 
     world_edit_instance(&world, ROWS(ROW("a", "Failed") "," ROW("b", "Succeeded") "," ROW(
                                     "c", "Succeeded") "," ROW("d", "Succeeded")));
-    world_node(&world, 'a')->node.maintenance.score = 100;
-    world_node(&world, 'd')->node.maintenance.score = 51;
-    world_node(&world, 'd')->other_brokers = 9;
-    world_node(&world, 'b')->other_brokers = 1;
+    world_edit_node(&world, 'a', ANNOTATED("vigla/score: '100'"));
+    world_edit_node(&world, 'd', ANNOTATED("vigla/score: '51'"));
+    world_burden(&world, 'd');
+    world_burden(&world, 'd');
+    world_burden(&world, 'b');
     world_expect_writes(
         &world, "create d-cam-pod, create c-cam-pod, create b-cam-pod, create a-cam-pod, status");
 }
@@ -64,8 +65,9 @@ static void test_the_quickest_probe_does_not_win(void **state)
 {
     cleanup_world struct world world;
     world_init(&world, "capacity: 1", "ab");
-    world_node(&world, 'b')->node.maintenance.score = 100;
-    world_pass_time(&world, HOUR_MS);
+    world_edit_node(&world, 'b', ANNOTATED("vigla/score: '100'"));
+    world_pass_time(&world, MINUTE_MS);
+    world_settle(&world);
 
     world_edit_configuration(&world, "{spec: {" PROBE POD_BROKER "}}");
     world_edit_instance(&world, ROWS(ROW("a", "Succeeded")));
@@ -80,9 +82,9 @@ static void test_a_cordon_keeps_a_broker_and_a_drain_moves_it(void **state)
     world_init(&world, ONE_SHOT_BROKER, "ab");
     world_settle(&world);
 
-    world_node(&world, 'a')->node.maintenance.state = MAINTENANCE_CORDONED;
+    world_edit_node(&world, 'a', ANNOTATED("vigla/state: Cordoned"));
     world_expect_writes(&world, "");
-    world_node(&world, 'a')->node.maintenance.state = MAINTENANCE_DRAINING;
+    world_edit_node(&world, 'a', ANNOTATED("vigla/state: Draining"));
     world_expect_writes(&world, "delete a-cam-pod, create b-cam-pod, status");
 
     /* It would only run again. */
@@ -103,10 +105,80 @@ static void test_a_finished_job_outlasts_a_drain(void **state)
     world_edit_instance(&world, "{metadata: {annotations: {vigla/state: null}}}");
     world_expect_writes(&world, "create cam-1-job, status");
 
-    world_edit_broker(&world, world_broker(&world, 0),
-                      "{status: {conditions: [{type: Complete, status: 'True'}]}}");
+    world_edit(&world, "jobs", "cam-1-job",
+               "{status: {conditions: [{type: Complete, status: 'True'}]}}");
     world_edit_instance(&world, "{metadata: {annotations: {vigla/state: Draining}}}");
     world_expect_writes(&world, "status");
+}
+
+#define TAINTED "{spec: {taints: [{key: x, effect: NoSchedule}]}}"
+
+static void test_admission_is_asked_again_only_while_there_is_no_broker(void **state)
+{
+    cleanup_world struct world world;
+    world_init(&world, POD_BROKER, "ab");
+
+    world_edit_node(&world, 'a', TAINTED);
+    world_edit_node(&world, 'b', "{spec: {taints: [{key: y, effect: NoSchedule}]}}");
+    world_expect_writes(&world, "dry run, status");
+
+    world.admitted = "{spec: {tolerations: [{key: y}]}}";
+    world_pass_time(&world, MINUTE_MS);
+    world_expect_writes(&world, "dry run, create b-cam-pod, status");
+    world_pass_time(&world, HOUR_MS);
+    world_expect_writes(&world, "");
+}
+
+static void test_a_running_broker_stays_on_a_tainted_node_across_a_restart(void **state)
+{
+    cleanup_world struct world world;
+    world_init(&world, POD_BROKER, "ab");
+    world_settle(&world);
+
+    world_restart_controller(&world, 0);
+    world_edit_node(&world, 'a', TAINTED);
+    world_pass_time(&world, HOUR_MS);
+    world_expect_writes(&world, "dry run");
+}
+
+static void test_a_node_that_cannot_tell_comes_last_and_loses_no_broker(void **state)
+{
+    const char *doubt = "reason: DiscoveryHandlerStarted, doubts: [{cause: why}]";
+    cleanup_world struct world world;
+    world_init(&world, POD_BROKER, "ab");
+
+    world_record(&world, 'a', doubt);
+    world_expect_writes(&world, "create b-cam-pod, status");
+    world_record(&world, 'a', NULL);
+    world_record(&world, 'b', doubt);
+    world_expect_writes(&world, "status");
+}
+
+static void test_live_state_follows_a_pod(void **state)
+{
+    static const struct {
+        const char *status, *node, *message;
+        enum health health;
+    } rows[] = {
+        { POD_READY, NODE_READY, "", HEALTH_HEALTHY },
+        { POD_NOT_READY, NODE_READY, "The Pod is not Ready.", HEALTH_UNHEALTHY },
+        { POD_NOT_READY, NODE_NOT_READY, "The Pod is not Ready.", HEALTH_UNKNOWN },
+        { POD_SUCCEEDED, NODE_READY, "The Pod has completed.", HEALTH_HEALTHY },
+    };
+
+    FOR_EACH_ROW(row, rows) {
+        cleanup_world struct world world;
+        world_init(&world, ONE_SHOT_BROKER, "a");
+        world_settle(&world);
+
+        world_set_pod_status(&world, 'a', row->status);
+        world_edit_node(&world, 'a', row->node);
+        world_expect_writes(&world, "status");
+
+        const struct resource_row *pod = &world_instance(&world)->status.resources.items[0];
+        expect_text(row->status, pod->message, row->message);
+        expect_number(row->status, pod->health, row->health);
+    }
 }
 
 int main(void)
@@ -118,6 +190,10 @@ int main(void)
         cmocka_unit_test(test_a_broker_waits_for_first_results_but_not_for_ever),
         cmocka_unit_test(test_a_cordon_keeps_a_broker_and_a_drain_moves_it),
         cmocka_unit_test(test_a_finished_job_outlasts_a_drain),
+        cmocka_unit_test(test_admission_is_asked_again_only_while_there_is_no_broker),
+        cmocka_unit_test(test_a_running_broker_stays_on_a_tainted_node_across_a_restart),
+        cmocka_unit_test(test_a_node_that_cannot_tell_comes_last_and_loses_no_broker),
+        cmocka_unit_test(test_live_state_follows_a_pod),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,101 +3,301 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
+#include "common/base/log.h"
+#include "common/json/writer.h"
+#include "common/model/names.h"
 #include "tests/unit/support/testing.h"
 
-#define MAX_STEPS 50
+#define RENEW_INTERVAL_MS (10 * SECOND_MS)
 
-static const char *const node_names[WORLD_NODES] = { "a", "b", "c", "d" };
+/* An agent is trusted one lease duration after it is first seen to renew. */
+#define WARM_UP_MS (RENEW_INTERVAL_MS + WORLD_LEASE_MS)
 
-static void stored_done(struct stored *stored, const struct resource *resource)
+#define NODE_NAME(letter) ((const char[]){ (letter), '\0' })
+
+static const void *parsed(struct object **kept, const struct resource *resource,
+                          const struct json *value)
 {
-    if (stored->parsed)
-        resource->free(stored->parsed);
-    json_free(stored->value);
-    *stored = (struct stored){ 0 };
+    const char *version = json_text_at(value, "metadata", "resourceVersion");
+
+    if (*kept && !text_equal((*kept)->resource_version, version))
+        resource->free(STEAL(*kept));
+    if (!*kept && value)
+        *kept = resource->parse(value);
+    return *kept;
 }
 
-/* Gives the value a new version and parses it. Returns what was cached before. */
-static struct object *commit(struct world *world, struct stored *stored,
-                             const struct resource *resource)
+const struct instance *world_instance(struct world *world)
 {
-    struct object *old = stored->parsed;
-
-    json_set_int(json_get(stored->value, "metadata"), "resourceVersion", ++world->next_version);
-    stored->parsed = resource->parse(stored->value);
-    return old;
+    return parsed(&world->instance, &instance_resource,
+                  fake_api_get(world->api, "instances", "cam"));
 }
 
-static void raise_generation(struct json *value)
+const struct configuration *world_configuration(struct world *world)
 {
-    struct json *metadata = json_get(value, "metadata");
-
-    json_set_int(metadata, "generation", json_int(json_get(metadata, "generation"), 0) + 1);
+    return parsed(&world->configuration, &configuration_resource,
+                  fake_api_get(world->api, "configurations", "cams"));
 }
 
-const struct instance *world_instance(const struct world *world)
-{
-    return (const struct instance *)world->instance.parsed;
-}
-
-const struct condition *world_condition(const struct world *world, const char *type)
+const struct condition *world_condition(struct world *world, const char *type)
 {
     return conditions_find(&world_instance(world)->status.conditions, type);
 }
 
-struct world_node *world_node(struct world *world, char letter)
+const struct json *world_pod_on(const struct world *world, char letter)
 {
-    return &world->nodes[letter - 'a'];
+    cleanup_free char *name = name_of_broker_pod("cam", NODE_NAME(letter));
+
+    return fake_api_get(world->api, "pods", name);
 }
 
-const struct broker *world_broker(const struct world *world, size_t index)
+static void log_member_changes(struct strlist *writes, const struct fake_request *request)
 {
-    return (const struct broker *)world->brokers[index].parsed;
-}
+    JSON_FOREACH(operation, request->body) {
+        const char *verb = json_text_at(operation, "op");
+        const char *path = json_text_at(operation, "path");
 
-const struct broker *world_pod_on(const struct world *world, char letter)
-{
-    for (size_t i = 0; i < world->broker_count; i++) {
-        if (text_equal(world_broker(world, i)->node, node_names[letter - 'a']))
-            return world_broker(world, i);
+        if (text_equal(verb, "test") && text_starts_with(path, "/spec/nodes/"))
+            strlist_addf(writes, "drop %s", json_text_at(operation, "value"));
+        else if (text_starts_with(path, "/spec/deviceUsage/"))
+            strlist_addf(writes, "free %s", basename(path));
+        else if (text_equal(verb, "add") && text_starts_with(path, "/metadata/labels/"))
+            strlist_addf(writes, "label %c", path[strlen(path) - 1]);
     }
-    return NULL;
 }
 
-static void commit_instance(struct world *world)
+static void check_instance_write(const struct fake_request *request)
 {
-    struct object *old = commit(world, &world->instance, &instance_resource);
+    const struct json *tested = json_find(request->body, "path", "/metadata/resourceVersion");
+    cleanup_strlist struct strlist members = { 0 };
 
-    instance_memory_observe(&world->memory, (const struct instance *)old, world_instance(world),
-                            world->now);
-    if (old)
-        instance_resource.free(old);
+    if (!tested && !json_at(request->body, "metadata", "resourceVersion") &&
+        !json_at(request->body, "preconditions", "resourceVersion"))
+        fail_msg("a write to the Instance is not tied to its version");
+
+    json_to_strlist(json_at(request->new, "spec", "nodes"), &members);
+    JSON_FOREACH(node, json_at(request->new, "status", "healthyNodes")) {
+        if (!strlist_contains(&members, json_text(node)))
+            fail_msg("%s is dropped while in healthyNodes, which the CRD refuses", json_text(node));
+    }
+}
+
+static void log_request(struct strlist *writes, const struct fake_request *request)
+{
+    static const char *const verbs[] = {
+        [KUBE_CREATE] = "create",
+        [KUBE_DELETE] = "delete",
+        [KUBE_JSON_PATCH] = "update",
+        [KUBE_MERGE_PATCH] = "adopt",
+    };
+
+    if (text_equal(request->plural, "instances")) {
+        check_instance_write(request);
+        if (request->verb == KUBE_JSON_PATCH)
+            log_member_changes(writes, request);
+        else
+            strlist_add(writes, request->is_status ? "status" : "delete instance");
+    } else if (request->is_dry_run) {
+        strlist_add(writes, "dry run");
+    } else if (request->verb == KUBE_GET && text_equal(request->plural, "configurations")) {
+        strlist_add(writes, "check");
+    } else if (request->verb != KUBE_GET && !request->is_status) {
+        strlist_addf(writes, "%s %s", verbs[request->verb], request->name);
+    }
+}
+
+static const char *admit(void *context, const struct fake_request *request)
+{
+    struct world *world = context;
+    size_t first = world->writes.count;
+
+    log_request(&world->writes, request);
+    if (world->admitted && request->verb == KUBE_CREATE && text_equal(request->plural, "pods")) {
+        cleanup_json struct json *changes = yaml("%s", world->admitted);
+        merge(request->new, changes);
+    }
+
+    bool is_refused = world->refused && first < world->writes.count &&
+                      text_starts_with(world->writes.items[first], world->refused);
+    return is_refused ? "no" : NULL;
+}
+
+static void on_stored(void *context, const struct fake_request *request)
+{
+    struct world *world = context;
+
+    if (world->written)
+        world->written(world, request);
+}
+
+void world_edit(struct world *world, const char *plural, const char *name, const char *changes)
+{
+    cleanup_json struct json *patch = changes ? yaml("%s", changes) : NULL;
+
+    if (patch && !text_equal(plural, "nodes"))
+        json_set_string(json_ensure(patch, "metadata", JSON_OBJECT), "namespace", "lab");
+    fake_api_edit(world->api, plural, name, patch);
+}
+
+void world_edit_configuration(struct world *world, const char *changes)
+{
+    world_edit(world, "configurations", "cams", changes);
+}
+
+void world_edit_instance(struct world *world, const char *changes)
+{
+    world_edit(world, "instances", "cam", changes);
+}
+
+void world_edit_node(struct world *world, char letter, const char *changes)
+{
+    world_edit(world, "nodes", NODE_NAME(letter), changes);
+}
+
+void world_edit_lease(struct world *world, char letter, const char *changes)
+{
+    cleanup_free char *name = name_of_agent_lease(NODE_NAME(letter));
+
+    world_edit(world, "leases", name, changes);
+}
+
+void world_edit_pod(struct world *world, char letter, const char *changes)
+{
+    cleanup_free char *name = name_of_broker_pod("cam", NODE_NAME(letter));
+
+    assert_non_null(world_pod_on(world, letter));
+    world_edit(world, "pods", name, changes);
+}
+
+void world_set_pod_status(struct world *world, char letter, const char *status)
+{
+    cleanup_free char *changes = xasprintf("{status: %s}", status);
+
+    world_edit_pod(world, letter, changes);
+}
+
+void world_burden(struct world *world, char letter)
+{
+    cleanup_free char *name = xasprintf("other-%zu", json_count(fake_api_list(world->api, "pods")));
+    cleanup_free char *pod =
+        xasprintf("{metadata: {ownerReferences: [{apiVersion: akri.sh/v0, kind: Instance, "
+                  "name: other, uid: other-1, controller: true}]}, spec: {nodeName: %c}}",
+                  letter);
+
+    world_edit(world, "pods", name, pod);
+}
+
+static void edit_list(struct world *world, const char *section, const char *list, char letter,
+                      bool is_listed)
+{
+    cleanup_strlist struct strlist nodes = { 0 };
+
+    json_to_strlist(json_at(fake_api_get(world->api, "instances", "cam"), section, list), &nodes);
+    if (is_listed)
+        strlist_add_once(&nodes, NODE_NAME(letter));
+    else
+        strlist_remove(&nodes, NODE_NAME(letter));
+
+    cleanup_free char *joined = strlist_join(&nodes, ", ");
+    cleanup_free char *changes = xasprintf("{%s: {%s: [%s]}}", section, list, joined);
+    world_edit_instance(world, changes);
+}
+
+void world_join(struct world *world, char letter)
+{
+    cleanup_free char *label = xasprintf("{metadata: {labels: {node.vigla/%c: ''}}}", letter);
+
+    edit_list(world, "spec", "nodes", letter, true);
+    world_edit_instance(world, label);
+}
+
+void world_report(struct world *world, char letter)
+{
+    edit_list(world, "status", "healthyNodes", letter, true);
+}
+
+void world_withdraw(struct world *world, char letter)
+{
+    edit_list(world, "status", "healthyNodes", letter, false);
+}
+
+void world_record(struct world *world, char letter, const char *row)
+{
+    cleanup_json struct json *record =
+        row ? yaml("{configurations: {lab/cams: {uid: cams-1, %s}}}", row) : yaml("{}");
+    cleanup_free char *text = json_write(record);
+    cleanup_free char *changes = xasprintf(ANNOTATED(ANNOTATION_AGENT_RECORD ": '%s'"), text);
+
+    world_edit_lease(world, letter, changes);
+}
+
+void world_set_silent(struct world *world, char letter, bool is_silent)
+{
+    cleanup_free char *lease =
+        xasprintf("{spec: {holderIdentity: %c, leaseDurationSeconds: %" PRId64 "}}", letter,
+                  WORLD_LEASE_MS / SECOND_MS);
+
+    world->agents[letter - 'a'] = (struct world_agent){ is_silent, clock_steady_ms() };
+    world_edit_lease(world, letter, lease);
+}
+
+void world_lose_agents(struct world *world, const char *letters)
+{
+    for (; *letters; letters++)
+        world_set_silent(world, *letters, true);
+    world_pass_time(world, WORLD_LEASE_MS);
+}
+
+/* A timer that comes due within a step fires at its end. */
+void world_pass_time(struct world *world, int64_t ms)
+{
+    fake_api_run(world->api);
+
+    for (; ms > 0; ms -= RENEW_INTERVAL_MS) {
+        fake_api_move_clock(MIN(ms, RENEW_INTERVAL_MS));
+        for (size_t i = 0; i < WORLD_NODES; i++) {
+            const struct world_agent *agent = &world->agents[i];
+
+            if (!agent->is_silent && clock_steady_ms() - agent->renewed_ms >= RENEW_INTERVAL_MS)
+                world_set_silent(world, (char)('a' + i), false);
+        }
+        fake_api_run(world->api);
+    }
+}
+
+void world_restart_controller(struct world *world, int64_t settle_ms)
+{
+    struct daemon_environment environment = { kube_client_loop(world->api), world->api, "lab" };
+
+    if (world->controller)
+        controller_free(world->controller);
+    world->settings = (struct controller_settings){ "test", MINUTE_MS, settle_ms };
+    world->controller = controller_start(&environment, &world->settings);
 }
 
 void world_init(struct world *world, const char *spec, const char *seen_by)
 {
-    *world = (struct world){ .now = { timestamp_parse(WORLD_START), HOUR_MS } };
-    for (size_t i = 0; i < WORLD_NODES; i++)
-        world->nodes[i] = (struct world_node){
-            .name = node_names[i],
-            .node = { .object.name = node_names[i],
-                      .ready = true,
-                      .maintenance.score = DEFAULT_SCORE },
-            .has_lease = true,
-            .agent = AGENT_LIVE,
-        };
+    cleanup_error struct error err = { 0 };
+    cleanup_free char *configuration = xasprintf("{metadata: {uid: cams-1}, spec: {%s}}", spec);
 
-    world->configuration.value = yaml(
-        "{metadata: {namespace: lab, name: cams, uid: cams-1, generation: 1}, spec: {%s}}", spec);
-    commit(world, &world->configuration, &configuration_resource);
-    world->instance.value = yaml(
-        "{metadata: {namespace: lab, name: cam, uid: cam-1, generation: 1, labels: {}, "
-        "annotations: {vigla/device-revision: r1}, "
+    log_set_level("error", &err);
+    *world = (struct world){ 0 };
+    world->api = fake_api_new((struct fake_admission){ admit, on_stored, world }, WARM_UP_MS);
+    for (const char *letter = "abcd"; *letter; letter++) {
+        world_edit_node(world, *letter, NODE_READY);
+        world_set_silent(world, *letter, false);
+    }
+    world_restart_controller(world, 0);
+    world_pass_time(world, WARM_UP_MS);
+
+    world_edit_configuration(world, configuration);
+    world_edit_instance(
+        world,
+        "{metadata: {uid: cam-1, labels: {}, annotations: {vigla/device-revision: r1}, "
         "ownerReferences: [{kind: Configuration, name: cams, uid: cams-1, controller: true}]}, "
         "spec: {configurationName: cams, shared: true, nodes: []}, status: {healthyNodes: []}}");
-    commit_instance(world);
-
     for (; *seen_by; seen_by++) {
         world_join(world, *seen_by);
         world_report(world, *seen_by);
@@ -106,319 +306,24 @@ void world_init(struct world *world, const char *spec, const char *seen_by)
 
 void world_done(struct world *world)
 {
-    for (size_t i = 0; i < world->broker_count; i++)
-        stored_done(&world->brokers[i], &broker_resources[BROKER_POD]);
-    for (size_t i = 0; i < WORLD_NODES; i++) {
-        strmap_done(&world->nodes[i].node.labels);
-        agent_record_done(&world->nodes[i].lease.record);
-    }
-    free(world->brokers);
-    stored_done(&world->configuration, &configuration_resource);
-    stored_done(&world->instance, &instance_resource);
-    instance_memory_done(&world->memory);
-    write_history_done(&world->history);
+    controller_free(world->controller);
+    parsed(&world->instance, &instance_resource, NULL);
+    parsed(&world->configuration, &configuration_resource, NULL);
+    fake_api_free(world->api);
     strlist_done(&world->writes);
-}
-
-void world_pass_time(struct world *world, int64_t ms)
-{
-    world->now.wall_ms += ms;
-    world->now.steady_ms += ms;
-}
-
-void world_restart_controller(struct world *world)
-{
-    instance_memory_done(&world->memory);
-    instance_memory_observe(&world->memory, NULL, world_instance(world), world->now);
-}
-
-void world_edit_configuration(struct world *world, const char *changes)
-{
-    world->memory.edited_ms = world->now.steady_ms;
-    broker_backoff_done(&world->memory.backoff);
-    write_history_done(&world->history);
-    instance_memory_forget_unschedulable(&world->memory);
-    if (!changes) {
-        stored_done(&world->configuration, &configuration_resource);
-        return;
-    }
-
-    cleanup_json struct json *patch = yaml("%s", changes);
-    merge(world->configuration.value, patch);
-    raise_generation(world->configuration.value);
-    configuration_resource.free(commit(world, &world->configuration, &configuration_resource));
-}
-
-void world_edit_instance(struct world *world, const char *changes)
-{
-    cleanup_json struct json *patch = yaml("%s", changes);
-
-    merge(world->instance.value, patch);
-    commit_instance(world);
-}
-
-static void patch_broker(struct world *world, const char *name, const struct json *patch)
-{
-    size_t index = 0;
-
-    while (!text_equal(world_broker(world, index)->object.name, name))
-        index++;
-
-    struct stored *stored = &world->brokers[index];
-    const struct resource *resource = &broker_resources[world_broker(world, index)->kind];
-    if (!patch) {
-        broker_backoff_observe(&world->memory.backoff, world_broker(world, index), NULL,
-                               world->now.steady_ms);
-        stored_done(stored, resource);
-        ARRAY_REMOVE(world->brokers, world->broker_count, index);
-        return;
-    }
-
-    merge(stored->value, patch);
-    struct object *old = commit(world, stored, resource);
-    broker_backoff_observe(&world->memory.backoff, (const struct broker *)old,
-                           world_broker(world, index), world->now.steady_ms);
-    resource->free(old);
-}
-
-void world_edit_broker(struct world *world, const struct broker *broker, const char *changes)
-{
-    cleanup_json struct json *patch = changes ? yaml("%s", changes) : NULL;
-
-    patch_broker(world, broker->object.name, patch);
-}
-
-void world_set_pod_status(struct world *world, char letter, const char *status)
-{
-    cleanup_free char *changes = xasprintf("{status: %s}", status);
-
-    world_edit_broker(world, must_exist((void *)world_pod_on(world, letter)), changes);
-}
-
-static void edit_list(struct world *world, const char *section, const char *list, const char *node,
-                      bool is_listed)
-{
-    struct json *parent = json_get(world->instance.value, section);
-    cleanup_strlist struct strlist nodes = { 0 };
-
-    json_to_strlist(json_get(parent, list), &nodes);
-    if (is_listed)
-        strlist_add_once(&nodes, node);
-    else
-        strlist_remove(&nodes, node);
-    json_set(parent, list, json_from_strlist(&nodes));
-}
-
-void world_join(struct world *world, char letter)
-{
-    cleanup_free char *label = xasprintf("node.vigla/%c", letter);
-
-    edit_list(world, "spec", "nodes", node_names[letter - 'a'], true);
-    manifest_set_label(world->instance.value, label, "");
-    raise_generation(world->instance.value);
-    commit_instance(world);
-}
-
-void world_report(struct world *world, char letter)
-{
-    edit_list(world, "status", "healthyNodes", node_names[letter - 'a'], true);
-    commit_instance(world);
-}
-
-void world_withdraw(struct world *world, char letter)
-{
-    edit_list(world, "status", "healthyNodes", node_names[letter - 'a'], false);
-    commit_instance(world);
-}
-
-static int compare_names(const void *a, const void *b)
-{
-    const struct broker *const *left = a;
-    const struct broker *const *right = b;
-
-    return strcmp((*left)->object.name, (*right)->object.name);
-}
-
-struct instance_plan world_plan(const struct world *world)
-{
-    struct node_view views[WORLD_NODES];
-    cleanup_strlist struct strlist closed_nodes = { 0 };
-    cleanup_free const struct broker **brokers = NULL;
-    size_t broker_count = 0;
-
-    for (size_t i = 0; i < WORLD_NODES; i++) {
-        const struct world_node *node = &world->nodes[i];
-
-        views[i] = (struct node_view){
-            .name = node->name,
-            .node = node->deleted ? NULL : &node->node,
-            .lease = node->has_lease ? &node->lease : NULL,
-            .deleted = node->deleted,
-            .agent = node->agent,
-            .broker_count = node->other_brokers,
-        };
-        if (node->node.maintenance.state != MAINTENANCE_AVAILABLE)
-            strlist_add(&closed_nodes, node->name);
-    }
-    for (size_t i = 0; i < world->broker_count; i++)
-        *ARRAY_APPEND(brokers, broker_count) = world_broker(world, i);
-    ARRAY_SORT(brokers, broker_count, compare_names);
-
-    struct instance_snapshot snapshot = {
-        .instance = world_instance(world),
-        .memory = &world->memory,
-        .configuration = (const struct configuration *)world->configuration.parsed,
-        .nodes = views,
-        .node_count = WORLD_NODES,
-        .brokers = brokers,
-        .broker_count = broker_count,
-        .context = { &world->memory.backoff, &world->history },
-        .closed_nodes = closed_nodes,
-        .default_grace_ms = MINUTE_MS,
-        .settled_at_ms = world->settled_at_ms,
-        .most_agents_lost = world->most_agents_lost,
-        .has_rollout_turn = world->has_rollout_turn,
-    };
-    return instance_plan_compute(&snapshot, world->now);
-}
-
-static void create_broker(struct world *world, const struct broker_action *action)
-{
-    if (world->refusal) {
-        cleanup_free char *target = broker_write_target(action->verb, action->kind, action->name);
-
-        write_history_failed(&world->history, target, world->refusal, world->now.steady_ms);
-        return;
-    }
-
-    struct stored *stored = ARRAY_APPEND(world->brokers, world->broker_count);
-    cleanup_free char *uid = xasprintf("uid-%" PRId64, world->next_version);
-    stored->value = json_copy(action->body);
-    json_set_string(json_get(stored->value, "metadata"), "uid", uid);
-    commit(world, stored, &broker_resources[action->kind]);
-    broker_backoff_observe(&world->memory.backoff, NULL, (const struct broker *)stored->parsed,
-                           world->now.steady_ms);
-}
-
-static void act_on_broker(struct world *world, const struct broker_action *action)
-{
-    static const char *const verbs[] = { "", "create", "delete", "update", "adopt" };
-    cleanup_json struct json *patch = NULL;
-
-    strlist_addf(&world->writes, "%s %s", verbs[action->verb], action->name);
-    if (action->verb == BROKER_CREATE) {
-        create_broker(world, action);
-        return;
-    }
-
-    if (action->verb == BROKER_DELETE) {
-        broker_backoff_note_deleting(&world->memory.backoff, action->name, action->object->uid);
-        if (action->gives_up_on_node)
-            instance_memory_member(&world->memory, action->node)->unschedulable = true;
-        if (world->deletes_linger)
-            patch = yaml("{metadata: {deletionTimestamp: '" WORLD_START "'}}");
-    } else if (action->verb == BROKER_UPDATE) {
-        patch = yaml("{metadata: {annotations: {vigla/spec-hash: '%s'}}}",
-                     json_text_at(action->body->last, "value"));
-    } else {
-        patch = json_copy(action->body);
-    }
-    patch_broker(world, action->name, patch);
-}
-
-/* Only what the policy's patches do: each removal of a node follows a test that names it. */
-static void patch_members(struct world *world, const struct json *patch)
-{
-    struct json *labels = json_at(world->instance.value, "metadata", "labels");
-
-    JSON_FOREACH(operation, patch) {
-        const char *verb = json_text_at(operation, "op");
-        const char *path = json_text_at(operation, "path");
-
-        if (text_equal(verb, "test") && text_starts_with(path, "/spec/nodes/")) {
-            const char *node = json_text_at(operation, "value");
-
-            if (strlist_contains(&world_instance(world)->status.healthy_nodes, node))
-                fail_msg("%s is dropped while in healthyNodes, which the CRD refuses", node);
-            strlist_addf(&world->writes, "drop %s", node);
-            edit_list(world, "spec", "nodes", node, false);
-            raise_generation(world->instance.value);
-        } else if (text_starts_with(path, "/spec/deviceUsage/")) {
-            strlist_addf(&world->writes, "free %s", basename(path));
-            json_remove(json_at(world->instance.value, "spec", "deviceUsage"), basename(path));
-        } else if (text_starts_with(path, "/metadata/labels/")) {
-            cleanup_free char *label = xasprintf("node.vigla/%c", path[strlen(path) - 1]);
-
-            json_remove(labels, label);
-            if (text_equal(verb, "add")) {
-                strlist_addf(&world->writes, "label %c", path[strlen(path) - 1]);
-                json_set_string(labels, label, "");
-            }
-        }
-    }
-    commit_instance(world);
-}
-
-void world_apply(struct world *world, const struct instance_plan *plan)
-{
-    switch (plan->step) {
-    case INSTANCE_REST:
-    case INSTANCE_CHECK_ADMISSION:
-        break;
-    case INSTANCE_CHECK_CONFIGURATION:
-        strlist_add(&world->writes, "check");
-        world->memory.configuration_checked = true;
-        break;
-    case INSTANCE_ACT_ON_BROKER:
-        act_on_broker(world, &plan->action);
-        break;
-    case INSTANCE_WRITE_STATUS:
-        strlist_add(&world->writes, "status");
-        expect_text("a status write is conditional",
-                    json_text_at(plan->body, "metadata", "resourceVersion"),
-                    world->instance.parsed->resource_version);
-        merge(world->instance.value, plan->body);
-        commit_instance(world);
-        break;
-    case INSTANCE_PATCH_MEMBERS:
-        expect_text(
-            "a drop is conditional",
-            json_text_at(json_find(plan->body, "path", "/metadata/resourceVersion"), "value"),
-            world->instance.parsed->resource_version);
-        patch_members(world, plan->body);
-        break;
-    case INSTANCE_DELETE:
-        strlist_add(&world->writes, "delete instance");
-        expect_text("a delete is conditional",
-                    json_text_at(plan->body, "preconditions", "resourceVersion"),
-                    world->instance.parsed->resource_version);
-        stored_done(&world->instance, &instance_resource);
-        break;
-    }
 }
 
 void world_settle(struct world *world)
 {
+    fake_api_run(world->api);
     strlist_done(&world->writes);
-
-    for (int i = 0; i < MAX_STEPS; i++) {
-        if (!world_instance(world))
-            return;
-
-        cleanup_instance_plan struct instance_plan plan = world_plan(world);
-        if (plan.step == INSTANCE_REST)
-            return;
-        world_apply(world, &plan);
-    }
-
-    cleanup_free char *writes = strlist_join(&world->writes, ", ");
-    fail_msg("the plans never end: %s", writes);
 }
 
 void world_expect_writes(struct world *world, const char *writes)
 {
-    world_settle(world);
+    fake_api_run(world->api);
 
     cleanup_free char *made = strlist_join(&world->writes, ", ");
+    strlist_done(&world->writes);
     expect_text("writes", made, writes);
 }

@@ -1,11 +1,16 @@
-/* One Instance and all around it, with just enough of an API server to carry out plans.
- * It has the nodes a, b, c and d, each Ready and with a live agent, and a grace period of 60 s. */
+/* The real controller on fake_api.h, with the Configuration "cams" and its Instance "cam".
+ * The nodes a, b, c and d are Ready and have live agents. The grace period is 60 s.
+ * The controller runs only while time passes, and in world_settle and world_expect_writes. */
 #pragma once
 
-#include "controller/instance/instance_plan.h"
+#include "common/base/clock.h"
+#include "common/model/instance.h"
+#include "controller/controller.h"
+#include "tests/unit/support/fake_api.h"
 
 #define WORLD_NODES 4
-#define WORLD_START "2030-01-01T00:00:00Z"
+#define WORLD_START FAKE_API_START
+#define WORLD_LEASE_MS (40 * SECOND_MS)
 
 #define POD_READY "{phase: Running, conditions: [{type: Ready, status: 'True'}]}"
 #define POD_NOT_READY "{phase: Running, conditions: [{type: Ready, status: 'False'}]}"
@@ -18,39 +23,32 @@
 #define ONE_SHOT_BROKER "brokerSpec: {brokerPodSpec: {restartPolicy: Never}}"
 #define JOB_BROKER "brokerSpec: {brokerJobSpec: {template: {spec: {containers: [{name: main}]}}}}"
 
-/* An object as the API server has it, and as the cache has it. */
-struct stored {
-    struct json *value;
-    struct object *parsed;
-};
+#define NODE_READY "{status: {conditions: [{type: Ready, status: 'True'}]}}"
+#define NODE_NOT_READY "{status: {conditions: []}}"
+#define NODE_CORDONED "{spec: {unschedulable: true}}"
+#define ANNOTATED(annotation) "{metadata: {annotations: {" annotation "}}}"
 
-struct world_node {
-    const char *name;
-    struct node node;
-    struct agent_lease lease;
-    bool has_lease;
-    bool deleted;
-    enum agent_state agent;
-    size_t other_brokers;
+struct world_agent {
+    bool is_silent;
+    int64_t renewed_ms; /* steady clock */
 };
 
 struct world {
-    struct moment now;
-    struct stored configuration;
-    struct stored instance; /* zeroed once it is deleted */
-    struct stored *brokers;
-    size_t broker_count;
-    struct world_node nodes[WORLD_NODES];
-    struct instance_memory memory;
-    struct write_history history;
+    struct kube_client *api;
+    struct controller_settings settings;
+    void *controller;
+    struct world_agent agents[WORLD_NODES];
+    struct object *instance;      /* as last parsed */
+    struct object *configuration; /* likewise */
 
-    int64_t settled_at_ms;
-    bool most_agents_lost;
-    bool has_rollout_turn;
-    const char *refusal; /* of every create, if set */
-    bool deletes_linger; /* a deleted broker stays, terminating */
-    int64_t next_version;
-    struct strlist writes; /* "status", "create a-cam-pod", "delete instance", ... */
+    const char *refused;  /* writes whose entry in `writes` starts so are answered "no" */
+    const char *admitted; /* a merge patch that admission applies to each new Pod */
+
+    /* Of the controller, but for the Configuration's status: "status", "create a-cam-pod", ... */
+    struct strlist writes;
+
+    /* Told of each write of the controller's, once it is stored. May be NULL. */
+    void (*written)(struct world *world, const struct fake_request *request);
 };
 
 #define cleanup_world CLEANUP(world_done)
@@ -59,31 +57,39 @@ struct world {
 void world_init(struct world *world, const char *spec, const char *seen_by);
 void world_done(struct world *world);
 
-const struct instance *world_instance(const struct world *world);
-const struct condition *world_condition(const struct world *world, const char *type);
-struct world_node *world_node(struct world *world, char letter);
-const struct broker *world_broker(const struct world *world, size_t index);
-
-/* The Pod that is meant for a node, or NULL. */
-const struct broker *world_pod_on(const struct world *world, char letter);
+/* As they are stored, or NULL. Valid until they are asked for after a change. */
+const struct instance *world_instance(struct world *world);
+const struct configuration *world_configuration(struct world *world);
+const struct condition *world_condition(struct world *world, const char *type);
+const struct json *world_pod_on(const struct world *world, char letter);
 
 void world_pass_time(struct world *world, int64_t ms);
-void world_restart_controller(struct world *world);
+void world_restart_controller(struct world *world, int64_t settle_ms);
 
-/* Each takes a merge patch in YAML. NULL deletes the Configuration or the broker. */
+/* Each takes a merge patch in YAML. NULL deletes the object. */
+void world_edit(struct world *world, const char *plural, const char *name, const char *changes);
 void world_edit_configuration(struct world *world, const char *changes);
 void world_edit_instance(struct world *world, const char *changes);
-void world_edit_broker(struct world *world, const struct broker *broker, const char *changes);
+void world_edit_node(struct world *world, char letter, const char *changes);
+void world_edit_lease(struct world *world, char letter, const char *changes);
+void world_edit_pod(struct world *world, char letter, const char *changes);
 void world_set_pod_status(struct world *world, char letter, const char *status);
 
-/* What an agent does. */
+/* Puts the broker of some other Instance on the node. */
+void world_burden(struct world *world, char letter);
+
+/* What an agent does. `row` is the inside of its report on the Configuration, or NULL for none. */
 void world_join(struct world *world, char letter);
 void world_report(struct world *world, char letter);
 void world_withdraw(struct world *world, char letter);
+void world_record(struct world *world, char letter, const char *row);
 
-struct instance_plan world_plan(const struct world *world);
-void world_apply(struct world *world, const struct instance_plan *plan);
+/* Either way it renews its Lease now. */
+void world_set_silent(struct world *world, char letter, bool is_silent);
 
-/* Carries out plans until there is none, and checks which writes that took: "create x, status". */
+/* Silences them, and lets a lease duration pass. */
+void world_lose_agents(struct world *world, const char *letters);
+
+/* Both let the controller finish, and empty `writes`. The first checks them: "create x, status". */
 void world_expect_writes(struct world *world, const char *writes);
 void world_settle(struct world *world);
