@@ -28,7 +28,7 @@ static struct json *read_files(const struct strlist *paths, struct error *err)
         if (file_read(paths->items[i], &content, err) < 0)
             return NULL;
 
-        struct json *document = yaml_parse(buffer_text(&content), content.length, err);
+        struct json *document = yaml_parse_kubeconfig(buffer_text(&content), content.length, err);
         if (!document) {
             error_wrap(err, "kubeconfig %s", paths->items[i]);
             return NULL;
