@@ -66,6 +66,7 @@ struct json *session_call(struct session *session, struct kube_request request, 
     struct answer answer = { .session = session };
 
     request.timeout_ms = session->request_timeout_ms;
+    request.wants_server_time = true;
     request.done = on_reply;
     request.context = &answer;
     kube_send(session->client, &request);

@@ -26,7 +26,7 @@ struct http_transfer {
     void *context;
     struct buffer received;
     bool has_news;
-    int64_t date_ms;
+    char *date; /* the header's value */
     char error[CURL_ERROR_SIZE];
     struct http_transfer *prev, *next;
 };
@@ -75,11 +75,13 @@ static void deliver_end(CURL *easy, CURLcode code)
     if (code != CURLE_OK)
         error = xstrdup(text_or(transfer->error, curl_easy_strerror(code)));
 
-    struct http_outcome outcome = { .code = code, .error = error, .date_ms = transfer->date_ms };
+    struct http_outcome outcome = { .code = code, .error = error };
     long os_errno = 0;
 
     curl_easy_getinfo(easy, CURLINFO_OS_ERRNO, &os_errno);
     outcome.os_errno = (int)os_errno;
+    if (!transfer->callbacks.omits_date)
+        outcome.date_ms = http_transfer_date_ms(transfer);
     if (retry_after > 0 && retry_after <= HOUR_MS / SECOND_MS)
         outcome.retry_after_ms = retry_after * SECOND_MS;
 
@@ -226,10 +228,8 @@ static size_t on_header(const char *line, size_t size, size_t length, void *cont
     static const char date[] = "date:";
 
     if (length > strlen(date) && strncasecmp(line, date, strlen(date)) == 0) {
-        cleanup_free char *value = xstrndup(line + strlen(date), length - strlen(date));
-        time_t seconds = curl_getdate(value, NULL);
-
-        transfer->date_ms = seconds > 0 ? seconds * SECOND_MS : 0;
+        free(transfer->date);
+        transfer->date = xstrndup(line + strlen(date), length - strlen(date));
     }
     if (length > 0 && (line[0] == '\r' || line[0] == '\n'))
         transfer->has_news = true;
@@ -283,6 +283,13 @@ struct http_transfer *http_transfer_start(struct http_transport *transport, CURL
     return transfer;
 }
 
+int64_t http_transfer_date_ms(const struct http_transfer *transfer)
+{
+    time_t seconds = transfer->date ? curl_getdate(transfer->date, NULL) : 0;
+
+    return seconds > 0 ? seconds * SECOND_MS : 0;
+}
+
 void http_transfer_cancel(struct http_transfer *transfer)
 {
     if (!transfer)
@@ -293,6 +300,7 @@ void http_transfer_cancel(struct http_transfer *transfer)
     curl_slist_free_all(transfer->headers);
     DL_DELETE(transfer->transport->transfers, transfer);
     buffer_done(&transfer->received);
+    free(transfer->date);
     free(transfer);
 }
 

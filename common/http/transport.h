@@ -3,6 +3,7 @@
 #pragma once
 
 #include <curl/curl.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -17,7 +18,7 @@ struct http_outcome {
     const char *error; /* NULL if code is CURLE_OK */
     int os_errno;      /* of a failed connection; else 0 */
     int64_t retry_after_ms;
-    int64_t date_ms; /* the server's clock; 0 if it did not say */
+    int64_t date_ms; /* as http_transfer_date_ms gives it; 0 with omits_date */
 };
 
 struct http_callbacks {
@@ -26,6 +27,8 @@ struct http_callbacks {
 
     /* The transfer is over, and already freed. */
     void (*finished)(void *context, const struct http_outcome *outcome);
+
+    bool omits_date; /* from the outcome, which saves parsing it */
 };
 
 struct http_transport *http_transport_new(struct event_base *loop);
@@ -41,6 +44,9 @@ void http_transport_drop_connections(struct http_transport *transport);
 struct http_transfer *http_transfer_start(struct http_transport *transport, CURL *easy,
                                           struct curl_slist *headers,
                                           const struct http_callbacks *callbacks, void *context);
+
+/* The server's clock, once the head of the reply has come; 0 if it did not say. */
+int64_t http_transfer_date_ms(const struct http_transfer *transfer);
 
 /* No callback follows. NULL is fine. */
 void http_transfer_cancel(struct http_transfer *transfer);

@@ -163,6 +163,8 @@ static void begin_reply(struct kube_call *call, int status)
     bool is_list = is_success(status) && call->request.verb == KUBE_LIST && call->request.each;
 
     call->attempt.status = status;
+    if (call->request.wants_server_time)
+        call->attempt.server_time_ms = http_transfer_date_ms(call->attempt.transfer);
     call->attempt.reader =
         json_reader_new(is_watch ? pass_on : keep_body, is_list ? pass_on : NULL, call);
     if (call->request.keeps_managed_fields)
@@ -273,7 +275,6 @@ static void on_finished(void *context, const struct http_outcome *outcome)
     struct attempt *attempt = &call->attempt;
 
     attempt->transfer = NULL;
-    attempt->server_time_ms = outcome->date_ms;
     count_attempt(call);
     if (outcome->code != CURLE_OK) {
         on_transport_failure(call, outcome);
@@ -302,7 +303,7 @@ static const char *accepted_types(const struct kube_request *request)
 
 static void attempt_start(struct kube_call *call, const struct identity *identity)
 {
-    static const struct http_callbacks callbacks = { on_received, on_finished };
+    static const struct http_callbacks callbacks = { on_received, on_finished, .omits_date = true };
     struct kube_client *client = call->client;
     const struct kube_request *request = &call->request;
     struct curl_slist *headers = NULL;

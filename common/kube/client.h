@@ -19,6 +19,7 @@ struct kube_request {
     const struct json *body;
     bool metadata_only;
     bool keeps_managed_fields;
+    bool wants_server_time;
     bool urgent;        /* heartbeats: never waits for other requests, nor for Retry-After */
     int64_t timeout_ms; /* of each attempt; 0 means 30 s */
 

@@ -33,7 +33,7 @@ struct kube_reply {
     int status;
     const struct json *body; /* NULL unless it was JSON */
     const char *message;     /* why it failed, fit to show; NULL on success */
-    int64_t server_time_ms;  /* from its Date header; 0 if there was none */
+    int64_t server_time_ms;  /* from its Date header, if the request wants it; else 0 */
 };
 
 /* Stands for a patch that succeeded and changed nothing. Going on would repeat it for ever. */
