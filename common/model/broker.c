@@ -5,7 +5,6 @@
 
 #include "common/base/text.h"
 #include "common/model/names.h"
-#include "common/model/pod_health.h"
 
 static enum broker_owner owner_of(const struct json *reference)
 {
@@ -76,10 +75,15 @@ static struct object *parse_pod(const struct json *value)
 {
     struct broker *pod = broker_new(value, BROKER_POD);
     const struct json *labels = json_at(value, "metadata", "labels");
+    struct pod_health health = pod_health_read(json_get(value, "spec"), json_get(value, "status"),
+                                               pod->owner == OWNED_BY_JOB);
 
     pod->node = xstrdup(node_of_pod(value));
     pod->lacks_labels = !json_get(labels, LABEL_INSTANCE) || !json_get(labels, LABEL_CONFIGURATION);
-    pod_health_read(json_get(value, "spec"), json_get(value, "status"), pod);
+    pod->state = health.state;
+    pod->cause = health.cause;
+    pod->crash_looping = health.crash_looping;
+    pod->unschedulable_since_ms = health.unschedulable_since_ms;
     return finish(pod);
 }
 

@@ -2,19 +2,13 @@
 #pragma once
 
 #include "common/kube/object.h"
+#include "common/model/pod_health.h"
 
 enum broker_kind {
     BROKER_POD,
     BROKER_JOB,
     BROKER_SERVICE,
     BROKER_KIND_COUNT,
-};
-
-enum broker_state {
-    BROKER_NOT_READY,
-    BROKER_READY,
-    BROKER_SUCCEEDED,
-    BROKER_FAILED,
 };
 
 enum broker_owner {

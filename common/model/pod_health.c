@@ -73,7 +73,7 @@ static bool is_crash_looping(const struct json *container)
 }
 
 /* NULL unless something is wrong with this container itself. */
-static char *container_fault(const struct json *container, bool has_failed, struct broker *pod)
+static char *container_fault(const struct json *container, bool has_failed, struct pod_health *pod)
 {
     const struct json *waiting = json_at(container, "state", "waiting");
     const struct json *terminated = json_at(container, "state", "terminated");
@@ -96,7 +96,8 @@ static char *container_fault(const struct json *container, bool has_failed, stru
     return cause_with_details(phrase, waiting);
 }
 
-static char *first_container_fault(const struct json *status, bool has_failed, struct broker *pod)
+static char *first_container_fault(const struct json *status, bool has_failed,
+                                   struct pod_health *pod)
 {
     static const char *const lists[] = { "initContainerStatuses", "containerStatuses" };
 
@@ -110,7 +111,7 @@ static char *first_container_fault(const struct json *status, bool has_failed, s
     return NULL;
 }
 
-static char *describe_failure(const struct json *status, struct broker *pod)
+static char *describe_failure(const struct json *status, struct pod_health *pod)
 {
     /* A reason on the Pod means that the kubelet refused or evicted it. */
     char *fault = json_get(status, "reason") ? NULL : first_container_fault(status, true, pod);
@@ -118,7 +119,7 @@ static char *describe_failure(const struct json *status, struct broker *pod)
     return fault ? fault : cause_with_details("has failed", status);
 }
 
-static char *describe_waiting(const struct json *status, bool is_bound, struct broker *pod)
+static char *describe_waiting(const struct json *status, bool is_bound, struct pod_health *pod)
 {
     const struct json *conditions = json_get(status, "conditions");
     const struct json *scheduled = json_find(conditions, "type", "PodScheduled");
@@ -150,25 +151,28 @@ static bool was_cut_short(const struct json *spec, const struct json *status)
            text_equal(json_text_at(disruption, "reason"), "TerminationByKubelet");
 }
 
-void pod_health_read(const struct json *spec, const struct json *status, struct broker *pod)
+struct pod_health pod_health_read(const struct json *spec, const struct json *status,
+                                  bool is_of_job)
 {
     const char *phase = json_text_at(status, "phase");
     const struct json *ready = json_find(json_get(status, "conditions"), "type", "Ready");
     bool has_succeeded = text_equal(phase, "Succeeded");
+    struct pod_health pod = { 0 };
 
     /* Whether a Job's Pod has done its work is for the Job to say. */
-    if (has_succeeded && pod->owner != OWNED_BY_JOB && was_cut_short(spec, status)) {
-        pod->state = BROKER_FAILED;
-        pod->cause = cause_with_details("was stopped", status);
+    if (has_succeeded && !is_of_job && was_cut_short(spec, status)) {
+        pod.state = BROKER_FAILED;
+        pod.cause = cause_with_details("was stopped", status);
     } else if (has_succeeded) {
-        pod->state = BROKER_SUCCEEDED;
+        pod.state = BROKER_SUCCEEDED;
     } else if (text_equal(phase, "Failed")) {
-        pod->state = BROKER_FAILED;
-        pod->cause = describe_failure(status, pod);
+        pod.state = BROKER_FAILED;
+        pod.cause = describe_failure(status, &pod);
     } else if (json_is_true(json_get(ready, "status"))) {
-        pod->state = BROKER_READY;
+        pod.state = BROKER_READY;
     } else {
-        pod->state = BROKER_NOT_READY;
-        pod->cause = describe_waiting(status, json_text_at(spec, "nodeName") != NULL, pod);
+        pod.state = BROKER_NOT_READY;
+        pod.cause = describe_waiting(status, json_text_at(spec, "nodeName") != NULL, &pod);
     }
+    return pod;
 }
