@@ -1,6 +1,7 @@
 #pragma once
 
-#include "common/kube/config.h"
+#include "common/base/error.h"
+#include "common/kube/config_fields.h"
 
 /* Fills *ret from kubeconfig files. The first file that has a `current-context`, or an entry of
  * some name, decides it. context may be NULL. */
