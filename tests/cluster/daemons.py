@@ -1,20 +1,22 @@
-"""Vigla's own programs, from VIGLA_BIN."""
+"""Vigla's own programs, from VIGLA_BIN unless `bin_directory` names another build."""
 
 import os
-from pathlib import Path
 
 from tests.cluster.control_plane import REPOSITORY
 from tests.cluster.processes import Process
 
 
-def program(name):
-    return (REPOSITORY / Path(os.environ.get("VIGLA_BIN", "build/bin")) / name).resolve()
+def program(name, bin_directory=None):
+    directory = bin_directory or os.environ.get("VIGLA_BIN", "build/bin")
+    return (REPOSITORY / directory / name).resolve()
 
 
 class Controller(Process):
-    def __init__(self, plane, directory, flags, name="vigla-controller", environment=None):
+    def __init__(
+        self, plane, directory, flags, name="vigla-controller", environment=None, bin_directory=None
+    ):
         kubeconfig = plane.token_kubeconfig(plane.tokens["vigla-controller"])
-        command = [program("vigla-controller"), f"--kubeconfig={kubeconfig}", *flags]
+        command = [program("vigla-controller", bin_directory), f"--kubeconfig={kubeconfig}", *flags]
         super().__init__(name, command, directory, environment)
 
 
@@ -31,12 +33,13 @@ class Agent(Process):
         wrapper=(),
         kubelet_directory=None,
         handlers_directory=None,
+        bin_directory=None,
     ):
         self.node = node
         self.availability = directory / f"{node[:60]}.availability"
         command = [
             *wrapper,
-            program("vigla-agent"),
+            program("vigla-agent", bin_directory),
             f"--kubeconfig={plane.token_kubeconfig(plane.agent_token(node))}",
             f"--node-name={node}",
             # Never those of the machine that this runs on.
