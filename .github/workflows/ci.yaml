@@ -22,6 +22,9 @@ jobs:
     steps:
     - run: apt-get update -qq && apt-get install -y -qq git ca-certificates
     - uses: actions/checkout@v4
+      with:
+        # The upgrade test builds earlier releases.
+        fetch-depth: 0
     - run: git config --global --add safe.directory '*' && .ci/run
 
   image:
