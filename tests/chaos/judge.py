@@ -1,6 +1,7 @@
 """Checks a history against what Vigla promises. Pure."""
 
 import collections
+import math
 
 from tests.cluster.api import condition
 from tests.e2e.lab import name_of, seconds, uid
@@ -31,6 +32,10 @@ def is_there(item):
     return bool(item) and "deletionTimestamp" not in item["metadata"]
 
 
+def is_ready(pod):
+    return (condition(pod, "Ready") or {}).get("status") == "True"
+
+
 def holder_node(holder):
     return holder.rsplit(":")[-1]
 
@@ -53,6 +58,8 @@ class Judge:
         self.excused_pods = set()
         self.controller_time = 0  # one that the next revision cannot be older than
         self.withdrawn_after = {}
+        self.silent_from = {}  # by node: when its Lease runs out
+        self.silence_ended_at = {}
         self.unlisted_by_hand = set()  # (Instance uid, node)
 
     def judge(self, revisions):
@@ -68,6 +75,10 @@ class Judge:
             name = name_of(self.revision.new or self.revision.old)
             self.violations.append(f"revision {self.revision.number}, {name}: {what}")
 
+    def must_stay(self, instance, node):
+        configuration = self.objects.get(owner_of(instance).get("uid"))
+        return is_there(configuration) and self.device_is_there(instance, node)
+
     def remember(self, old, new):
         if new:
             self.objects[uid(new)] = new
@@ -77,6 +88,20 @@ class Judge:
     def check_lease(self, old, new):
         if new and name_of(new) == "vigla-controller" and "renewTime" in new["spec"]:
             self.controller_time = seconds(new["spec"]["renewTime"])
+        elif new and name_of(new).startswith("vigla-agent-"):
+            node = new["spec"]["holderIdentity"]
+            if self.is_silent(node):
+                self.silence_ended_at[node] = self.revision.seen_at
+            self.silent_from[node] = self.revision.seen_at + new["spec"]["leaseDurationSeconds"]
+
+    def is_silent(self, node):
+        return self.revision.seen_at >= self.silent_from.get(node, math.inf)
+
+    def flees_a_lost_agent(self, pod):
+        """The controller moves such a broker first, and records the loss after that."""
+        node = pod["metadata"]["annotations"]["vigla/node"]
+        just_back = self.revision.seen_at - self.silence_ended_at.get(node, -math.inf) < 2
+        return not is_ready(pod) and (self.is_silent(node) or just_back)
 
     def check_node(self, old, new):
         if new:
@@ -129,7 +154,7 @@ class Judge:
             is_own_doing = grace_row(old, node) == grace_row(new, node)
             self.withdrawn_after[uid(new), node] = self.controller_time if is_own_doing else 0
             self.require(
-                not self.device_is_there(old, node) or was_lost(new, node),
+                not self.must_stay(old, node) or was_lost(new, node),
                 f"{node} has withdrawn a device that is there",
             )
 
@@ -149,7 +174,7 @@ class Judge:
         self.counts["members dropped after grace"] += 1
         row = grace_row(old, node)
         self.require(row and node not in healthy(old), f"{node} is dropped without grace")
-        if row and self.device_is_there(old, node):
+        if row and self.must_stay(old, node):
             has_cause = was_lost(old, node) or (uid(old), node) in self.unlisted_by_hand
             self.require(has_cause, f"{node} is dropped although its device is there")
         if row:
@@ -167,6 +192,7 @@ class Judge:
         if is_there(old) and not is_there(new):
             self.counts["brokers deleted"] += 1
             has_cause = uid(pod) in self.excused_pods or uid(pod) in self.by_hand
+            has_cause = has_cause or self.flees_a_lost_agent(old)
             self.require(has_cause, "the broker is deleted without a cause")
 
         siblings = self.pods[owner_of(pod)["uid"]]
@@ -183,11 +209,10 @@ class Judge:
 
         for pod in pods.values():
             node = pod["metadata"]["annotations"]["vigla/node"]
-            is_ready = (condition(pod, "Ready") or {}).get("status") == "True"
             if (
                 not is_there(configuration)
                 or node not in members(instance)
-                or (node not in healthy(instance) and not is_ready)
+                or (node not in healthy(instance) and not is_ready(pod))
                 or len(pods) > configuration["spec"]["capacity"]
                 or pod["spec"]["containers"][0]["image"] not in str(configuration["spec"])
             ):

@@ -99,7 +99,7 @@ def test_faults_break_no_promise(lab):
     judge = Judge(GRACE_SECONDS, faults.by_hand, is_always_there)
     violations = judge.judge(recorder.revisions)
     print(f"Checked: {dict(judge.counts)}")
-    assert violations == []
+    assert not violations, "\n".join(violations)
     assert judge.counts["members dropped after grace"] and judge.counts["brokers deleted"]
     assert judge.counts["revisions with a node that cannot tell"]
     assert site.refusals_by_policy() == []
