@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "common/base/text.h"
 #include "common/json/writer.h"
 
 void device_done(struct device *device)
@@ -96,15 +95,6 @@ void device_list_done(struct device_list *list)
         device_done(&list->items[i]);
     free(list->items);
     *list = (struct device_list){ 0 };
-}
-
-bool device_list_has(const struct device_list *list, const char *id)
-{
-    for (size_t i = 0; i < list->count; i++) {
-        if (text_equal(list->items[i].id, id))
-            return true;
-    }
-    return false;
 }
 
 struct device *device_list_add(struct device_list *list, const char *id)

@@ -72,7 +72,6 @@ void device_all_properties(const struct device *device, const struct strmap *bro
                            struct strmap *ret);
 
 void device_list_done(struct device_list *list);
-bool device_list_has(const struct device_list *list, const char *id);
 
 /* The result is valid until the next addition. */
 struct device *device_list_add(struct device_list *list, const char *id);

@@ -76,12 +76,17 @@ static struct path_watch *watch_path(struct target *target, const char *path)
     return path_watch_new(target->run->host->tools->loop, path, on_path_changed, target, &err);
 }
 
+static bool is_watched(const struct target *target)
+{
+    return target->watch && (!target->link_target || target->link_target_watch);
+}
+
 /* The link may be there before its device is. */
 static void watch_link_target(struct target *target)
 {
     cleanup_free char *link_target = path_follow_link(target->path);
 
-    if (text_equal(link_target, target->link_target))
+    if (text_equal(link_target, target->link_target) && is_watched(target))
         return;
 
     path_watch_free(STEAL(target->link_target_watch));
@@ -202,7 +207,7 @@ static void begin_round(void *context)
         const struct target *target = table_value(entry);
 
         /* A path takes no time, so it waits for no address. */
-        if (!target->dial && (!target->watch || target->absence_is_ours))
+        if (!target->dial && (!is_watched(target) || target->absence_is_ours))
             poller_add(run->poller, target->id, !target->host || is_known(target));
     }
 }

@@ -232,7 +232,8 @@ static void on_dialed(void *context, int fd, const struct net_failure *failure)
 
     client->dial = NULL;
     if (failure) {
-        finish(client, GRPC_UNAVAILABLE, failure->cause);
+        finish(client, failure->is_ours ? GRPC_RESOURCE_EXHAUSTED : GRPC_UNAVAILABLE,
+               failure->cause);
         return;
     }
 

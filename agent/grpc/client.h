@@ -21,7 +21,8 @@ struct grpc_request {
     void (*connected)(void *context);
     void (*received)(void *context, const void *reply);
 
-    /* Called once, never from inside grpc_client_start; the call is freed by then. */
+    /* Called once, never from inside grpc_client_start; the call is freed by then.
+     * If our own trouble has kept it from connecting, the code is GRPC_RESOURCE_EXHAUSTED. */
     void (*done)(void *context, enum grpc_code code, const char *text);
     void *context;
 };

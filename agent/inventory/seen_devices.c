@@ -8,14 +8,19 @@
 #include "common/model/instance.h"
 #include "common/model/names.h"
 
+static void drop_successor(struct seen_device *seen)
+{
+    if (seen->successor)
+        device_done(seen->successor);
+    free(STEAL(seen->successor));
+}
+
 static void seen_device_free(void *value)
 {
     struct seen_device *seen = value;
 
     device_done(&seen->device);
-    if (seen->successor)
-        device_done(seen->successor);
-    free(seen->successor);
+    drop_successor(seen);
     probe_rows_done(&seen->probes);
     free(seen->doubt);
     free(seen->identity);
@@ -233,6 +238,7 @@ static struct seen_device *keep_device(struct seen_devices *seen_devices,
     cleanup_free char *doubt = STEAL(seen->doubt);
     text_replace(&seen->revision, revision);
     take_device(&seen->device, device);
+    drop_successor(seen);
     table_put(&source->by_identity, identity, seen);
 
     if (is_new) {
@@ -275,8 +281,7 @@ static void keep_under_either_id(struct seen_devices *seen_devices, struct devic
         return;
     }
 
-    if (!former->successor)
-        former->successor = NEW(struct device);
+    former->successor = NEW(struct device);
     take_device(former->successor, device);
 }
 

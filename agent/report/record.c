@@ -53,6 +53,25 @@ static bool set_doubts(const struct record_snapshot *snapshot, const struct devi
     return has_doubts;
 }
 
+/* A device without an Instance has no other status to show its doubt in. One is enough to say. */
+static void add_untold_doubt(const struct record_snapshot *snapshot,
+                             const struct device_source *source, struct discovery_report *report)
+{
+    TABLE_FOREACH(entry, &source->absences) {
+        const struct absence *absence = table_value(entry);
+        cleanup_free char *key = object_key(source->namespace, table_key(entry));
+        struct inventory_entry known = inventory_get(snapshot->inventory, key);
+
+        if (absence->answer != ANSWER_CANNOT_TELL || known.instance || known.seen)
+            continue;
+
+        cleanup_free char *cause = xasprintf("cannot tell whether device \"%.100s\" is there: %s",
+                                             absence->id, absence->cause);
+        discovery_report_add_fault(report, REASON_CANNOT_TELL, cause);
+        return;
+    }
+}
+
 /* NULL while there is nothing to say. */
 static struct discovery_report *add_report(const struct record_snapshot *snapshot,
                                            const struct device_source *source,
@@ -81,6 +100,7 @@ static struct discovery_report *add_report(const struct record_snapshot *snapsho
 
     if (snapshot->clash)
         discovery_report_add_fault(report, REASON_NODE_NAME_CLASH, snapshot->clash);
+    add_untold_doubt(snapshot, source, report);
     snapshot->add_remarks(snapshot->context, report);
     return report;
 }

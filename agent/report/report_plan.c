@@ -206,7 +206,7 @@ struct report_plan report_plan_compute(const struct report_snapshot *snapshot)
     if (!seen)
         return plan_absence(snapshot);
 
-    /* The Configuration is gone or unusable. If that lasts, the device goes too. */
+    /* The Configuration is gone, or cannot say what the spec should be. */
     if (!snapshot->configuration)
         return (struct report_plan){ .step = REPORT_REST };
 

@@ -80,6 +80,20 @@ static void note_problem(struct reporter *reporter, const char *key, const char 
         lease_record_changed(reporter->options.lease);
 }
 
+/* For a request that has been tried often, and no outage explains it: a webhook may hang. */
+static void note_lasting_failure(struct reporter *reporter, const struct write_result *result)
+{
+    bool is_ignored = result->reply->status == KUBE_NO_ANSWER &&
+                      lease_is_fresh(reporter->options.lease) &&
+                      !kube_client_outage(reporter->options.client);
+
+    if ((is_ignored || kube_failure_is_notable(result->reply)) &&
+        workqueue_failures(reporter->queue, result->key) >= LASTING_FAILURES)
+        note_problem(reporter, result->key, REASON_REPORT_FAILED,
+                     is_ignored ? "the API server gives no answer; does a webhook hang?"
+                                : result->reply->message);
+}
+
 static void on_written(void *context, const struct write_result *result)
 {
     struct reporter *reporter = context;
@@ -93,6 +107,8 @@ static void on_written(void *context, const struct write_result *result)
     if (record->refusal && record->failures >= LASTING_REFUSALS)
         note_problem(reporter, result->key,
                      is_creation ? REASON_CREATE_FAILED : REASON_REPORT_FAILED, record->refusal);
+    if (result->outcome == WRITE_INTERRUPTED)
+        note_lasting_failure(reporter, result);
     writer_end_run(result);
 }
 
@@ -137,9 +153,7 @@ static void on_existing_read(void *context, const struct write_result *result)
         return;
     }
 
-    if (kube_failure_is_notable(result->reply) &&
-        workqueue_failures(reporter->queue, result->key) >= LASTING_FAILURES)
-        note_problem(reporter, result->key, REASON_REPORT_FAILED, result->reply->message);
+    note_lasting_failure(reporter, result);
     workqueue_retry(reporter->queue, result->key);
 }
 
@@ -162,6 +176,8 @@ static void on_long_name_read(void *context, const struct write_result *result)
         seen_devices_use_long_name(inventory_seen_devices(reporter->options.inventory), seen);
     else if (seen && kube_object_is_gone(result->reply))
         seen->long_name_is_free = true;
+    else
+        note_lasting_failure(context, result);
     writer_end_run(result);
 }
 

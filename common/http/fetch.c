@@ -17,6 +17,7 @@ struct fetch {
     void *context;
     int status;
     struct buffer body;
+    bool has_address;
     int socket_errno;
     bool met_metadata_address;
     bool status_only;
@@ -85,6 +86,8 @@ static void on_finished(void *context, const struct http_outcome *outcome)
 
     if (fetch->met_metadata_address) {
         failure.cause = "it is a cloud metadata address, which is never contacted";
+    } else if (outcome->code == CURLE_OPERATION_TIMEDOUT && !fetch->has_address) {
+        failure = (struct net_failure){ "its name does not resolve: no name server answers", true };
     } else if (fetch->socket_errno != 0) {
         socket_problem = errno_describe(fetch->socket_errno);
         failure = (struct net_failure){ socket_problem, true };
@@ -107,6 +110,7 @@ static curl_socket_t open_socket(void *context, curlsocktype purpose, struct cur
 {
     struct fetch *fetch = context;
 
+    fetch->has_address = true;
     if (address_is_cloud_metadata(&address->addr)) {
         fetch->met_metadata_address = true;
         return CURL_SOCKET_BAD;

@@ -126,7 +126,8 @@ static void set_failure(struct dial *dial, char *cause, bool is_ours)
  * without IPv6 does not, or no name with both kinds of address would ever be given up. */
 static void note_failed_address(struct dial *dial, char *cause, int number)
 {
-    bool lacks_family = number == EAFNOSUPPORT || number == EADDRNOTAVAIL;
+    bool is_ipv6 = dial->tried > 0 && strchr(dial->addresses.items[dial->tried - 1], ':');
+    bool lacks_family = is_ipv6 && (number == EAFNOSUPPORT || number == EADDRNOTAVAIL);
     bool is_only_address = dial->addresses.count <= 1;
 
     if (dial->failure_is_ours || (lacks_family && dial->failure))

@@ -24,6 +24,7 @@
 /* Some name servers never answer a query for IPv6. */
 #define IPV6_PATIENCE_MS 50
 
+#define NEVER_READ_MS (-FILES_LIFE_MS)
 #define RESULT_PENDING (-1)
 #define CAUSE_START "the name "
 
@@ -79,9 +80,11 @@ struct resolver *resolver_new(struct event_base *loop)
     return resolver;
 }
 
+/* While queries run, as they always do with a dead server, new servers join the old ones. */
 static void forget_files(struct resolver *resolver)
 {
-    if (resolver->dns)
+    resolver->read_ms = NEVER_READ_MS;
+    if (resolver->dns && resolver->queries == 0)
         evdns_base_free(STEAL(resolver->dns), 0);
     resolv_conf_done(&resolver->conf);
     buffer_done(&resolver->hosts);
@@ -92,6 +95,7 @@ void resolver_free(struct resolver *resolver)
     /* Cancelled queries are freed by their callbacks, which are already due. */
     if (resolver->queries > 0)
         event_base_loop(resolver->loop, EVLOOP_NONBLOCK);
+    resolver->queries = 0;
     forget_files(resolver);
     free(resolver);
 }
@@ -101,7 +105,7 @@ static int read_if_present(const char *path, struct buffer *ret, struct error *e
     return file_exists(path) ? file_read(path, ret, err) : 0;
 }
 
-static struct evdns_base *open_name_servers(struct event_base *loop, const struct strlist *servers)
+static struct evdns_base *open_dns(struct event_base *loop)
 {
     struct evdns_base *dns = must_exist(evdns_base_new(loop, 0));
 
@@ -115,9 +119,6 @@ static struct evdns_base *open_name_servers(struct event_base *loop, const struc
 
     /* Nor must queries for a dead domain keep all others waiting. */
     evdns_base_set_option(dns, "max-inflight", "1024");
-
-    for (size_t i = 0; i < servers->count; i++)
-        evdns_base_nameserver_ip_add(dns, servers->items[i]);
     return dns;
 }
 
@@ -128,7 +129,7 @@ static int refresh_files(struct resolver *resolver, struct error *err)
     struct utsname machine = { 0 };
 
     if (resolver->dns && evdns_base_count_nameservers(resolver->dns) > 0 &&
-        (resolver->queries > 0 || clock_steady_ms() - resolver->read_ms < FILES_LIFE_MS))
+        clock_steady_ms() - resolver->read_ms < FILES_LIFE_MS)
         return 0;
 
     forget_files(resolver);
@@ -138,7 +139,10 @@ static int refresh_files(struct resolver *resolver, struct error *err)
 
     uname(&machine);
     resolv_conf_parse(buffer_text(&conf), machine.nodename, &resolver->conf);
-    resolver->dns = open_name_servers(resolver->loop, &resolver->conf.servers);
+    if (!resolver->dns)
+        resolver->dns = open_dns(resolver->loop);
+    for (size_t i = 0; i < resolver->conf.servers.count; i++)
+        evdns_base_nameserver_ip_add(resolver->dns, resolver->conf.servers.items[i]);
     resolver->read_ms = clock_steady_ms();
     return 0;
 }
@@ -227,7 +231,10 @@ static void conclude(void *context)
 
         strlist_add_all(&addresses, &candidate->ipv4.addresses);
         strlist_add_all(&addresses, &candidate->ipv6.addresses);
-        if (addresses.count > 0) {
+
+        /* Trying IPv6 alone, for want of an answer, would blame the host on a node without it. */
+        bool lacks_ipv4_answer = candidate->ipv4.result == DNS_ERR_TIMEOUT || candidate->ipv4.query;
+        if (addresses.count > 0 && !lacks_ipv4_answer) {
             finish(lookup, &addresses, NULL);
             return;
         }

@@ -138,3 +138,17 @@ def test_dry_run_gives_each_absence_its_cause(tmp_path):
     result = dry.run([configuration], wrapper=[*PRIVATE_MOUNTS, "sh", "-c", script, "-"])
     for _, line in rows:
         assert line in result.stdout
+
+
+def test_silent_name_server_does_not_fail_a_probe(lab):
+    (lab.directory / "resolv.conf").write_text(
+        "nameserver 127.0.0.55\noptions timeout:3 attempts:1\n"
+    )
+    script = f'mount --bind {lab.directory}/resolv.conf /etc/resolv.conf && exec "$@"'
+    silent = lab.cleanup.enter_context(socket.socket(type=socket.SOCK_DGRAM))
+    silent.bind(("127.0.0.55", 53))
+
+    lab.agent("a", wrapper=[*PRIVATE_MOUNTS, "sh", "-c", script, "-"])
+    probe = {"httpGet": {"url": "http://plc.test/"}, "timeoutSeconds": 1, "failureThreshold": 1}
+    lab.configure(probes=[{"name": "web", **probe}])
+    assert "no name server answers" in lab.wait_probes({("a", "web"): "Unknown"})["a", "web"]

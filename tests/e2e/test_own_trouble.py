@@ -10,6 +10,7 @@ from tests.cluster.processes import free_port
 from tests.cluster.waiting import eventually
 from tests.e2e import scraping
 from tests.e2e.lab import echo, pod_broker, static, udev, uid
+from tests.e2e.proxies import Meddler
 
 QUICK = ("--lease-duration=2s", "--discovery-interval=200ms")
 MISSING_SECRET = {"name": "login", "valueFrom": {"secretKeyRef": {"name": "none", "key": "key"}}}
@@ -147,6 +148,9 @@ def test_agent_without_a_free_descriptor_loses_nothing(lab):
     for name in ("cam", "local"):
         lab.wait_instance("Healthy", "Unknown", "CannotTell", "limit of 3 open files", of=name)
     lab.wait_probes({("a", "port"): "Unknown"})
+    lab.configure("new", static(*endpoint.entries(1)))
+    lab.wait_configuration("Ready", "False", "CannotTell", '"plc-0"', "3 open files", of="new")
+    lab.delete("configurations", "new")
 
     resource.prlimit(agent.popen.pid, resource.RLIMIT_NOFILE, limits)
     lab.wait_ready()
@@ -244,6 +248,20 @@ def test_loss_that_cannot_be_reported_is_not_green(lab):
         agent.unplug()
         lab.wait_instance("Ready", "Unknown", "CannotTell", "is gone", "not on a Friday")
     lab.wait_members([], in_grace=["a"])
+
+
+def test_read_that_keeps_failing_makes_the_configuration_unready(lab):
+    lab.node("a")
+    meddler = lab.cleanup.enter_context(Meddler(lab.plane, "vigla-agent", "a"))
+    meddler.kubeconfig(lab.directory / "meddled")
+    meddler.answer = lambda method, path: (500, {}, b"oops") if "/instances/" in path else None
+    lab.controller()
+    lab.agent("a", *QUICK, f"--kubeconfig={lab.directory / 'meddled'}")
+    lab.configure()
+
+    lab.wait_configuration("Ready", "False", "ReportFailed", "cam-8120fe", "oops")
+    meddler.answer = lambda method, path: None
+    lab.wait_configuration("Ready", "True", "AllConditionsTrue")
 
 
 def test_two_agents_with_one_name_back_off_and_are_named(lab):

@@ -9,6 +9,7 @@
 #include "agent/discovery/udev/scan.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
+#include "common/base/table.h"
 #include "common/base/text.h"
 #include "common/base/timer.h"
 
@@ -33,7 +34,7 @@ struct run {
     struct timer *scan;
     int64_t rested_at_ms;
     bool heard_event;
-    struct strlist seen_while_blind; /* ids */
+    struct table seen_while_blind; /* by id */
 };
 
 static bool needs_database(const struct udev_query *query)
@@ -60,17 +61,17 @@ static bool is_blind(const struct udev_query *query)
 static void add_doubts(struct run *run, struct finding *finding)
 {
     if (!is_blind(&run->query)) {
-        strlist_done(&run->seen_while_blind);
+        table_done(&run->seen_while_blind, NULL);
         return;
     }
 
-    finding_doubt_rest(finding, NO_DATABASE);
-    for (size_t i = 0; i < run->seen_while_blind.count; i++) {
-        if (!device_list_has(&finding->devices, run->seen_while_blind.items[i]))
-            finding_not_seen(finding, run->seen_while_blind.items[i], false, "no rule matches it");
-    }
     for (size_t i = 0; i < finding->devices.count; i++)
-        strlist_add_once(&run->seen_while_blind, finding->devices.items[i].id);
+        table_remove(&run->seen_while_blind, finding->devices.items[i].id);
+    TABLE_FOREACH(entry, &run->seen_while_blind)
+        finding_not_seen(finding, table_key(entry), false, "no rule matches it");
+    for (size_t i = 0; i < finding->devices.count; i++)
+        table_put(&run->seen_while_blind, finding->devices.items[i].id, run);
+    finding_doubt_rest(finding, NO_DATABASE);
 }
 
 static void add_notes(const struct run *run, struct strlist *notes)
@@ -163,7 +164,7 @@ static void stop(void *context)
         udev_rule_done(&run->query.rules[i]);
     free(run->query.rules);
     free(run->query.permissions);
-    strlist_done(&run->seen_while_blind);
+    table_done(&run->seen_while_blind, NULL);
     timer_free(run->scan);
     hotplug_free(run->hotplug);
     udev_unref(run->udev);
