@@ -239,7 +239,7 @@ test-parsers: ## Run only the fuzzers' kept inputs, and input past each limit
 	@tests/tools/install-packages build test
 	@$(MAKE_SANITIZED) all fuzz-programs
 	@$(MAKE) $(JOBS) $(BUILD)/bin/vigla-agent
-	@VIGLA_BIN=$(SANITIZED)/bin VIGLA_PLAIN_BIN=$(BUILD)/bin $(PYTEST) tests/fuzz $(ARGS)
+	@VIGLA_BIN=$(SANITIZED)/bin VIGLA_PLAIN_BIN=$(BUILD)/bin $(PYTEST) tests/fuzz tests/lint $(ARGS)
 
 test-e2e: ## Run only the end-to-end tests; ARGS="-k grace" goes to pytest
 	@tests/tools/install-packages build cluster test
@@ -330,6 +330,7 @@ lint: ## Check format, warnings and likely bugs in all code
 	@echo "  FORMAT  C sources"
 	$(Q)$(CLANG_FORMAT) --dry-run --Werror $(SOURCES) $(HEADERS)
 	$(SHELLCHECK) $(SCRIPTS)
+	python3 -m tests.lint.includes
 	tests/tools/ruff check tests
 	tests/tools/ruff format --check tests
 	@$(MAKE) $(JOBS) BUILD=$(BUILD)/werror WERROR=1 all
