@@ -200,7 +200,7 @@ MAKE_SANITIZED = $(MAKE) $(JOBS) BUILD=$(SANITIZED) CFLAGS="-O1 -g $(SANITIZERS)
 demo: ## Show the main job on a real API server; KEEP=1 leaves it running
 	@tests/tools/install-packages build cluster
 	@$(MAKE) $(JOBS) all
-	@exec env VIGLA_BIN=$(BUILD)/bin python3 -m tests.cluster.demo $(if $(filter 1,$(KEEP)),--keep)
+	@exec env VIGLA_BIN=$(BUILD)/bin python3 -m tests.harness.demo $(if $(filter 1,$(KEEP)),--keep)
 
 test: ## Run the unit and end-to-end tests under ASan and UBSan
 	@tests/tools/install-packages build cluster test peers shipping
@@ -249,7 +249,7 @@ test-e2e: ## Run only the end-to-end tests; ARGS="-k grace" goes to pytest
 test-discovery: ## Run only the tests of handlers, against peers in a private network
 	@tests/tools/install-packages build cluster test peers
 	@$(MAKE_SANITIZED) all
-	@python3 -m tests.cluster.binaries
+	@python3 -m tests.harness.binaries
 	@python3 -m tests.discovery.peers.install
 	@VIGLA_BIN=$(SANITIZED)/bin tests/tools/in-private-network $(PYTEST) tests/discovery $(ARGS)
 
@@ -269,9 +269,9 @@ VERSION_TESTS := $(addprefix tests/e2e/,test_manifests.py test_policies.py test_
 test-versions: ## Run the main job, manifests and policies on each Kubernetes in VERSIONS
 	@tests/tools/install-packages build cluster test shipping
 	@$(MAKE_SANITIZED) all
-	@python3 -m tests.cluster.shipped_image
+	@python3 -m tests.harness.shipped_image
 	@for version in $(VERSIONS); do echo "Kubernetes $$version"; \
-		VIGLA_KUBERNETES=$$version VIGLA_BIN=$(SANITIZED)/bin /usr/bin/python3 -m tests.cluster.sandbox \
+		VIGLA_KUBERNETES=$$version VIGLA_BIN=$(SANITIZED)/bin /usr/bin/python3 -m tests.harness.sandbox \
 			$(PYTEST) $(VERSION_TESTS) $(ARGS) || failed="$$failed $$version"; \
 	done; [ -z "$$failed" ] || { echo "Failed on Kubernetes$$failed"; exit 1; }
 
@@ -282,15 +282,15 @@ test-packages: ## Run only the tests of make install and make deb, on a fresh cl
 test-nodes: ## Run only the tests on real kubelets; they need root
 	@tests/tools/install-packages build cluster test shipping
 	@$(MAKE_SANITIZED) all
-	@python3 -m tests.cluster.shipped_image
-	@VIGLA_BIN=$(SANITIZED)/bin /usr/bin/python3 -m tests.cluster.sandbox $(PYTEST) tests/nodes $(ARGS)
+	@python3 -m tests.harness.shipped_image
+	@VIGLA_BIN=$(SANITIZED)/bin /usr/bin/python3 -m tests.harness.sandbox $(PYTEST) tests/nodes $(ARGS)
 
 .PHONY: test-machine
 test-machine: ## Run USB adapters and the nodes' tests in a virtual machine; needs root
 	@tests/tools/install-packages build cluster test shipping machine
 	@$(MAKE) $(JOBS) all
 	@python3 -m tests.machine.prepare
-	@VIGLA_BIN=$(BUILD)/bin /usr/bin/python3 -m tests.cluster.sandbox $(PYTEST) tests/machine $(ARGS)
+	@VIGLA_BIN=$(BUILD)/bin /usr/bin/python3 -m tests.harness.sandbox $(PYTEST) tests/machine $(ARGS)
 
 FUZZ_SECONDS ?= 600
 FUZZ_CC ?= clang
@@ -313,7 +313,7 @@ $(addprefix fuzz-,$(FUZZ_TARGETS)): fuzz-%:
 bench: ## Measure speed and memory against their targets
 	@tests/tools/install-packages build cluster test
 	@$(MAKE) $(JOBS) all
-	@python3 -m tests.cluster.binaries
+	@python3 -m tests.harness.binaries
 	@VIGLA_BIN=$(BUILD)/bin tests/tools/in-private-network /usr/bin/python3 -m tests.bench $(ARGS)
 
 # ---- Linting

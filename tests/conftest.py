@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+pytest_plugins = ["tests.harness.fixtures"]
+
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item):

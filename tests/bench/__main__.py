@@ -6,8 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.cluster.control_plane import ControlPlane
-from tests.e2e.lab import Lab
+from tests.harness.control_plane import ControlPlane
+from tests.harness.lab import Lab
 
 BENCHMARKS = (
     "latency",

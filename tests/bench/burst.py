@@ -4,7 +4,7 @@ import time
 
 from tests.bench.floor import Floor, in_parallel
 from tests.bench.observing import Arrivals, has_status
-from tests.e2e.lab import echo, name_of
+from tests.harness.lab import echo, name_of
 
 DEVICES = 1000
 # As many requests at once as the agent and the controller make together.

@@ -2,8 +2,8 @@
 
 import itertools
 
-from tests.cluster.waiting import eventually
-from tests.discovery.cameras import Cameras, hang
+from tests.harness.cameras import Cameras, hang
+from tests.harness.waiting import eventually
 
 CAMERAS, HANGING = 200, 20
 INTERVAL_SECONDS = 10

@@ -8,12 +8,12 @@ import time
 
 from tests.bench.floor import in_parallel, paged_list
 from tests.bench.observing import Arrivals, PeakMemory, cpu_seconds, flip, percentile
-from tests.cluster import stand_in
-from tests.cluster.api import Watch
-from tests.cluster.waiting import eventually
-from tests.e2e.lab import echo, name_of, pod_broker
-from tests.e2e.proxies import through_meddler
-from tests.e2e.scraping import Endpoint
+from tests.harness import stand_in
+from tests.harness.api import Watch
+from tests.harness.lab import echo, name_of, pod_broker
+from tests.harness.proxies import through_meddler
+from tests.harness.scraping import Endpoint
+from tests.harness.waiting import eventually
 
 NODES = [f"n{number}" for number in range(10)]
 PER_NODE = 1000

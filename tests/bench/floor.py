@@ -4,7 +4,7 @@ import concurrent.futures
 import copy
 import time
 
-from tests.cluster.api import ApiError, path_of
+from tests.harness.api import ApiError, path_of
 
 CONTROLLERS_OWN = ("conditions", "gracePeriods", "observedGeneration")
 

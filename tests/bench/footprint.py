@@ -4,8 +4,8 @@ import time
 
 from tests.bench import peer
 from tests.bench.observing import cpu_seconds
-from tests.cluster.waiting import eventually
-from tests.e2e.lab import echo
+from tests.harness.lab import echo
+from tests.harness.waiting import eventually
 
 DEVICES = 100
 IDLE_SECONDS = 40

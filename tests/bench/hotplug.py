@@ -9,9 +9,9 @@ import time
 
 from tests.bench import peer
 from tests.bench.observing import Arrivals
-from tests.cluster.plugin_host import PluginHost
-from tests.cluster.waiting import eventually
-from tests.e2e.lab import name_of, pod_broker, udev
+from tests.harness.lab import name_of, pod_broker, udev
+from tests.harness.plugin_host import PluginHost
+from tests.harness.waiting import eventually
 
 PLUGS = 21
 # Akri looks every 10 s, so the plugs are spread evenly over whole rounds.

@@ -5,8 +5,8 @@ import time
 
 from tests.bench.floor import Floor, in_parallel
 from tests.bench.observing import Arrivals
-from tests.cluster.api import Watch
-from tests.cluster.waiting import eventually
+from tests.harness.api import Watch
+from tests.harness.waiting import eventually
 
 NODES = [f"n{number}" for number in range(100)]
 

@@ -6,7 +6,7 @@ import threading
 import time
 from pathlib import Path
 
-from tests.cluster.api import Watch, condition
+from tests.harness.api import Watch, condition
 
 
 def cpu_seconds(process):

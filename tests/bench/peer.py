@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from tests.cluster.plugin_host import PluginHost
-from tests.cluster.processes import Process, free_port
-from tests.cluster.waiting import eventually
+from tests.harness.plugin_host import PluginHost
+from tests.harness.processes import Process, free_port
+from tests.harness.waiting import eventually
 
 FOLDER = os.environ.get("PEER_BIN")
 ABSENT = "not measured: PEER_BIN names no folder of Akri's binaries"

@@ -3,9 +3,9 @@
 import socket
 import threading
 
-from tests.cluster.waiting import eventually
-from tests.e2e.lab import echo
-from tests.e2e.scraping import Endpoint
+from tests.harness.lab import echo
+from tests.harness.scraping import Endpoint
+from tests.harness.waiting import eventually
 
 DEVICES = 500
 ROUNDS = 30

@@ -3,8 +3,8 @@
 import statistics
 import time
 
-from tests.cluster.waiting import eventually
-from tests.e2e.lab import echo
+from tests.harness.lab import echo
+from tests.harness.waiting import eventually
 
 DEVICES = 100
 ROUNDS = 3

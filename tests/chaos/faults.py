@@ -8,9 +8,9 @@ import socket
 import grpc
 
 from tests.chaos.site import DEVICES, STEADY_CONFIGURATION, STEADY_NODES
-from tests.cluster.api import ApiError
-from tests.cluster.waiting import eventually
-from tests.e2e.lab import echo, name_of, pod_broker, static, uid
+from tests.harness.api import ApiError
+from tests.harness.lab import echo, name_of, pod_broker, static, uid
+from tests.harness.waiting import eventually
 
 # How often each comes, beside the others.
 WEIGHTS = {

@@ -3,8 +3,8 @@
 import collections
 import math
 
-from tests.cluster.api import condition
-from tests.e2e.lab import name_of, seconds, uid
+from tests.harness.api import condition
+from tests.harness.lab import name_of, seconds, uid
 
 
 def healthy(instance):

@@ -6,12 +6,12 @@ import resource
 import signal
 import struct
 
-from tests.cluster.api import condition
-from tests.cluster.control_plane import SYSTEM
-from tests.cluster.daemons import program
-from tests.cluster.waiting import eventually
-from tests.e2e.lab import echo, job_broker, name_of, pod_broker, static
-from tests.e2e.proxies import Meddler, Tunnel
+from tests.harness.api import condition
+from tests.harness.control_plane import SYSTEM
+from tests.harness.daemons import program
+from tests.harness.lab import echo, job_broker, name_of, pod_broker, static
+from tests.harness.proxies import Meddler, Tunnel
+from tests.harness.waiting import eventually
 
 GRACE_SECONDS = 4
 LEASE = "4s"

@@ -12,9 +12,9 @@ from tests.chaos.faults import Faults
 from tests.chaos.judge import Judge
 from tests.chaos.recorder import Recorder
 from tests.chaos.site import GRACE_SECONDS, NODES, Site, is_always_there
-from tests.cluster.control_plane import ControlPlane
-from tests.cluster.waiting import eventually
-from tests.e2e.lab import Lab
+from tests.harness.control_plane import ControlPlane
+from tests.harness.lab import Lab
+from tests.harness.waiting import eventually
 
 SEED = int(os.environ.get("SEED") or 1)
 FAULTS = int(os.environ.get("FAULTS") or 50)

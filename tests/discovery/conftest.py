@@ -4,12 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.cluster.processes import Process
-from tests.cluster.waiting import eventually
-from tests.discovery.cameras import Cameras
 from tests.discovery.opcua_servers import Talker
 from tests.discovery.peers import install
-from tests.e2e.conftest import lab, plane, programs  # noqa: F401
+from tests.harness.cameras import Cameras
+from tests.harness.processes import Process
+from tests.harness.waiting import eventually
 
 
 @pytest.fixture(scope="session", autouse=True)

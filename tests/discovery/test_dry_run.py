@@ -6,9 +6,9 @@ import socket
 
 import pytest
 
-from tests.cluster.control_plane import REPOSITORY
-from tests.discovery import dry
-from tests.discovery.handlers import Handler, device
+from tests.harness import dry
+from tests.harness.control_plane import REPOSITORY
+from tests.harness.handlers import Handler, device
 
 EXAMPLES = REPOSITORY / "deploy" / "examples"
 NULL = dry.configuration("udev", {"udevRules": ['KERNEL=="null"'], "tpyo": 1}, "akri-udev")

@@ -8,12 +8,12 @@ from pathlib import Path
 import grpc
 import pytest
 
-from tests.cluster.processes import Process, free_port
-from tests.cluster.protobuf import encode
-from tests.cluster.waiting import eventually
-from tests.discovery.handlers import Handler, device, register, registration
 from tests.discovery.peers.install import GO_HANDLER
-from tests.e2e.lab import Lab, echo, udev, uid
+from tests.harness.handlers import Handler, device, register, registration
+from tests.harness.lab import Lab, echo, udev, uid
+from tests.harness.processes import Process, free_port
+from tests.harness.protobuf import encode
+from tests.harness.waiting import eventually
 
 PEER_BIN = os.environ.get("PEER_BIN")
 FOO = device("foo0", DEBUG_ECHO_DESCRIPTION="foo0")

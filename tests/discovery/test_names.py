@@ -6,10 +6,10 @@ import threading
 
 import pytest
 
-from tests.discovery import dry
 from tests.discovery.names import NAME_SERVER, POD, name_server, resolving
 from tests.discovery.opcua_servers import listing, record
 from tests.discovery.test_opcua import LAN0, URL, opcua
+from tests.harness import dry
 
 SERVICE = ("--local=/cluster.local/", f"--host-record=plc.lab.svc.cluster.local,{LAN0}")
 NO_OTHER_NAMES = "--local=/#/"

@@ -6,11 +6,11 @@ import time
 
 import pytest
 
-from tests.cluster.processes import free_port
-from tests.cluster.waiting import eventually
-from tests.discovery import dry
-from tests.discovery.cameras import DEVICE, ENTRY_POINT, ENVELOPE, TIME, fault, hang, interface
-from tests.e2e.lab import pod_broker, uid
+from tests.harness import dry
+from tests.harness.cameras import DEVICE, ENTRY_POINT, ENVELOPE, TIME, fault, hang, interface
+from tests.harness.lab import pod_broker, uid
+from tests.harness.processes import free_port
+from tests.harness.waiting import eventually
 
 ADDRESS = "ONVIF_DEVICE_IP_ADDRESS"
 MAC = "ONVIF_DEVICE_MAC_ADDRESS"

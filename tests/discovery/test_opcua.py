@@ -5,9 +5,6 @@ import struct
 
 import pytest
 
-from tests.cluster.processes import free_port
-from tests.cluster.waiting import eventually
-from tests.discovery import dry
 from tests.discovery.names import name_server, resolving
 from tests.discovery.opcua_servers import (
     ACKNOWLEDGE,
@@ -19,6 +16,9 @@ from tests.discovery.opcua_servers import (
     refusal,
 )
 from tests.discovery.peers.install import OPEN62541
+from tests.harness import dry
+from tests.harness.processes import free_port
+from tests.harness.waiting import eventually
 
 URL = "OPCUA_DISCOVERY_URL"
 FAST = ("--discovery-interval=200ms", "--lease-duration=2s")

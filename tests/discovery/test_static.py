@@ -2,11 +2,11 @@ import contextlib
 import socket
 import threading
 
-from tests.cluster.processes import free_port
-from tests.cluster.waiting import eventually
-from tests.discovery import dry
-from tests.e2e.lab import name_of, uid
-from tests.e2e.needs import PRIVATE_MOUNTS
+from tests.harness import dry
+from tests.harness.lab import name_of, uid
+from tests.harness.needs import PRIVATE_MOUNTS
+from tests.harness.processes import free_port
+from tests.harness.waiting import eventually
 
 
 def static(*devices):

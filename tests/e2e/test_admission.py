@@ -4,11 +4,11 @@ import itertools
 
 import pytest
 
-from tests.cluster.api import Watch, condition
-from tests.cluster.control_plane import SYSTEM
-from tests.cluster.waiting import eventually
-from tests.e2e.lab import job_broker, pod_broker, seconds, uid
 from tests.e2e.webhooks import Webhook, deny, replace
+from tests.harness.api import Watch, condition
+from tests.harness.control_plane import SYSTEM
+from tests.harness.lab import job_broker, pod_broker, seconds, uid
+from tests.harness.waiting import eventually
 
 INSTANCE = "cam-8120fe"
 POD = f"a-{INSTANCE}-pod"

@@ -5,10 +5,10 @@ import time
 
 import pytest
 
-from tests.cluster import stand_in
-from tests.cluster.api import condition
-from tests.cluster.waiting import eventually
-from tests.e2e.lab import echo, job_broker, name_of, pod_broker, uid
+from tests.harness import stand_in
+from tests.harness.api import condition
+from tests.harness.lab import echo, job_broker, name_of, pod_broker, uid
+from tests.harness.waiting import eventually
 
 POD = "a-cam-8120fe-pod"
 PORT_80 = {"ports": [{"port": 80}]}

@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
-from tests.cluster.daemons import program
-from tests.cluster.waiting import eventually
+from tests.harness.daemons import program
+from tests.harness.waiting import eventually
 
 DAEMONS = ["vigla-agent", "vigla-controller"]
 

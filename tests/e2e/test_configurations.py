@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from tests.cluster import stand_in
-from tests.cluster.api import ApiError, condition
-from tests.cluster.waiting import eventually
-from tests.e2e.lab import echo, pod_broker, seconds, udev, uid
+from tests.harness import stand_in
+from tests.harness.api import ApiError, condition
+from tests.harness.lab import echo, pod_broker, seconds, udev, uid
+from tests.harness.waiting import eventually
 
 
 def test_no_agent(lab):

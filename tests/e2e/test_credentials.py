@@ -9,12 +9,12 @@ import time
 import pytest
 import yaml
 
-from tests.cluster.daemons import program
-from tests.cluster.pki import Authority
-from tests.cluster.processes import Process, is_running
-from tests.cluster.waiting import eventually
-from tests.e2e.needs import PRIVATE_MOUNTS, needs_namespaces
-from tests.e2e.proxies import Tunnel
+from tests.harness.daemons import program
+from tests.harness.needs import PRIVATE_MOUNTS, needs_namespaces
+from tests.harness.pki import Authority
+from tests.harness.processes import Process, is_running
+from tests.harness.proxies import Tunnel
+from tests.harness.waiting import eventually
 
 FAST = "--lease-duration=1s"
 AGENT = "system:serviceaccount:vigla-system:vigla-agent"

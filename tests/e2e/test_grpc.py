@@ -6,9 +6,9 @@ import struct
 import grpc
 import pytest
 
-from tests.cluster.protobuf import encode
-from tests.cluster.waiting import eventually
-from tests.e2e.proxies import through_tunnel
+from tests.harness.protobuf import encode
+from tests.harness.proxies import through_tunnel
+from tests.harness.waiting import eventually
 
 PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 DATA, HEADERS, SETTINGS = 0, 1, 4

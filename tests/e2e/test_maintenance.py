@@ -3,11 +3,11 @@
 import grpc
 import pytest
 
-from tests.cluster import stand_in
-from tests.cluster.api import condition
-from tests.cluster.processes import Process
-from tests.cluster.waiting import eventually
-from tests.e2e.lab import echo, job_broker, name_of, pod_broker, uid
+from tests.harness import stand_in
+from tests.harness.api import condition
+from tests.harness.lab import echo, job_broker, name_of, pod_broker, uid
+from tests.harness.processes import Process
+from tests.harness.waiting import eventually
 
 SERVICE = {"ports": [{"port": 80}]}
 

@@ -8,10 +8,10 @@ from functools import partial
 import pytest
 import yaml
 
-from tests.cluster import binaries
-from tests.cluster.control_plane import REPOSITORY, SYSTEM
-from tests.cluster.waiting import eventually
-from tests.e2e.lab import pod_broker, uid
+from tests.harness import binaries
+from tests.harness.control_plane import REPOSITORY, SYSTEM
+from tests.harness.lab import pod_broker, uid
+from tests.harness.waiting import eventually
 
 DEPLOY = REPOSITORY / "deploy"
 COMPONENTS = sorted(path.name for path in (DEPLOY / "components").iterdir())

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.cluster.control_plane import REPOSITORY
+from tests.harness.control_plane import REPOSITORY
 
 PAGES = [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")]
 

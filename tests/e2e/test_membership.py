@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from tests.cluster.api import condition
-from tests.cluster.waiting import eventually
-from tests.e2e.lab import echo, name_of, pod_broker, seconds, uid
+from tests.harness.api import condition
+from tests.harness.lab import echo, name_of, pod_broker, seconds, uid
+from tests.harness.waiting import eventually
 
 SHORT_LEASE = "--lease-duration=2s"
 

@@ -2,12 +2,12 @@ import re
 import subprocess
 from pathlib import Path
 
-from tests.cluster import packages
-from tests.cluster.control_plane import REPOSITORY
-from tests.cluster.waiting import eventually
-from tests.e2e.lab import echo, name_of, pod_broker
-from tests.e2e.proxies import through_tunnel
-from tests.e2e.scraping import Endpoint
+from tests.harness import packages
+from tests.harness.control_plane import REPOSITORY
+from tests.harness.lab import echo, name_of, pod_broker
+from tests.harness.proxies import through_tunnel
+from tests.harness.scraping import Endpoint
+from tests.harness.waiting import eventually
 
 ALERTS = REPOSITORY / "deploy/alerts.yaml"
 

@@ -8,11 +8,11 @@ import time
 import urllib.error
 import urllib.request
 
-from tests.cluster.control_plane import REPOSITORY
-from tests.cluster.processes import free_port
-from tests.cluster.waiting import eventually
-from tests.e2e.lab import echo, pod_broker, seconds, uid
-from tests.e2e.proxies import through_meddler, through_tunnel
+from tests.harness.control_plane import REPOSITORY
+from tests.harness.lab import echo, pod_broker, seconds, uid
+from tests.harness.processes import free_port
+from tests.harness.proxies import through_meddler, through_tunnel
+from tests.harness.waiting import eventually
 
 FAST = "--lease-duration=2s"
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))

@@ -5,12 +5,12 @@ import resource
 import socket
 import threading
 
-from tests.cluster.api import condition
-from tests.cluster.processes import free_port
-from tests.cluster.waiting import eventually
-from tests.e2e import scraping
-from tests.e2e.lab import echo, pod_broker, static, udev, uid
-from tests.e2e.proxies import Meddler
+from tests.harness import scraping
+from tests.harness.api import condition
+from tests.harness.lab import echo, pod_broker, static, udev, uid
+from tests.harness.processes import free_port
+from tests.harness.proxies import Meddler
+from tests.harness.waiting import eventually
 
 QUICK = ("--lease-duration=2s", "--discovery-interval=200ms")
 MISSING_SECRET = {"name": "login", "valueFrom": {"secretKeyRef": {"name": "none", "key": "key"}}}

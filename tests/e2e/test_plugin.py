@@ -10,11 +10,11 @@ import subprocess
 
 import pytest
 
-from tests.cluster import stand_in
-from tests.cluster.daemons import program
-from tests.cluster.processes import Process, free_port
-from tests.cluster.waiting import eventually
-from tests.e2e.lab import echo, name_of, pod_broker, uid
+from tests.harness import stand_in
+from tests.harness.daemons import program
+from tests.harness.lab import echo, name_of, pod_broker, uid
+from tests.harness.processes import Process, free_port
+from tests.harness.waiting import eventually
 
 SERVICE = {"ports": [{"port": 80}]}
 

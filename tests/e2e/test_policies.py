@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.cluster.api import ApiError
-from tests.cluster.control_plane import SYSTEM
-from tests.cluster.waiting import eventually
-from tests.e2e.lab import Lab, name_of
+from tests.harness.api import ApiError
+from tests.harness.control_plane import SYSTEM
+from tests.harness.lab import Lab, name_of
+from tests.harness.waiting import eventually
 
 TIME = "2030-01-01T00:00:00Z"
 CONDITION = {

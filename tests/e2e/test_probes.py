@@ -5,12 +5,12 @@ import threading
 
 import pytest
 
-from tests.cluster.api import ApiError, condition
-from tests.cluster.processes import free_port, is_running
-from tests.cluster.waiting import eventually
-from tests.e2e.lab import name_of, pod_broker
-from tests.e2e.proxies import Server
-from tests.e2e.scraping import Endpoint
+from tests.harness.api import ApiError, condition
+from tests.harness.lab import name_of, pod_broker
+from tests.harness.processes import free_port, is_running
+from tests.harness.proxies import Server
+from tests.harness.scraping import Endpoint
+from tests.harness.waiting import eventually
 
 QUICK = {"periodSeconds": 1, "failureThreshold": 1, "timeoutSeconds": 10}
 

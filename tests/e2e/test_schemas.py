@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.cluster.api import ApiError, path_of
+from tests.harness.api import ApiError, path_of
 
 
 def submit(plane, **spec):

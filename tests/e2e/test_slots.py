@@ -7,11 +7,11 @@ import time
 import grpc
 import pytest
 
-from tests.cluster.plugin_host import PluginHost
-from tests.cluster.waiting import eventually
-from tests.e2e.lab import Lab, echo, udev, uid
-from tests.e2e.needs import PRIVATE_MOUNTS, needs_namespaces
-from tests.e2e.proxies import through_tunnel
+from tests.harness.lab import Lab, echo, udev, uid
+from tests.harness.needs import PRIVATE_MOUNTS, needs_namespaces
+from tests.harness.plugin_host import PluginHost
+from tests.harness.proxies import through_tunnel
+from tests.harness.waiting import eventually
 
 INSTANCE = "cam-8120fe"
 SLOTS = [f"{INSTANCE}-{number}" for number in range(5)]

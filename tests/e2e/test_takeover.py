@@ -1,7 +1,7 @@
-from tests.cluster.control_plane import ControlPlane
-from tests.cluster.waiting import eventually
-from tests.e2e import akri_remains
-from tests.e2e.lab import Lab, echo, job_broker, pod_broker
+from tests.harness import akri_remains
+from tests.harness.control_plane import ControlPlane
+from tests.harness.lab import Lab, echo, job_broker, pod_broker
+from tests.harness.waiting import eventually
 
 INSTANCE = "cam-8120fe"
 SERVICE = {"ports": [{"port": 80}]}

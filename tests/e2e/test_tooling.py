@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.cluster import binaries
-from tests.cluster.control_plane import REPOSITORY
-from tests.cluster.processes import Process
-from tests.cluster.waiting import eventually
+from tests.harness import binaries
+from tests.harness.control_plane import REPOSITORY
+from tests.harness.processes import Process
+from tests.harness.waiting import eventually
 
 
 def processes_that_mention(text):
@@ -30,7 +30,7 @@ def processes_that_mention(text):
 def test_demo_runs_and_cleans_up_on_ctrl_c(tmp_path, programs):
     scratch = tmp_path / "scratch"
     scratch.mkdir()
-    command = [sys.executable, "-m", "tests.cluster.demo", "--keep"]
+    command = [sys.executable, "-m", "tests.harness.demo", "--keep"]
     environment = {"TMPDIR": str(scratch), "PYTHONPATH": str(REPOSITORY)}
     demo = Process("demo", command, tmp_path, environment).start()
     try:

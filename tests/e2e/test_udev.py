@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.cluster.processes import Process
-from tests.cluster.waiting import eventually
-from tests.e2e.lab import name_of, pod_broker, udev, uid
-from tests.e2e.needs import PRIVATE_MOUNTS, needs_namespaces, needs_root
+from tests.harness.lab import name_of, pod_broker, udev, uid
+from tests.harness.needs import PRIVATE_MOUNTS, needs_namespaces, needs_root
+from tests.harness.processes import Process
+from tests.harness.waiting import eventually
 
 HUB = "/devices/pci0000:00/0000:00:14.0/usb1"
 FTDI_LINK = "serial/by-id/usb-FTDI_A1-if00-port0"

@@ -5,9 +5,9 @@ import http.server
 import json
 import ssl
 
-from tests.cluster.api import ApiError, path_of
-from tests.cluster.waiting import eventually
-from tests.e2e.proxies import Server
+from tests.harness.api import ApiError, path_of
+from tests.harness.proxies import Server
+from tests.harness.waiting import eventually
 
 CONFIGURATIONS = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations"
 NOT_YET = "the webhook is in place"

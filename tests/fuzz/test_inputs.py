@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.cluster.control_plane import REPOSITORY
-from tests.cluster.daemons import program
-from tests.discovery.dry import configuration
+from tests.harness.control_plane import REPOSITORY
+from tests.harness.daemons import program
+from tests.harness.dry import configuration
 
 INPUTS = Path(__file__).with_name("inputs")
 MIB = 1 << 20

@@ -1,5 +1,8 @@
 """The check of includes can fail."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 from tests.lint.includes import check
@@ -46,3 +49,14 @@ def test_violations_are_found(tmp_path, path, text, violation):
 
     found = check(tmp_path)
     assert violation in found[0] if violation else not found
+
+
+def test_no_suite_imports_another():
+    tests = Path(__file__).parents[1]
+    imports = {
+        (path.relative_to(tests).parts[0], other)
+        for path in tests.glob("*/**/*.py")
+        for other in re.findall(r"^\s*(?:from|import) tests\.(\w+)", path.read_text(), re.MULTILINE)
+    }
+    assert ("e2e", "harness") in imports
+    assert not [(suite, other) for suite, other in imports if other not in (suite, "harness")]

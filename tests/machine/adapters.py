@@ -2,7 +2,7 @@
 
 import os
 
-from tests.cluster.waiting import eventually
+from tests.harness.waiting import eventually
 
 
 class Adapter:

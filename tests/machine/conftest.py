@@ -1,6 +1,6 @@
 import pytest
 
-from tests.cluster import machine, sandbox
+from tests.harness import machine, sandbox
 
 
 @pytest.fixture(scope="module")

@@ -5,9 +5,9 @@ import shlex
 import shutil
 import subprocess
 
-from tests.cluster.machine import BRIDGE, GATEWAY, run
-from tests.cluster.processes import Process
-from tests.cluster.waiting import eventually
+from tests.harness.machine import BRIDGE, GATEWAY, run
+from tests.harness.processes import Process
+from tests.harness.waiting import eventually
 from tests.machine import qemu, root
 
 NAME = "edge-1"

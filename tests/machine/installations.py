@@ -4,9 +4,9 @@ import contextlib
 import os
 import subprocess
 
-from tests.cluster.api import condition
-from tests.cluster.control_plane import REPOSITORY, SYSTEM
-from tests.cluster.waiting import eventually
+from tests.harness.api import condition
+from tests.harness.control_plane import REPOSITORY, SYSTEM
+from tests.harness.waiting import eventually
 from tests.machine.guest import NAME
 
 

@@ -2,10 +2,10 @@
 
 import json
 
-from tests.cluster import images, shipped_image
-from tests.cluster.api import condition
-from tests.cluster.machine import GATEWAY, run
-from tests.cluster.waiting import eventually
+from tests.harness import images, shipped_image
+from tests.harness.api import condition
+from tests.harness.machine import GATEWAY, run
+from tests.harness.waiting import eventually
 from tests.machine.guest import ADDRESS, NAME
 
 POD_RANGE = "10.244.50.0/24"

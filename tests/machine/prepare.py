@@ -3,8 +3,8 @@
 import os
 import subprocess
 
-from tests.cluster import sandbox, shipped_image
-from tests.cluster.control_plane import REPOSITORY
+from tests.harness import sandbox, shipped_image
+from tests.harness.control_plane import REPOSITORY
 from tests.machine import root
 
 PACKAGE_DIRECTORY = REPOSITORY / "build"

@@ -6,8 +6,8 @@ import select
 import socket
 import subprocess
 
-from tests.cluster.processes import die_with_parent
-from tests.cluster.waiting import eventually
+from tests.harness.processes import die_with_parent
+from tests.harness.waiting import eventually
 from tests.machine import root
 
 BARE = ("qemu-system-x86_64", "-nodefaults", "-display", "none", "-machine", "q35")

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.cluster.binaries import cache_directory, say
+from tests.harness.binaries import cache_directory, say
 
 SYSTEM = "linux-image-amd64 systemd-sysv udev dbus kmod iproute2 openssh-server"
 NODE = "containerd runc containernetworking-plugins iptables"

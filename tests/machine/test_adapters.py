@@ -4,17 +4,17 @@ import secrets
 
 import pytest
 
-from tests.cluster import shipped_image
-from tests.cluster.api import condition
-from tests.cluster.cluster import Cluster
-from tests.cluster.control_plane import REPOSITORY, SYSTEM
-from tests.cluster.waiting import eventually
-from tests.e2e.lab import Lab, check_condition, name_of, static, udev, uid
+from tests.harness import shipped_image
+from tests.harness.api import condition
+from tests.harness.cluster import Cluster
+from tests.harness.control_plane import REPOSITORY, SYSTEM
+from tests.harness.devices import broker, pod_spec
+from tests.harness.lab import Lab, check_condition, name_of, static, udev, uid
+from tests.harness.waiting import eventually
 from tests.machine import node, prepare
 from tests.machine.adapters import Adapter
 from tests.machine.guest import NAME, Guest
 from tests.machine.installations import DaemonSet, Package
-from tests.nodes.devices import broker, pod_spec
 
 # An emulated machine on a busy host takes minutes to start a Pod.
 PATIENCE = 600

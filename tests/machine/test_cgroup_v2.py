@@ -5,12 +5,12 @@ import subprocess
 
 import pytest
 
-from tests.cluster import binaries, daemons, runtime, shipped_image
-from tests.cluster.control_plane import REPOSITORY
+from tests.harness import binaries, daemons, runtime, shipped_image
+from tests.harness.control_plane import REPOSITORY
 from tests.machine import qemu
 from tests.machine.guest import Guest
 
-SANDBOX = "python3 -m tests.cluster.sandbox"
+SANDBOX = "python3 -m tests.harness.sandbox"
 PYTEST = "python3 -m pytest -c tests/pytest.ini -v"
 
 # What a privileged container is to cgroups: it sees only its own, and its processes are in that.

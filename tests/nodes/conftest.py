@@ -1,7 +1,7 @@
 import pytest
 
-from tests.cluster import machine, sandbox
-from tests.cluster.cluster import Cluster
+from tests.harness import machine, sandbox
+from tests.harness.cluster import Cluster
 
 
 @pytest.fixture(scope="session")

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.cluster.api import condition
-from tests.cluster.images import BUSYBOX
-from tests.cluster.waiting import eventually
+from tests.harness.api import condition
+from tests.harness.images import BUSYBOX
+from tests.harness.waiting import eventually
 
 
 @pytest.fixture

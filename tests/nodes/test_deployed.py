@@ -6,12 +6,12 @@ import tarfile
 
 import pytest
 
-from tests.cluster import shipped_image
-from tests.cluster.api import condition
-from tests.cluster.control_plane import REPOSITORY, SYSTEM
-from tests.cluster.waiting import TIME_SCALE, eventually
-from tests.e2e.lab import Lab, name_of, static, udev, uid
-from tests.nodes.devices import TAP_NUMBERS, Port, broker
+from tests.harness import shipped_image
+from tests.harness.api import condition
+from tests.harness.control_plane import REPOSITORY, SYSTEM
+from tests.harness.devices import TAP_NUMBERS, Port, broker
+from tests.harness.lab import Lab, name_of, static, udev, uid
+from tests.harness.waiting import TIME_SCALE, eventually
 
 WORKLOADS = ("daemonset/vigla-agent", "deployment/vigla-controller")
 

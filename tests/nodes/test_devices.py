@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.cluster.api import condition
-from tests.cluster.waiting import TIME_SCALE, eventually
-from tests.e2e.lab import Lab, echo, name_of, udev, uid
-from tests.nodes.devices import TAP_NUMBERS, Port, broker, pod_spec
+from tests.harness.api import condition
+from tests.harness.devices import TAP_NUMBERS, Port, broker, pod_spec
+from tests.harness.lab import Lab, echo, name_of, udev, uid
+from tests.harness.waiting import TIME_SCALE, eventually
 
 INSTANCE = "cam-8120fe"
 SLOT = f"{INSTANCE}-0"

@@ -5,11 +5,11 @@ import socket
 import struct
 import threading
 
-from tests.cluster.control_plane import SYSTEM
-from tests.cluster.machine import GATEWAY
-from tests.cluster.waiting import TIME_SCALE, eventually
-from tests.e2e.lab import name_of, static, uid
-from tests.nodes.devices import broker
+from tests.harness.control_plane import SYSTEM
+from tests.harness.devices import broker
+from tests.harness.lab import name_of, static, uid
+from tests.harness.machine import GATEWAY
+from tests.harness.waiting import TIME_SCALE, eventually
 from tests.nodes.test_deployed import lab, wait_rolled_out
 
 __all__ = ["lab"]

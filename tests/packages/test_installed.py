@@ -5,9 +5,8 @@ import subprocess
 
 import pytest
 
-from tests.cluster.control_plane import REPOSITORY
-from tests.e2e.conftest import lab, plane, programs  # noqa: F401
-from tests.e2e.lab import pod_broker, uid
+from tests.harness.control_plane import REPOSITORY
+from tests.harness.lab import pod_broker, uid
 
 PROGRAMS = ("vigla-agent", "vigla-controller", "kubectl-vigla")
 

@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from tests.cluster.binaries import cache_directory, say
+from tests.harness.binaries import cache_directory, say
 
 HERE = Path(__file__).parent
 LIBRARIES = ["asyncua==1.1.6", "WSDiscovery==2.1.2", "CherryPy==18.10.0"]

@@ -3,7 +3,7 @@
 import itertools
 import random
 
-from tests.cluster.images import BUSYBOX
+from tests.harness.images import BUSYBOX
 
 # /dev is the machine's own, so each character device needs a number that nobody else has.
 TAP_NUMBERS = itertools.count(random.randrange(10000, 60000))

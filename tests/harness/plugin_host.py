@@ -11,8 +11,8 @@ from pathlib import Path
 
 import grpc
 
-from tests.cluster.protobuf import decode, encode, texts
-from tests.cluster.waiting import eventually
+from tests.harness.protobuf import decode, encode, texts
+from tests.harness.waiting import eventually
 
 SERVICE = "/v1beta1.DevicePlugin/"
 

@@ -3,9 +3,9 @@
 import subprocess
 from pathlib import Path
 
-from tests.cluster import cgroups
-from tests.cluster.processes import Process
-from tests.cluster.waiting import eventually
+from tests.harness import cgroups
+from tests.harness.processes import Process
+from tests.harness.waiting import eventually
 
 BRIDGE = "nodes"
 GATEWAY = "10.200.0.1"

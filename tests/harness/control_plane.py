@@ -6,11 +6,11 @@ import secrets
 import subprocess
 from pathlib import Path
 
-from tests.cluster import binaries, images
-from tests.cluster.api import Api, ApiError, condition, path_of
-from tests.cluster.pki import Authority, openssl
-from tests.cluster.processes import Process, free_port
-from tests.cluster.waiting import TIME_SCALE, eventually
+from tests.harness import binaries, images
+from tests.harness.api import Api, ApiError, condition, path_of
+from tests.harness.pki import Authority, openssl
+from tests.harness.processes import Process, free_port
+from tests.harness.waiting import TIME_SCALE, eventually
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 USERS = ("admin", "controller-manager")

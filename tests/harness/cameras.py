@@ -11,7 +11,7 @@ import threading
 import time
 from xml.etree import ElementTree
 
-from tests.e2e.proxies import Server
+from tests.harness.proxies import Server
 
 GROUP = "239.255.255.250"
 IP_MULTICAST_ALL = 49

@@ -1,8 +1,10 @@
+"""The fixtures that every suite has."""
+
 import pytest
 
-from tests.cluster import binaries
-from tests.cluster.control_plane import ControlPlane
-from tests.e2e.lab import Lab
+from tests.harness import binaries
+from tests.harness.control_plane import ControlPlane
+from tests.harness.lab import Lab
 
 
 @pytest.fixture(scope="session")

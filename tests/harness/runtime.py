@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from tests.cluster import packages
+from tests.harness import packages
 
 PACKAGES = ("containerd", "runc", "containernetworking-plugins", "busybox-static")
 

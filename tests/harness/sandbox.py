@@ -1,6 +1,6 @@
 """Runs a command in private network, mount and pid namespaces, which nothing outlives.
 
-    python3 -m tests.cluster.sandbox COMMAND...
+    python3 -m tests.harness.sandbox COMMAND...
 
 Where nodes cannot run, the command runs all the same, and `why_absent` tells it the reason."""
 
@@ -14,10 +14,10 @@ import tempfile
 import traceback
 from pathlib import Path
 
-from tests.cluster import binaries, cgroups, runtime
-from tests.cluster.control_plane import REPOSITORY
-from tests.cluster.machine import PRIVATE_DIRECTORIES
-from tests.cluster.processes import LIBC, die_with_parent
+from tests.harness import binaries, cgroups, runtime
+from tests.harness.control_plane import REPOSITORY
+from tests.harness.machine import PRIVATE_DIRECTORIES
+from tests.harness.processes import LIBC, die_with_parent
 
 CGROUP_VARIABLE = "VIGLA_SANDBOX_CGROUP"
 OBSTACLE_VARIABLE = "VIGLA_SANDBOX_OBSTACLE"
@@ -30,7 +30,7 @@ def why_absent():
     """Why this process is not in a sandbox, or None if it is."""
     if CGROUP_VARIABLE in os.environ:
         return None
-    return os.environ.get(OBSTACLE_VARIABLE, "needs `python3 -m tests.cluster.sandbox` around it")
+    return os.environ.get(OBSTACLE_VARIABLE, "needs `python3 -m tests.harness.sandbox` around it")
 
 
 def cgroup():

@@ -2,8 +2,8 @@
 
 import os
 
-from tests.cluster.control_plane import REPOSITORY
-from tests.cluster.processes import Process
+from tests.harness.control_plane import REPOSITORY
+from tests.harness.processes import Process
 
 
 def program(name, bin_directory=None):

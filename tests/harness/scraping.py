@@ -3,7 +3,7 @@
 import re
 import urllib.request
 
-from tests.cluster.processes import free_port
+from tests.harness.processes import free_port
 
 SAMPLE = re.compile(r"^(\w+)(?:\{(.*)\})? (\S+)$", re.MULTILINE)
 LABEL = re.compile(r'(\w+)="((?:[^"\\]|\\.)*)"')

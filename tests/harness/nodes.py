@@ -3,10 +3,10 @@
 import json
 import os
 
-from tests.cluster import images
-from tests.cluster.api import ApiError, condition
-from tests.cluster.machine import GATEWAY, Machine
-from tests.cluster.waiting import TIME_SCALE, eventually
+from tests.harness import images
+from tests.harness.api import ApiError, condition
+from tests.harness.machine import GATEWAY, Machine
+from tests.harness.waiting import TIME_SCALE, eventually
 
 SOCKET = "/run/containerd/containerd.sock"
 

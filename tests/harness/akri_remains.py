@@ -2,8 +2,8 @@
 
 import yaml
 
-from tests.cluster.api import path_of
-from tests.cluster.control_plane import REPOSITORY
+from tests.harness.api import path_of
+from tests.harness.control_plane import REPOSITORY
 
 OUR_FIELDS = ("gracePeriodSeconds", "nodeSelector", "probes")
 OUR_KEYWORDS = ("x-kubernetes-validations", "maxItems", "maxLength", "maximum")

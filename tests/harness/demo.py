@@ -10,11 +10,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.cluster import binaries, stand_in
-from tests.cluster.api import condition
-from tests.cluster.control_plane import REPOSITORY, ControlPlane
-from tests.cluster.daemons import Agent, Controller, program
-from tests.cluster.waiting import eventually
+from tests.harness import binaries, stand_in
+from tests.harness.api import condition
+from tests.harness.control_plane import REPOSITORY, ControlPlane
+from tests.harness.daemons import Agent, Controller, program
+from tests.harness.waiting import eventually
 
 NODES = ("node-a", "node-b", "node-c")
 EXAMPLES = REPOSITORY / "deploy" / "examples"

@@ -4,8 +4,8 @@ import queue
 
 import grpc
 
-from tests.cluster.plugin_host import serve
-from tests.cluster.protobuf import decode, encode, texts
+from tests.harness.plugin_host import serve
+from tests.harness.protobuf import decode, encode, texts
 
 
 def device(identifier, **properties):

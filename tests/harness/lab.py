@@ -7,13 +7,13 @@ import itertools
 import json
 import subprocess
 
-from tests.cluster import stand_in
-from tests.cluster.api import ApiError, Watch, condition
-from tests.cluster.control_plane import REPOSITORY, SYSTEM
-from tests.cluster.daemons import Agent, Controller, program
-from tests.cluster.plugin_host import PluginHost
-from tests.cluster.processes import Process
-from tests.cluster.waiting import eventually
+from tests.harness import stand_in
+from tests.harness.api import ApiError, Watch, condition
+from tests.harness.control_plane import REPOSITORY, SYSTEM
+from tests.harness.daemons import Agent, Controller, program
+from tests.harness.plugin_host import PluginHost
+from tests.harness.processes import Process
+from tests.harness.waiting import eventually
 
 WRITES = ("create", "update", "patch", "delete")
 NAMESPACES = (f"lab-{number}" for number in itertools.count())

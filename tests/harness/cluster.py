@@ -1,10 +1,10 @@
 """A control plane, a scheduler and nodes that run real Pods. Only for the sandbox."""
 
-from tests.cluster import binaries, images, machine, runtime, sandbox
-from tests.cluster.control_plane import CONTROLLERS, ControlPlane
-from tests.cluster.nodes import Node
-from tests.cluster.processes import Process
-from tests.cluster.waiting import TIME_SCALE
+from tests.harness import binaries, images, machine, runtime, sandbox
+from tests.harness.control_plane import CONTROLLERS, ControlPlane
+from tests.harness.nodes import Node
+from tests.harness.processes import Process
+from tests.harness.waiting import TIME_SCALE
 
 NODES = ("node-a", "node-b")
 MORE_CONTROLLERS = (

@@ -5,7 +5,7 @@ import contextlib
 import http.client
 import threading
 
-from tests.cluster.api import ApiError, Watch, condition, path_of
+from tests.harness.api import ApiError, Watch, condition, path_of
 
 
 def containers(pod, **fields):

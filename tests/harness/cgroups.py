@@ -9,7 +9,7 @@ import signal
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.cluster.waiting import eventually
+from tests.harness.waiting import eventually
 
 MOUNTS = Path("/sys/fs/cgroup")
 NEEDED_V1 = {"cpu", "cpuacct", "cpuset", "devices", "freezer", "memory", "pids"}

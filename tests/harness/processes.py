@@ -8,7 +8,7 @@ import signal
 import socket
 import subprocess
 
-from tests.cluster.waiting import TIME_SCALE
+from tests.harness.waiting import TIME_SCALE
 
 PR_SET_PDEATHSIG = 1
 LIBC = ctypes.CDLL(None)

@@ -6,9 +6,9 @@ import subprocess
 import sys
 import tempfile
 
-from tests.cluster import sandbox
-from tests.cluster.binaries import cache_directory, say
-from tests.cluster.control_plane import REPOSITORY
+from tests.harness import sandbox
+from tests.harness.binaries import cache_directory, say
+from tests.harness.control_plane import REPOSITORY
 
 # As in deploy/base.
 NAME = "localhost/vigla:0.1.0-dev"

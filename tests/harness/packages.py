@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.cluster.binaries import cache_directory, say
+from tests.harness.binaries import cache_directory, say
 
 
 def apt_get(directory, *arguments):

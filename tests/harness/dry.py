@@ -3,7 +3,7 @@
 import json
 import subprocess
 
-from tests.cluster.daemons import program
+from tests.harness.daemons import program
 
 
 def configuration(handler, details, name="cam", properties=None):
