@@ -214,7 +214,7 @@ test: ## Run the unit and end-to-end tests under ASan and UBSan
 test-in-two-lanes:
 	@{ $(MAKE) test-nodes && $(MAKE) test-versions VERSIONS=$(firstword $(VERSIONS)); } \
 		>$(BUILD)/test-nodes.log 2>&1 & nodes=$$!; \
-		$(MAKE) -k test-discovery test-chaos test-packages || failed=1; \
+		$(MAKE) -k test-discovery test-upgrade test-chaos test-packages || failed=1; \
 		wait $$nodes || failed=1; cat $(BUILD)/test-nodes.log; exit $${failed:-0}
 
 test-unit: ## Run only the unit tests
@@ -252,6 +252,13 @@ test-discovery: ## Run only the tests of handlers, against peers in a private ne
 	@python3 -m tests.harness.binaries
 	@python3 -m tests.discovery.peers.install
 	@VIGLA_BIN=$(SANITIZED)/bin tests/tools/in-private-network $(PYTEST) tests/discovery $(ARGS)
+
+.PHONY: test-upgrade
+test-upgrade: ## Run only the upgrade from each release; it needs the git history
+	@tests/tools/install-packages build cluster test
+	@$(MAKE_SANITIZED) all
+	@python3 -m tests.upgrade.releases
+	@VIGLA_BIN=$(SANITIZED)/bin $(PYTEST) tests/upgrade $(ARGS)
 
 test-chaos: ## Run only a short chaos run
 	@tests/tools/install-packages build cluster test

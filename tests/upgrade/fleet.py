@@ -9,13 +9,13 @@ import tempfile
 import threading
 from pathlib import Path
 
-from tests.cluster import stand_in
-from tests.cluster.control_plane import SYSTEM
-from tests.cluster.plugin_host import PluginHost
-from tests.cluster.waiting import eventually
-from tests.discovery.handlers import Handler, device
-from tests.e2e.lab import echo, job_broker, name_of, pod_broker, static, udev
-from tests.e2e.scraping import Endpoint
+from tests.harness import stand_in
+from tests.harness.control_plane import SYSTEM
+from tests.harness.handlers import Handler, device
+from tests.harness.lab import echo, job_broker, name_of, pod_broker, static, udev
+from tests.harness.plugin_host import PluginHost
+from tests.harness.scraping import Endpoint
+from tests.harness.waiting import eventually
 
 # The Leases are where the shipped Roles are, so that those are upgraded too.
 IN_SYSTEM = f"--namespace={SYSTEM}"

@@ -3,7 +3,7 @@
 import json
 import re
 
-from tests.e2e.lab import name_of
+from tests.harness.lab import name_of
 from tests.upgrade import facts
 
 PLURALS = ("configurations", "instances", "pods", "jobs", "services")

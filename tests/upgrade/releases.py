@@ -7,9 +7,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from tests.cluster.binaries import cache_directory, say
-from tests.cluster.control_plane import REPOSITORY
-from tests.cluster.daemons import program
+from tests.harness.binaries import cache_directory, say
+from tests.harness.control_plane import REPOSITORY
+from tests.harness.daemons import program
 
 # A new release is one more line.
 RELEASES = {

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.cluster.control_plane import REPOSITORY
+from tests.harness.control_plane import REPOSITORY
 from tests.upgrade import offers
 from tests.upgrade.facts import assert_kept
 from tests.upgrade.releases import CURRENT, RELEASES, Build, output_of, unpack

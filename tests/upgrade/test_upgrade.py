@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.cluster.control_plane import NO_WORKLOADS, ControlPlane
-from tests.cluster.waiting import eventually
-from tests.e2e.lab import Lab, name_of
+from tests.harness.control_plane import NO_WORKLOADS, ControlPlane
+from tests.harness.lab import Lab, name_of
+from tests.harness.waiting import eventually
 from tests.upgrade import observing, offers
 from tests.upgrade.facts import assert_kept
 from tests.upgrade.fleet import Fleet
