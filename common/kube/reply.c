@@ -5,6 +5,7 @@
 #include "common/base/text.h"
 
 #define MAX_STATUS_MESSAGE_BYTES 1024
+#define KEPT_END_BYTES 400
 #define MAX_EXCERPT_BYTES 120
 
 const struct kube_reply kube_write_was_dropped = {
@@ -30,9 +31,9 @@ bool kube_object_is_gone(const struct kube_reply *reply)
 
 bool kube_patch_test_failed(const struct kube_reply *reply)
 {
-    /* A value that is really invalid comes with the name of its object. */
+    /* A value that is really invalid comes with the name of its object, or else with causes. */
     return reply->status == KUBE_INVALID && is_status(reply->body) &&
-           !json_at(reply->body, "details", "name");
+           !json_at(reply->body, "details", "name") && !json_at(reply->body, "details", "causes");
 }
 
 bool kube_failure_is_notable(const struct kube_reply *reply)
@@ -54,12 +55,27 @@ bool kube_write_was_refused(enum kube_verb verb, const struct kube_reply *reply)
     return reply->status != KUBE_CONFLICT && (verb == KUBE_CREATE || !kube_object_is_gone(reply));
 }
 
+/* The refusal of a patch quotes the whole object, and gives the cause after it. */
+static char *without_middle(const char *message)
+{
+    size_t length = strlen(message);
+
+    if (length <= MAX_STATUS_MESSAGE_BYTES)
+        return text_printable(message, MAX_STATUS_MESSAGE_BYTES);
+
+    const char *end = message + length - KEPT_END_BYTES;
+    cleanup_free char *valid_end = text_from_bytes(end, KEPT_END_BYTES);
+    cleanup_free char *head = text_printable(message, MAX_STATUS_MESSAGE_BYTES / 2);
+    cleanup_free char *tail = text_printable(valid_end, MAX_STATUS_MESSAGE_BYTES / 2);
+    return xasprintf("%s%s", head, tail);
+}
+
 char *kube_describe_failure(int status, const struct json *body, const char *text)
 {
     const char *message = json_text_at(body, "message");
 
     if (is_status(body) && !text_is_empty(message))
-        return text_printable(message, MAX_STATUS_MESSAGE_BYTES);
+        return without_middle(message);
 
     cleanup_free char *trimmed = text_trimmed(text);
     cleanup_free char *excerpt = text_printable(trimmed, MAX_EXCERPT_BYTES);

@@ -63,6 +63,11 @@ const struct write_record *write_history_get(const struct write_history *history
     return record ? record : &none;
 }
 
+bool write_record_holds(const struct write_record *record, uint64_t digest, int64_t now_ms)
+{
+    return now_ms < record->retry_at_ms && (!record->may_have_stuck || digest == record->digest);
+}
+
 void write_history_quote(const struct write_history *history, const char *target,
                          struct strlist *clauses)
 {
@@ -81,6 +86,7 @@ void write_history_failed(struct write_history *history, const char *target, con
     struct write_record *record = find_or_add(history, target);
 
     record->failures++;
+    record->may_have_stuck = false;
     record->retry_at_ms = now_ms + backoff_ms(FIRST_RETRY_MS, MAX_RETRY_MS, record->failures);
     if (refusal)
         text_replace(&record->refusal, refusal);
@@ -97,6 +103,7 @@ bool write_history_accepted(struct write_history *history, const char *target, u
     if (undone || record->repeats >= MAX_REPEATS) {
         write_history_failed(history, target, undone || record->refusal ? undone : ALWAYS_UNDONE,
                              now_ms);
+        record->may_have_stuck = !undone;
         return false;
     }
 

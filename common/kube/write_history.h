@@ -10,8 +10,9 @@ struct write_record {
     unsigned failures;
     int64_t retry_at_ms;
 
-    uint64_t digest;  /* of the last write that was accepted */
-    unsigned repeats; /* times that the same write was needed again at once */
+    uint64_t digest;     /* of the last write that was accepted */
+    unsigned repeats;    /* times that the same write was needed again at once */
+    bool may_have_stuck; /* it backs off only for being such a repeat */
 };
 
 /* Zeroed is empty. */
@@ -25,6 +26,9 @@ void write_history_done(struct write_history *history);
 /* Never NULL: a target without a past has a zeroed record. history may be NULL. */
 const struct write_record *write_history_get(const struct write_history *history,
                                              const char *target);
+
+/* Whether a write must wait. One that may have stuck holds back only itself. */
+bool write_record_holds(const struct write_record *record, uint64_t digest, int64_t now_ms);
 
 /* Adds "cannot <target>: <refusal>" if the target's last try was refused. */
 void write_history_quote(const struct write_history *history, const char *target,

@@ -275,7 +275,8 @@ void writer_send(struct writer *writer, const struct write *write)
     const struct write_record *record =
         write_history_get(writer_history(writer, write->key), write->target);
 
-    if (clock_steady_ms() < record->retry_at_ms) {
+    if (record->failures > 0 &&
+        write_record_holds(record, write_digest(write->body), clock_steady_ms())) {
         struct kube_reply unsent = { .message = text_or(record->refusal, "it got no answer") };
 
         report(write,

@@ -50,11 +50,41 @@ const struct broker_past *broker_backoff_get(const struct broker_backoff *backof
     return past ? past : &none;
 }
 
-void broker_backoff_note_namesake(struct broker_backoff *backoff, const char *name,
-                                  enum namesake namesake)
+void broker_backoff_forgive(struct broker_backoff *backoff)
 {
-    if (broker_backoff_get(backoff, name)->namesake != namesake)
-        find_or_add(backoff, name)->namesake = namesake;
+    struct broker_backoff kept = { 0 };
+
+    for (size_t i = 0; i < backoff->count; i++) {
+        const struct broker_past *past = &backoff->items[i];
+
+        if (past->namesake == NAMESAKE_UNLABELLED)
+            broker_backoff_note_namesake(&kept, past->namesake_kind, past->name, past->namesake);
+    }
+    broker_backoff_done(backoff);
+    *backoff = kept;
+}
+
+const char *broker_backoff_find_unlabelled(const struct broker_backoff *backoff,
+                                           enum broker_kind kind)
+{
+    for (size_t i = 0; backoff && i < backoff->count; i++) {
+        const struct broker_past *past = &backoff->items[i];
+
+        if (past->namesake == NAMESAKE_UNLABELLED && past->namesake_kind == kind)
+            return past->name;
+    }
+    return NULL;
+}
+
+void broker_backoff_note_namesake(struct broker_backoff *backoff, enum broker_kind kind,
+                                  const char *name, enum namesake namesake)
+{
+    if (broker_backoff_get(backoff, name)->namesake == namesake)
+        return;
+
+    struct broker_past *past = find_or_add(backoff, name);
+    past->namesake = namesake;
+    past->namesake_kind = kind;
 }
 
 void broker_backoff_note_deleting(struct broker_backoff *backoff, const char *name, const char *uid)
@@ -84,7 +114,7 @@ bool broker_backoff_observe(struct broker_backoff *backoff, const struct broker 
                             const struct broker *new, int64_t now_ms)
 {
     if (!old && new)
-        broker_backoff_note_namesake(backoff, new->object.name, NAMESAKE_NONE);
+        broker_backoff_note_namesake(backoff, new->kind, new->object.name, NAMESAKE_NONE);
     if (!is_alive(old) || is_alive(new))
         return false;
 

@@ -14,6 +14,7 @@ enum namesake {
 struct broker_past {
     char *name;
     enum namesake namesake;
+    enum broker_kind namesake_kind;
 
     unsigned losses; /* times it failed or was deleted by someone else */
     int64_t lost_ms;
@@ -34,8 +35,15 @@ void broker_backoff_done(struct broker_backoff *backoff);
 const struct broker_past *broker_backoff_get(const struct broker_backoff *backoff,
                                              const char *name);
 
-void broker_backoff_note_namesake(struct broker_backoff *backoff, const char *name,
-                                  enum namesake namesake);
+/* Forgets all but the unlabelled namesakes, which are still there. */
+void broker_backoff_forgive(struct broker_backoff *backoff);
+
+/* The name of an unlabelled one of this kind, or NULL. backoff may be NULL. */
+const char *broker_backoff_find_unlabelled(const struct broker_backoff *backoff,
+                                           enum broker_kind kind);
+
+void broker_backoff_note_namesake(struct broker_backoff *backoff, enum broker_kind kind,
+                                  const char *name, enum namesake namesake);
 void broker_backoff_note_deleting(struct broker_backoff *backoff, const char *name,
                                   const char *uid);
 

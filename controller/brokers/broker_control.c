@@ -63,7 +63,7 @@ static void note_change(struct broker_control *control, const struct object *own
     bool frees_name = !is_owned && !new;
 
     if (frees_name)
-        broker_backoff_note_namesake(backoff, broker->object.name, NAMESAKE_NONE);
+        broker_backoff_note_namesake(backoff, broker->kind, broker->object.name, NAMESAKE_NONE);
     if (backoff->count == 0)
         backoff_free(table_remove(&control->backoffs, owner->key));
 
@@ -159,6 +159,15 @@ void broker_control_forget(struct broker_control *control, const char *key)
     writer_forget(reconciler_writer(control->owners), key, NULL);
 }
 
+void broker_control_forgive(struct broker_control *control, const char *key)
+{
+    struct broker_backoff *backoff = table_get(&control->backoffs, key);
+
+    if (backoff)
+        broker_backoff_forgive(backoff);
+    writer_forget(reconciler_writer(control->owners), key, NULL);
+}
+
 static const char *node_being_burdened(const struct broker_action *action)
 {
     return action->verb == BROKER_CREATE ? action->node : NULL;
@@ -191,10 +200,10 @@ static void end_refused(struct request *request, const struct write_result *resu
     request_free(request);
 }
 
-/* Without an answer it backs off like a refusal: the status must still be written. */
+/* An interruption that lasts must not keep the status from being written, so it backs off too. */
 static void end(void *request, const struct write_result *result)
 {
-    if (result->outcome == WRITE_INTERRUPTED && result->reply->status == KUBE_NO_ANSWER) {
+    if (result->outcome == WRITE_INTERRUPTED) {
         end_refused(request, result, NULL);
         return;
     }
@@ -204,8 +213,8 @@ static void end(void *request, const struct write_result *result)
 
 static void note_namesake(const struct request *request, const char *key, enum namesake namesake)
 {
-    broker_backoff_note_namesake(backoff_for(request->control, key), request->action.name,
-                                 namesake);
+    broker_backoff_note_namesake(backoff_for(request->control, key), request->action.kind,
+                                 request->action.name, namesake);
 }
 
 static const char *find_label_undone(const struct json *stored)

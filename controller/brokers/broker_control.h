@@ -26,5 +26,8 @@ size_t broker_control_pods_on(const struct broker_control *control, const char *
 void broker_control_act(struct broker_control *control, const char *key, const struct object *owner,
                         struct broker_action *action);
 
-/* For an owner that is gone, or an edit that may be the cure: nothing waits out its back-off. */
+/* For an owner that is gone. */
 void broker_control_forget(struct broker_control *control, const char *key);
+
+/* For an edit, which may be the cure: nothing waits out its back-off. */
+void broker_control_forgive(struct broker_control *control, const char *key);

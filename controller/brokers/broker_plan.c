@@ -63,6 +63,11 @@ static bool is_held(struct broker_plan *plan, enum broker_verb verb, enum broker
     return !moment_reached(plan->now, record->retry_at_ms, &plan->recheck_ms);
 }
 
+bool broker_plan_retries(const struct broker_plan *plan)
+{
+    return last_try(plan, plan->action.verb, plan->action.kind, plan->action.name)->failures > 0;
+}
+
 bool broker_plan_sees(struct broker_plan *plan, enum broker_kind kind)
 {
     const char *problem = plan->context->unwatched[kind];

@@ -60,6 +60,9 @@ char *broker_write_target(enum broker_verb verb, enum broker_kind kind, const ch
 /* False, and noted, if the kind's cache cannot be believed. Nothing may be planned for it then. */
 bool broker_plan_sees(struct broker_plan *plan, enum broker_kind kind);
 
+/* Whether the last try at the plan's action failed. */
+bool broker_plan_retries(const struct broker_plan *plan);
+
 void broker_plan_remove_leftovers(struct broker_plan *plan);
 bool broker_plan_has_leftover(const struct broker_plan *plan, const char *name);
 

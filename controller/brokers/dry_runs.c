@@ -71,6 +71,12 @@ static void on_answer(void *context, const struct write_result *result)
 
     run->admission.asked_ms = clock_steady_ms();
     run->admission.pod_spec = json_copy(json_get(result->reply->body, "spec"));
+
+    /* A passing failure must not take back the tolerations that we know of. */
+    struct admission known = dry_runs_get(run->dry_runs, run->configuration_key);
+    if (!run->admission.pod_spec && known.generation == run->admission.generation)
+        run->admission.pod_spec = json_copy(known.pod_spec);
+
     if (configuration && text_equal(configuration->uid, run->configuration_uid))
         run = table_put(&run->dry_runs->by_configuration, run->configuration_key, run);
 

@@ -100,10 +100,15 @@ void jobs_plan(const struct instance_snapshot *snapshot, const struct membership
         return;
     }
 
-    cleanup_free char *name =
+    cleanup_free char *new_name =
         name_of_broker_job(snapshot->instance->object.name, configuration->object.generation);
+
+    /* An edit gives the Job a new name, but one that no cache shows must not get a second. */
+    const char *name =
+        text_or(broker_backoff_find_unlabelled(plan->context->backoff, BROKER_JOB), new_name);
     if (broker_plan_needs(plan, BROKER_JOB, name))
         broker_plan_create(
             plan, BROKER_JOB,
-            manifest_of_job(configuration, snapshot->instance, &snapshot->closed_nodes), NULL);
+            manifest_of_job(configuration, snapshot->instance, name, &snapshot->closed_nodes),
+            NULL);
 }

@@ -130,10 +130,9 @@ struct json *manifest_of_dry_run(const struct configuration *configuration,
 }
 
 struct json *manifest_of_job(const struct configuration *configuration,
-                             const struct instance *instance, const struct strlist *avoided_nodes)
+                             const struct instance *instance, const char *name,
+                             const struct strlist *avoided_nodes)
 {
-    cleanup_free char *name =
-        name_of_broker_job(instance->object.name, configuration->object.generation);
     struct json *job = owned_manifest(BROKER_JOB, name, &instance_resource, &instance->object,
                                       &configuration->job);
     struct json *spec = json_get(job, "spec");

@@ -14,7 +14,8 @@ struct json *manifest_of_pod(const struct configuration *configuration,
 struct json *manifest_of_dry_run(const struct configuration *configuration,
                                  const struct instance *instance);
 struct json *manifest_of_job(const struct configuration *configuration,
-                             const struct instance *instance, const struct strlist *avoided_nodes);
+                             const struct instance *instance, const char *name,
+                             const struct strlist *avoided_nodes);
 struct json *manifest_of_instance_service(const struct configuration *configuration,
                                           const struct instance *instance);
 struct json *manifest_of_configuration_service(const struct configuration *configuration);

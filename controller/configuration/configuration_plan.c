@@ -107,6 +107,9 @@ static struct condition find_fault(const struct configuration_snapshot *snapshot
               (struct condition){ .reason = REASON_WRITE_REFUSED, .status = CONDITION_FALSE },
               &blocked);
     add_fault(message, &fault,
+              (struct condition){ .reason = REASON_RESOURCES_MISSING, .status = CONDITION_FALSE },
+              &services->waiting);
+    add_fault(message, &fault,
               (struct condition){ .reason = REASON_WATCH_FAILED, .status = CONDITION_UNKNOWN },
               &services->unwatched);
     fault.message = buffer_text(message);

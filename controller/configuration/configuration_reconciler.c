@@ -58,13 +58,15 @@ static void on_configuration(void *context, const struct object *before, const s
         struct state *state = table_get(&configurations->states, key);
 
         state->edited_ms = clock_steady_ms();
-        broker_control_forget(configurations->services, key);
+        broker_control_forgive(configurations->services, key);
     }
 
-    if (after)
+    if (after) {
         configuration_enqueue(configurations, key);
-    else
+    } else {
         free(table_remove(&configurations->states, key));
+        broker_control_forget(configurations->services, key);
+    }
 }
 
 static void on_instance(void *context, const struct object *before, const struct object *after)

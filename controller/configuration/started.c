@@ -79,7 +79,7 @@ static size_t rank_of(const char *reason)
 static const char *known_fault(const char *reason)
 {
     static const char *const reasons[] = { REASON_CREATE_FAILED, REASON_NOT_OFFERED,
-                                           REASON_NODE_NAME_CLASH };
+                                           REASON_NODE_NAME_CLASH, REASON_CANNOT_TELL };
 
     for (size_t i = 0; i < ARRAY_LEN(reasons); i++) {
         if (text_equal(reasons[i], reason))

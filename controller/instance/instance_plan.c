@@ -247,15 +247,24 @@ static void plan_superseded(const struct instance *instance, struct instance_pla
     plan_delete(instance, "its Configuration was replaced by this one", plan);
 }
 
+static const char *target_of(enum instance_step step)
+{
+    return step == INSTANCE_DELETE ? TARGET_DELETE : TARGET_MEMBERS;
+}
+
+static bool backs_off(const struct instance_snapshot *snapshot, const char *target,
+                      struct moment now)
+{
+    return now.steady_ms < write_history_get(snapshot->context->writes, target)->retry_at_ms;
+}
+
 static void quote_own_refusals(const struct instance_snapshot *snapshot, enum instance_step step,
                                struct strlist *clauses)
 {
     const struct write_history *writes = snapshot->context->writes;
 
-    if (step == INSTANCE_DELETE)
-        write_history_quote(writes, TARGET_DELETE, clauses);
-    if (step == INSTANCE_PATCH_MEMBERS)
-        write_history_quote(writes, TARGET_MEMBERS, clauses);
+    if (step != INSTANCE_REST)
+        write_history_quote(writes, target_of(step), clauses);
     if (snapshot->instance->akri_finalizers)
         write_history_quote(writes, TARGET_FINALIZERS, clauses);
 }
@@ -291,12 +300,25 @@ static void plan_living_instance(const struct instance_snapshot *snapshot, bool 
     if (needs_dry_run) {
         plan->step = INSTANCE_CHECK_ADMISSION;
         plan->body = manifest_of_dry_run(configuration, snapshot->instance);
-    } else if (brokers.action.verb != BROKER_DO_NOTHING) {
+        return;
+    }
+
+    /* Retries come last. If each is slow to fail, one of them is always due. */
+    bool has_action = brokers.action.verb != BROKER_DO_NOTHING;
+    bool acts_first =
+        has_action && (!broker_plan_retries(&brokers) || backs_off(snapshot, TARGET_STATUS, now));
+
+    plan->vote.blocks |= has_action;
+    if (!acts_first && plan_status(snapshot, &membership, &brokers, plan))
+        return;
+
+    bool last_can_go =
+        last.step != INSTANCE_REST && !backs_off(snapshot, target_of(last.step), now);
+    if (acts_first || (has_action && !last_can_go)) {
         plan->step = INSTANCE_ACT_ON_BROKER;
-        plan->vote.blocks = true;
         plan->action = brokers.action;
         brokers.action = (struct broker_action){ 0 };
-    } else if (!plan_status(snapshot, &membership, &brokers, plan)) {
+    } else {
         plan->step = last.step;
         plan->body = STEAL(last.body);
         plan->events = last.events;

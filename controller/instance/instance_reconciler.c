@@ -16,7 +16,7 @@ struct state {
     struct instance_memory memory;
     struct rollout_vote vote;
     bool has_rollout_turn;
-    bool status_is_due; /* as of its last plan */
+    bool status_is_due; /* as of the last plan that looked at it */
 };
 
 struct instance_reconciler {
@@ -134,7 +134,7 @@ static void on_configuration(void *context, const struct object *before, const s
 
         memory->edited_ms = clock_steady_ms();
         instance_memory_forget_unschedulable(memory);
-        broker_control_forget(instances->brokers, instance->object.key);
+        broker_control_forgive(instances->brokers, instance->object.key);
         enqueue_one_of_many(instances, instance);
     }
 }
@@ -376,7 +376,8 @@ static void reconcile(void *context, const char *key)
 
     state->vote = plan.vote;
     state->has_rollout_turn = false;
-    state->status_is_due = plan.step == INSTANCE_WRITE_STATUS;
+    if (plan.step != INSTANCE_ACT_ON_BROKER && plan.step != INSTANCE_CHECK_ADMISSION)
+        state->status_is_due = plan.step == INSTANCE_WRITE_STATUS;
     if (plan.action.gives_up_on_node)
         instance_memory_member(&state->memory, plan.action.node)->unschedulable = true;
     if (instance->object.excess)

@@ -78,7 +78,7 @@ def test_labels_that_are_replaced_at_creation_are_put_back(lab, labels):
     lab.wait_ready()
     first = lab.get("pods", POD)
     wanted = {"team": "x", "controller": "akri.sh", "akri.sh/instance": INSTANCE}
-    assert wanted.items() <= first["metadata"]["labels"].items()
+    eventually(lambda: wanted.items() <= lab.get("pods", POD)["metadata"]["labels"].items())
 
     lab.delete("pods", POD, gracePeriodSeconds=0)
     eventually(lambda: lab.wait_ready()["status"]["resources"][0]["uid"] != uid(first))

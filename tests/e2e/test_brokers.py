@@ -381,6 +381,10 @@ def test_service_edits(lab, kubelet):
     address = service()["clusterIP"]
     lab.edit(instanceServiceSpec={"ports": [{"port": 99999}]})
     lab.wait_instance("BrokerScheduled", "False", "CreateFailed", "99999")
+    lab.edit(instanceServiceSpec={"ports": [{"port": 81, "targetPrt": 1}]})
+    lab.wait_instance("Ready", "False", "CreateFailed", 'unknown field "spec.ports[0].targetPrt"')
+    lab.edit(instanceServiceSpec={"ports": [{"port": "81"}]})
+    lab.wait_instance("Ready", "False", "CreateFailed", "cannot unmarshal string")
     lab.edit(instanceServiceSpec={"ports": [{"port": 81}]})
     eventually(lambda: service()["ports"][0]["port"] == 81)
     assert service()["clusterIP"] == address

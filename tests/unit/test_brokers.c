@@ -407,7 +407,7 @@ static void test_which_leftovers_are_removed(void **state)
 
     FOR_EACH_ROW(row, rows) {
         cleanup_free char *pod =
-            xasprintf("{metadata: {ownerReferences: [{uid: x, %s}]}}", row->owner);
+            xasprintf("{metadata: {labels: {}, ownerReferences: [{uid: x, %s}]}}", row->owner);
         cleanup_free char *writes = xasprintf("%screate a-cam-pod, status", row->writes);
         cleanup_world struct world world;
         world_init(&world, POD_BROKER, "a");
@@ -422,6 +422,11 @@ static void test_which_leftovers_are_removed(void **state)
     }
 }
 
+static void stop_admission(struct world *world, const struct fake_request *request)
+{
+    world->admitted = NULL;
+}
+
 static void test_a_pod_whose_labels_and_annotations_are_replaced_is_kept(void **state)
 {
     cleanup_world struct world world;
@@ -429,6 +434,7 @@ static void test_a_pod_whose_labels_and_annotations_are_replaced_is_kept(void **
 
     world.admitted = "{metadata: {annotations: null, labels: {akri.sh/target-node: null, "
                      "akri.sh/instance: null}}}";
+    world.written = stop_admission;
     world_expect_writes(&world, "create a-cam-pod, adopt a-cam-pod, status");
 }
 
@@ -442,6 +448,31 @@ static void test_a_broker_that_admission_makes_outdated_backs_off(void **state)
     expect_part("cause", world_condition(&world, CONDITION_READY)->message, "undone each time");
     world_pass_time(&world, SECOND_MS);
     world_expect_writes(&world, "create a-cam-pod, delete a-cam-pod");
+}
+
+static void test_slow_refusals_do_not_starve_the_status(void **state)
+{
+    cleanup_world struct world world;
+    world_init(&world, "capacity: 2, " POD_BROKER, "ab");
+
+    world.refused = "create";
+    world.refusals_are_slow = 3;
+    for (const char *letter = "ab"; *letter; letter++)
+        world_edit_lease(&world, *letter, "{spec: {leaseDurationSeconds: 1000}}");
+    fake_api_run(world.api);
+    expect_text("third write", world.writes.items[2], "status");
+}
+
+static void test_an_edit_makes_no_second_job_beside_an_unlabelled_one(void **state)
+{
+    cleanup_world struct world world;
+    world_init(&world, JOB_BROKER, "a");
+
+    world.admitted = "{metadata: {labels: null}}";
+    world_settle(&world);
+    world_edit_configuration(&world, "{spec: {capacity: 2}}");
+    world_expect_writes(&world, "create cam-1-job, adopt cam-1-job");
+    expect_part("cause", world_condition(&world, CONDITION_READY)->message, "does not stick");
 }
 
 int main(void)
@@ -473,6 +504,8 @@ int main(void)
         cmocka_unit_test(test_which_leftovers_are_removed),
         cmocka_unit_test(test_a_pod_whose_labels_and_annotations_are_replaced_is_kept),
         cmocka_unit_test(test_a_broker_that_admission_makes_outdated_backs_off),
+        cmocka_unit_test(test_slow_refusals_do_not_starve_the_status),
+        cmocka_unit_test(test_an_edit_makes_no_second_job_beside_an_unlabelled_one),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

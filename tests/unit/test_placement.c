@@ -181,6 +181,22 @@ static void test_live_state_follows_a_pod(void **state)
     }
 }
 
+static void test_a_failed_dry_run_takes_no_toleration_back(void **state)
+{
+    cleanup_world struct world world;
+    world_init(&world, POD_BROKER, "a");
+
+    world.admitted = "{spec: {tolerations: [{key: y}]}}";
+    world_edit_node(&world, 'a', TAINTED);
+    world_settle(&world);
+    world.refused = "dry run";
+    world_pass_time(&world, MINUTE_MS);
+    world_expect_writes(&world, "dry run");
+
+    world_edit_node(&world, 'a', "{spec: {taints: [{key: y, effect: NoSchedule}]}}");
+    world_expect_writes(&world, "create a-cam-pod, status");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -194,6 +210,7 @@ int main(void)
         cmocka_unit_test(test_a_running_broker_stays_on_a_tainted_node_across_a_restart),
         cmocka_unit_test(test_a_node_that_cannot_tell_comes_last_and_loses_no_broker),
         cmocka_unit_test(test_live_state_follows_a_pod),
+        cmocka_unit_test(test_a_failed_dry_run_takes_no_toleration_back),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -144,6 +144,7 @@ static void test_what_a_configuration_says(void **state)
         { "", "generation: 1, reason: HandlerNotFound, cause: why", NULL, "HandlerNotFound",
           "Discovery fails on a: why." },
         { "", RUNS ", faults: {NotOffered: why}", NULL, "NotOffered", "On a: why." },
+        { "", RUNS ", faults: {CannotTell: why}", NULL, "CannotTell", "On a: why." },
         { POD_BROKER, RUNS, NULL, "InstanceNotReady", "cam (BrokerNotReady)" },
         { POD_BROKER ", configurationServiceSpec: {}", RUNS, "create cams", "InstanceNotReady",
           "Service cams-svc was refused: no." },
@@ -166,6 +167,42 @@ static void test_what_a_configuration_says(void **state)
     }
 }
 
+static const char *configuration_message(struct world *world)
+{
+    return conditions_find(&world_configuration(world)->status.conditions, CONDITION_READY)
+        ->message;
+}
+
+static void test_a_configuration_misses_its_service(void **state)
+{
+    cleanup_world struct world world;
+    world_init(&world, POD_BROKER ", configurationServiceSpec: {}", "a");
+
+    world_edit(&world, "services", "cams-svc",
+               "{metadata: {labels: {}, deletionTimestamp: x, ownerReferences: [{apiVersion: "
+               "akri.sh/v0, kind: Configuration, name: cams, uid: cams-0, controller: true}]}}");
+    world_pass_time(&world, MINUTE_MS);
+    expect_part("cause", configuration_message(&world),
+                "Service cams-svc is waiting for an earlier");
+}
+
+static void test_a_brokers_write_hides_no_refused_status(void **state)
+{
+    cleanup_world struct world world;
+    world_init(&world, POD_BROKER, "a");
+
+    world.refused = "status";
+    world_pass_time(&world, MINUTE_MS);
+
+    /* The Configuration's turn comes while the Instance's new Pod is being created. */
+    world_edit_configuration(&world, "{}");
+    world_settle(&world);
+    fake_api_move_clock(2 * SECOND_MS);
+    world_edit_pod(&world, 'a', NULL);
+    world_settle(&world);
+    expect_part("cause", configuration_message(&world), "Cannot write the status of Instance cam");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -175,6 +212,8 @@ int main(void)
         cmocka_unit_test(test_which_transitions_are_events),
         cmocka_unit_test(test_whose_turn_it_is),
         cmocka_unit_test(test_what_a_configuration_says),
+        cmocka_unit_test(test_a_configuration_misses_its_service),
+        cmocka_unit_test(test_a_brokers_write_hides_no_refused_status),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "common/base/clock.h"
 #include "common/kube/reply.h"
 #include "common/kube/write_history.h"
@@ -19,6 +21,8 @@ static void test_when_a_target_backs_off(void **state)
         { "rra", 0, NULL },
         { "uu", 2000, "dropped" },
         { "uau", 2000, "dropped" },
+        { "uuua", 8000, "dropped" },
+        { "aaaar", 2000, "no" },
         { "uuub", 0, NULL },
         { "aaa", 0, NULL },
         { "aaaa", 1000, "undone each time" },
@@ -47,6 +51,9 @@ static void test_when_a_target_backs_off(void **state)
         const struct write_record *record = write_history_get(&history, "t");
         expect_number(row->writes, record->retry_at_ms - now_ms, row->wait_ms);
         (row->refusal ? expect_part : expect_text)(row->writes, record->refusal, row->refusal);
+        expect_number(row->writes, write_record_holds(record, 1, now_ms), row->wait_ms > 0);
+        expect_number(row->writes, write_record_holds(record, 2, now_ms),
+                      row->wait_ms > 0 && row->writes[strlen(row->writes) - 1] != 'a');
         expect_number("another target", write_history_get(&history, "other")->retry_at_ms, 0);
 
         write_history_expire(&history, now_ms + MINUTE_MS);
@@ -91,6 +98,7 @@ static void test_which_replies_are_refusals(void **state)
         { KUBE_MERGE_PATCH, 404, "{}", "no such resource", true },
         { KUBE_CREATE, 404, "{name: lab}", "no such namespace", true },
         { KUBE_JSON_PATCH, 422, "{}", "a test failed", false },
+        { KUBE_JSON_PATCH, 422, "{causes: [{field: patch}]}", "strict decoding error", true },
         { KUBE_JSON_PATCH, 422, "{name: x}", "invalid", true },
     };
 

@@ -18,6 +18,7 @@ struct kube_call {
     struct kube_request request;
     struct strlist path; /* the plural, then any name and subresource */
     bool is_dry_run;
+    bool selects_labels;
     struct json *body;
     struct json *events; /* of a watch that is open: those yet to be delivered */
     struct kube_call *prev, *next;
@@ -91,6 +92,11 @@ static bool have_same_spec(const struct json *a, const struct json *b)
     return text_equal(left, right);
 }
 
+static bool is_selected(const struct kube_call *call, const struct json *object)
+{
+    return !call->selects_labels || json_at(object, "metadata", "labels");
+}
+
 /* Stamps the object, and stores a copy or removes it. */
 static void commit(struct kube_client *api, const char *plural, const char *name,
                    struct json *object, bool is_gone)
@@ -114,7 +120,8 @@ static void commit(struct kube_client *api, const char *plural, const char *name
             continue;
 
         struct json *event = json_append(call->events, json_new(JSON_OBJECT));
-        json_set_string(event, "type", is_gone ? "DELETED" : "MODIFIED");
+        json_set_string(event, "type",
+                        is_gone || !is_selected(call, object) ? "DELETED" : "MODIFIED");
         json_set(event, "object", json_copy(object));
     }
 
@@ -166,6 +173,7 @@ struct kube_call *kube_send(struct kube_client *client, const struct kube_reques
     call->api = client;
     call->request = *request;
     call->is_dry_run = strstr(request->path, "dryRun") != NULL;
+    call->selects_labels = strstr(request->path, "labelSelector") != NULL;
     call->body = json_copy(request->body);
     DL_APPEND(client->calls, call);
     return call;
@@ -323,8 +331,10 @@ static void answer(struct kube_call *call)
         cleanup_json struct json *list =
             yaml("{items: [], metadata: {resourceVersion: '%" PRId64 "'}}", call->api->version);
 
-        JSON_FOREACH(object, fake_api_list(call->api, call->path.items[0]))
-            request->each(request->context, json_copy(object), NULL);
+        JSON_FOREACH(object, fake_api_list(call->api, call->path.items[0])) {
+            if (is_selected(call, object))
+                request->each(request->context, json_copy(object), NULL);
+        }
         reply(call, 200, list, NULL);
     } else if (text_equal(call->path.items[0], "events")) {
         reply(call, 200, NULL, NULL);

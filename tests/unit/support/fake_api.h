@@ -2,7 +2,7 @@
  *
  * A test that uses it gets it in place of common/kube/client.c and of the system's clock, and so
  * runs real informers, queues, timers and writers. Objects are known by plural and name alone, and
- * selectors are ignored. */
+ * a label selector only asks for some labels. */
 #pragma once
 
 #include "common/kube/client.h"

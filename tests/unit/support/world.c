@@ -112,15 +112,20 @@ static const char *admit(void *context, const struct fake_request *request)
 {
     struct world *world = context;
     size_t first = world->writes.count;
+    bool is_workload = text_equal(request->plural, "pods") || text_equal(request->plural, "jobs");
 
     log_request(&world->writes, request);
-    if (world->admitted && request->verb == KUBE_CREATE && text_equal(request->plural, "pods")) {
+    if (world->admitted && request->new && request->verb != KUBE_GET &&is_workload) {
         cleanup_json struct json *changes = yaml("%s", world->admitted);
         merge(request->new, changes);
     }
 
     bool is_refused = world->refused && first < world->writes.count &&
                       text_starts_with(world->writes.items[first], world->refused);
+    if (is_refused && world->refusals_are_slow > 0) {
+        world->refusals_are_slow--;
+        fake_api_move_clock(30 * SECOND_MS);
+    }
     return is_refused ? "no" : NULL;
 }
 
@@ -181,10 +186,10 @@ void world_set_pod_status(struct world *world, char letter, const char *status)
 void world_burden(struct world *world, char letter)
 {
     cleanup_free char *name = xasprintf("other-%zu", json_count(fake_api_list(world->api, "pods")));
-    cleanup_free char *pod =
-        xasprintf("{metadata: {ownerReferences: [{apiVersion: akri.sh/v0, kind: Instance, "
-                  "name: other, uid: other-1, controller: true}]}, spec: {nodeName: %c}}",
-                  letter);
+    cleanup_free char *pod = xasprintf(
+        "{metadata: {labels: {}, ownerReferences: [{apiVersion: akri.sh/v0, kind: Instance, "
+        "name: other, uid: other-1, controller: true}]}, spec: {nodeName: %c}}",
+        letter);
 
     world_edit(world, "pods", name, pod);
 }

@@ -42,7 +42,9 @@ struct world {
     struct object *configuration; /* likewise */
 
     const char *refused;  /* writes whose entry in `writes` starts so are answered "no" */
-    const char *admitted; /* a merge patch that admission applies to each new Pod */
+    const char *admitted; /* a merge patch for each Pod or Job that is created or patched */
+
+    int refusals_are_slow; /* so many more of them take 30 s each */
 
     /* Of the controller, but for the Configuration's status: "status", "create a-cam-pod", ... */
     struct strlist writes;
