@@ -345,7 +345,7 @@ static void answer(struct kube_call *call)
 
 static void deliver_events(struct kube_call *watch)
 {
-    while (json_first(watch->events)) {
+    while (watch->events && watch->events->first) {
         struct json *event = watch->events->first;
 
         watch->events->first = STEAL(event->next);
