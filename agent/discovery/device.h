@@ -50,8 +50,6 @@ struct device_list {
     size_t count;
 };
 
-#define cleanup_device_list CLEANUP(device_list_done)
-
 void device_done(struct device *device);
 
 /* Returns device->former, with only its id and `shared` filled in. */

@@ -69,8 +69,6 @@ enum probe_verdict {
     PROBES_PASSING,
 };
 
-#define cleanup_probe_rows CLEANUP(probe_rows_done)
-
 const char *probe_kind_name(enum probe_kind kind);
 const char *probe_state_name(enum probe_state state);
 void probe_target_done(struct probe_target *target);
