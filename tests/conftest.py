@@ -8,8 +8,7 @@ pytest_plugins = ["tests.harness.fixtures"]
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item):
     report = (yield).get_result()
-    excuse = os.environ.get("MAY_SKIP")
-    if report.skipped and os.environ.get("CI") and not (excuse and excuse in str(report.longrepr)):
+    if report.skipped and os.environ.get("CI"):
         report.outcome = "failed"
         report.longrepr = f"under CI a skip is a failure: {report.longrepr}"
     if report.failed:

@@ -14,11 +14,8 @@ jobs:
     timeout-minutes: 40
     container:
       image: debian:12
-      # The tests make namespaces and mounts.
+      # The tests make namespaces, mounts and cgroups.
       options: --privileged --init
-    env:
-      # Hosted runners have cgroup v2, on which the tests with real kubelets cannot run.
-      MAY_SKIP: cgroup v2 is not supported
     steps:
     - run: apt-get update -qq && apt-get install -y -qq git ca-certificates
     - uses: actions/checkout@v4
