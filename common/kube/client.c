@@ -77,6 +77,7 @@ struct kube_call {
     int64_t not_before_ms;
     unsigned throttled_retries;
     bool reauthenticated;
+    bool reconnected;
     struct kube_call *prev, *next;
 };
 
@@ -259,6 +260,19 @@ static bool prepare_retry(struct kube_call *call, int64_t retry_after_ms)
     return true;
 }
 
+/* The API server hangs up after a 401, and libcurl may yet put the next request on that connection.
+ * A read can safely be made again. */
+static bool prepare_reconnect(struct kube_call *call, CURLcode code)
+{
+    bool is_read = call->request.verb == KUBE_GET || call->request.verb == KUBE_LIST;
+
+    if (code != CURLE_HTTP2 || call->attempt.status != 0 || !is_read || call->reconnected)
+        return false;
+
+    call->reconnected = true;
+    return true;
+}
+
 static void count_attempt(const struct kube_call *call)
 {
     const char *verb = verbs[call->request.verb].name;
@@ -276,10 +290,13 @@ static void on_finished(void *context, const struct http_outcome *outcome)
 
     attempt->transfer = NULL;
     count_attempt(call);
-    if (outcome->code != CURLE_OK) {
-        on_transport_failure(call, outcome);
-    } else if (prepare_retry(call, outcome->retry_after_ms)) {
+
+    bool tries_again = outcome->code == CURLE_OK ? prepare_retry(call, outcome->retry_after_ms)
+                                                 : prepare_reconnect(call, outcome->code);
+    if (tries_again) {
         attempt_end(call);
+    } else if (outcome->code != CURLE_OK) {
+        on_transport_failure(call, outcome);
     } else if (!is_success(attempt->status)) {
         cleanup_free char *message =
             kube_describe_failure(attempt->status, attempt->body, buffer_text(&attempt->excerpt));
