@@ -52,9 +52,9 @@ def lab(cluster, tmp_path):
             yield lab
         finally:
             print(plane.kubectl("get", "pods,events", "-n", SYSTEM))
-            print(
-                plane.kubectl("logs", "-n", SYSTEM, "-lapp.kubernetes.io/part-of=vigla", "--prefix")
-            )
+            # A terminating Pod may go between kubectl's list and its read.
+            logs = ["logs", "-n", SYSTEM, "-lapp.kubernetes.io/part-of=vigla", "--prefix"]
+            print(eventually(lambda: [plane.kubectl(*logs)])[0])
             plane.kubectl("delete", "-n", SYSTEM, *WORKLOADS, "--cascade=foreground")
             plane.api.delete("leases", SYSTEM)
 
