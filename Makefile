@@ -212,7 +212,8 @@ test: ## Run the unit and end-to-end tests under ASan and UBSan
 # These mostly wait, and side by side they keep CI well within its time.
 .PHONY: test-in-two-lanes
 test-in-two-lanes:
-	@{ $(MAKE) test-nodes && $(MAKE) test-versions VERSIONS=$(firstword $(VERSIONS)); } \
+	@{ $(MAKE) test-nodes && $(MAKE) test-faults && \
+		$(MAKE) test-versions VERSIONS=$(firstword $(VERSIONS)); } \
 		>$(BUILD)/test-nodes.log 2>&1 & nodes=$$!; \
 		$(MAKE) -k test-discovery test-upgrade test-chaos test-packages || failed=1; \
 		wait $$nodes || failed=1; cat $(BUILD)/test-nodes.log; exit $${failed:-0}
@@ -291,6 +292,12 @@ test-nodes: ## Run only the tests on real kubelets; they need root
 	@$(MAKE_SANITIZED) all
 	@python3 -m tests.harness.shipped_image
 	@VIGLA_BIN=$(SANITIZED)/bin /usr/bin/python3 -m tests.harness.sandbox $(PYTEST) tests/nodes $(ARGS)
+
+.PHONY: test-faults
+test-faults: ## Run only the catalogue of faults, and keep what describe prints; it needs root
+	@tests/tools/install-packages build cluster test shipping
+	@$(MAKE_SANITIZED) all
+	@VIGLA_BIN=$(SANITIZED)/bin /usr/bin/python3 -m tests.harness.sandbox $(PYTEST) tests/faults $(ARGS)
 
 .PHONY: test-machine
 test-machine: ## Run USB adapters and the nodes' tests in a virtual machine; needs root

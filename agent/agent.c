@@ -7,6 +7,7 @@
 #include "agent/configurations/discoveries.h"
 #include "agent/deviceplugin/plugins.h"
 #include "agent/discovery/built_in.h"
+#include "agent/inquiry/responder.h"
 #include "agent/metrics.h"
 #include "agent/probe/prober.h"
 #include "agent/report/record.h"
@@ -43,6 +44,7 @@ struct agent {
     struct slots *slots;
     struct allocations *allocations;
     struct plugins *plugins;
+    struct responder *responder;
 
     struct timer *sync;
     struct timer *trim;
@@ -173,6 +175,7 @@ static void describe(void *context, const struct agent_record *inherited,
     };
 
     ret->version = xstrdup(VIGLA_VERSION);
+    ret->kubelet_problem = plugins_kubelet_problem(agent->plugins);
     handler_names(&agent->tools, &ret->handlers);
     agent->has_doubts = record_add_reports(&snapshot, ret);
 }
@@ -282,6 +285,9 @@ void *agent_start(const struct daemon_environment *environment, void *settings)
     make_inventory(agent);
     make_reporting(agent, environment->namespace);
     make_allocation(agent);
+    agent->responder = responder_new(
+        &(struct responder_options){ agent->client, &agent->tools, agent->settings->node_name,
+                                     &agent->settings->secret_namespaces });
     return agent;
 }
 
@@ -323,6 +329,7 @@ void agent_free(void *state)
 {
     struct agent *agent = state;
 
+    responder_free(agent->responder);
     plugins_free(agent->plugins);
     allocations_free(agent->allocations);
     slots_free(agent->slots);

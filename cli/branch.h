@@ -14,6 +14,7 @@ struct branch {
     struct json *metadata;
     enum health health;
     bool is_outdated;
+    bool has_remark;    /* healthy or not, it is never folded */
     int64_t created_ms; /* 0 if it is not known */
     int64_t updated_ms;
 

@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 
+#include "cli/controller_check.h"
 #include "cli/holders.h"
 #include "cli/target.h"
 #include "cli/terminal.h"
@@ -190,6 +191,7 @@ int command_drain(struct session *session, const struct strlist *arguments, stru
         return -1;
 
     terminal_say(stdout, "%s/%s draining", target->kind, target->name);
+    controller_check_and_warn(session);
     if (watch_target(&drain, err) < 0 || await_brokers(&drain, err) < 0)
         return -1;
 

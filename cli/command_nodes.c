@@ -82,19 +82,12 @@ static void add_row(struct grid *grid, const struct json *agent)
 
 static void print_table(const struct json *agents)
 {
-    static const char *const headings[] = {
-        "NODE", "STATE", "SCORE", "VERSION", "HANDLERS", "DEVICES", "ERRORS",
-    };
-    cleanup_grid struct grid grid = { .column_count = ARRAY_LEN(headings) };
-    cleanup_buffer struct buffer text = { 0 };
+    cleanup_grid struct grid grid = { 0 };
 
-    for (size_t i = 0; i < ARRAY_LEN(headings); i++)
-        grid_add(&grid, COLOUR_NONE, "%s", headings[i]);
+    grid_add_headings(&grid, "NODE STATE SCORE VERSION HANDLERS DEVICES ERRORS");
     JSON_FOREACH(agent, agents)
         add_row(&grid, agent);
-
-    grid_write(&grid, terminal_wants_colour(), &text);
-    fputs(buffer_text(&text), stdout);
+    grid_print(&grid);
 }
 
 int command_nodes(struct session *session, const struct strlist *arguments, struct error *err)

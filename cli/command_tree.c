@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 
+#include "cli/controller_check.h"
 #include "cli/target.h"
 #include "cli/tree.h"
 #include "common/base/clock.h"
@@ -14,6 +15,7 @@
 
 /* One change is several writes, and they are shown together. */
 #define REDRAW_DELAY_MS 100
+#define CONTROLLER_CHECK_INTERVAL_MS (10 * SECOND_MS)
 #define CLEAR_SCREEN "\033[H\033[2J"
 
 struct view {
@@ -37,7 +39,7 @@ static int view_init(struct view *view, struct session *session, const char *nam
                      struct error *err)
 {
     const struct options *options = session->options;
-    const char *namespace = options->all_namespaces ? NULL : session->namespace;
+    const char *namespace = session_scope(session);
     const char *labels = LABEL_CONTROLLER "=" LABEL_CONTROLLER_VALUE "," LABEL_CONFIGURATION;
     cleanup_error struct error forbidden = { 0 };
 
@@ -50,7 +52,7 @@ static int view_init(struct view *view, struct session *session, const char *nam
         session_watch(session, (struct informer_options){ &instance_resource, namespace });
 
     view->options = options;
-    view->place = namespace ? xasprintf("namespace %s", namespace) : xstrdup("any namespace");
+    view->place = session_describe_scope(session);
     view->snapshot = (struct tree_snapshot){
         .configurations = objects_of(configurations),
         .instances = objects_of(view->instances),
@@ -84,6 +86,8 @@ static char *render(struct view *view, bool *ret_has_match)
 
     if (options_want_json(view->options))
         return branches_to_json(&root);
+    if (terminal_is_interactive() && !view->options->all && !view->snapshot.name)
+        tree_fold(&root);
     return branches_to_text(&root, terminal_wants_colour());
 }
 
@@ -108,12 +112,21 @@ static int follow(struct session *session, struct view *view, struct error *err)
     bool redraws = terminal_is_interactive() && !options_want_json(view->options);
     cleanup_free char *shown = NULL;
     cleanup_free char *shown_problem = NULL;
+    const char *no_controller = NULL;
+    int64_t check_at_ms = 0;
 
     for (;;) {
+        if (clock_steady_ms() >= check_at_ms && !informer_problem(view->instances)) {
+            no_controller = controller_check(session);
+            check_at_ms = clock_steady_ms() + CONTROLLER_CHECK_INTERVAL_MS;
+        }
+
         bool has_match = false;
         cleanup_free char *text = render(view, &has_match);
-        const char *problem =
-            informer_has_failed(view->instances) ? informer_problem(view->instances) : NULL;
+        cleanup_free char *problem =
+            informer_has_failed(view->instances)
+                ? xasprintf("this may be out of date: %s", informer_problem(view->instances))
+                : xstrdup_or_null(no_controller);
 
         if (!text_equal(text, shown) || (redraws && !text_equal(problem, shown_problem))) {
             printf("%s%s", redraws ? CLEAR_SCREEN : shown ? "\n" : "", text);
@@ -126,9 +139,9 @@ static int follow(struct session *session, struct view *view, struct error *err)
             text_replace(&shown, text);
         }
         if (log_is_news(&shown_problem, problem) && problem)
-            terminal_say(stderr, "warning: this may be out of date: %s", problem);
+            terminal_say(stderr, "warning: %s", problem);
 
-        if (session_await_news(session, redraws ? SECOND_MS : NEVER_MS))
+        if (session_await_news(session, redraws ? SECOND_MS : CONTROLLER_CHECK_INTERVAL_MS))
             session_pause(session, REDRAW_DELAY_MS);
     }
 }
@@ -141,14 +154,15 @@ int command_tree(struct session *session, const struct strlist *arguments, struc
 
     /* "instance/NAME", as kubectl prints it, means the same. */
     if (name && resource_of_word(name) && resource_of_word(name) != &node_resource)
-        name = basename(name);
+        name = name_in_word(name);
 
     if (view_init(&view, session, name, err) < 0)
         return -1;
 
     cleanup_free char *text = render(&view, &has_match);
     if (name && !has_match)
-        return error_set(err, "no Configuration or Instance \"%s\" in %s", name, view.place);
+        return error_set(err, "no Configuration, Instance or device \"%s\" in %s", name,
+                         view.place);
     if (view.options->watch)
         return follow(session, &view, err);
 

@@ -18,6 +18,10 @@ extern const struct command commands[];
 const struct command *command_find(const char *name);
 
 int command_tree(struct session *session, const struct strlist *arguments, struct error *err);
+int command_why(struct session *session, const struct strlist *arguments, struct error *err);
+int command_history(struct session *session, const struct strlist *arguments, struct error *err);
+int command_devices(struct session *session, const struct strlist *arguments, struct error *err);
+int command_try(struct session *session, const struct strlist *arguments, struct error *err);
 int command_nodes(struct session *session, const struct strlist *arguments, struct error *err);
 int command_cordon(struct session *session, const struct strlist *arguments, struct error *err);
 int command_uncordon(struct session *session, const struct strlist *arguments, struct error *err);

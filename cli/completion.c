@@ -73,10 +73,11 @@ static void add_arguments(const struct options *options, const struct command *c
     if (options->words.count > command->max_arguments)
         return;
 
-    if (command->run == command_tree) {
+    if (command->run == command_tree || command->run == command_why ||
+        command->run == command_history) {
         add_names(options, &configuration_resource, "", candidates);
         add_names(options, &instance_resource, "", candidates);
-    } else if (command->run == command_deregister) {
+    } else if (command->run == command_deregister || command->run == command_devices) {
         add_names(options, &node_resource, "", candidates);
     } else if (command->run) {
         add_names(options, &node_resource, "node/", candidates);
@@ -96,7 +97,10 @@ static void add_candidates(const struct options *options, const char *previous, 
         add_names(options, &namespace_resource, "", candidates);
     } else if (text_equal(previous, "-o") || text_equal(previous, "--output")) {
         strlist_split(candidates, "json text", ' ');
-    } else if (text_equal(previous, "--context") || text_equal(previous, "--timeout")) {
+    } else if (text_equal(previous, "--node")) {
+        add_names(options, &node_resource, "", candidates);
+    } else if (text_equal(previous, "--context") || text_equal(previous, "--timeout") ||
+               text_equal(previous, "--since")) {
         return;
     } else if (typed[0] == '-') {
         add_flags(command ? command->name : NULL, candidates);
@@ -117,7 +121,8 @@ int completion_answer(int argc, char **argv)
     cleanup_strlist struct strlist candidates = { 0 };
     cleanup_error struct error unfinished = { 0 };
 
-    if (text_equal(previous, "--kubeconfig")) {
+    if (text_equal(previous, "--kubeconfig") || text_equal(previous, "-f") ||
+        text_equal(previous, "--filename")) {
         puts(COMPLETE_FILES);
         return EXIT_SUCCESS;
     }

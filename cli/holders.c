@@ -5,7 +5,7 @@
 #include "common/model/names.h"
 #include "common/model/slots.h"
 
-static void list_resources(const struct json *pod, struct strlist *ret)
+void pod_list_resources(const struct json *pod, struct strlist *ret)
 {
     static const char *const lists[] = { "initContainers", "containers" };
 
@@ -76,7 +76,7 @@ int holders_find(struct session *session, const char *node, const struct instanc
     JSON_FOREACH(pod, pods) {
         cleanup_strlist struct strlist resources = { 0 };
 
-        list_resources(pod, &resources);
+        pod_list_resources(pod, &resources);
         for (size_t i = 0; i < resources.count; i++) {
             const char *verb = relation(instance, node, resources.items[i]);
 

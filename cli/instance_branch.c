@@ -6,6 +6,7 @@
 #include "common/base/clock.h"
 #include "common/base/duration.h"
 #include "common/base/text.h"
+#include "common/model/message.h"
 #include "common/model/node.h"
 #include "common/model/slots.h"
 
@@ -50,6 +51,7 @@ static void add_maintenance(struct branch *branch, const struct maintenance *mai
     json_set_string(branch->metadata, "state", maintenance_state_name(maintenance->state));
     json_set_int(branch->metadata, "score", maintenance->score);
 
+    branch->has_remark |= maintenance->state != MAINTENANCE_AVAILABLE || maintenance->problem;
     if (maintenance->state != MAINTENANCE_AVAILABLE)
         branch_describe(branch, "%s.", maintenance_state_name(maintenance->state));
     if (maintenance->problem)
@@ -76,16 +78,30 @@ static void add_grace(struct branch *branch, const struct grace_period *grace, i
         branch_describe(branch, "%s; its grace has run out, and it is kept for now.", loss);
 }
 
-static void add_slots(struct branch *branch, const struct strmap *usage, const char *node)
+static void add_slots(struct branch *branch, const struct instance *instance, const char *node)
 {
+    const struct strmap *usage = &instance->device_usage;
     cleanup_strlist struct strlist slots = { 0 };
+    cleanup_strlist struct strlist described = { 0 };
+    struct json *holders = json_ensure(branch->metadata, "holders", JSON_ARRAY);
 
     for (size_t i = 0; i < usage->count; i++) {
-        if (text_equal(slot_holder_node(usage->entries[i].value), node))
-            strlist_add(&slots, usage->entries[i].key);
+        const char *slot = usage->entries[i].key;
+        const struct holder_row *row = holder_rows_find(&instance->status.holders, node, slot);
+
+        if (!text_equal(slot_holder_node(usage->entries[i].value), node))
+            continue;
+
+        strlist_add(&slots, slot);
+        if (row) {
+            json_append(holders, holder_row_to_json(row));
+            strlist_addf(&described, "%s for Pod %s/%s", slot, row->namespace, row->pod);
+        } else {
+            strlist_add(&described, slot);
+        }
     }
 
-    cleanup_free char *names = strlist_join(&slots, ", ");
+    cleanup_free char *names = strlist_join(&described, ", ");
     json_set(branch->metadata, "slots", json_from_strlist(&slots));
     if (slots.count > 0)
         branch_describe(branch, "Holds %s %s.", slots.count == 1 ? "slot" : "slots", names);
@@ -127,13 +143,18 @@ static void add_node(struct branch *parent, const struct instance *instance, con
     else
         branch_describe(branch, "It is no longer a member.");
 
+    /* The Instance's own line has the cause only if no node sees the device. */
+    const struct absence_row *absence = absence_rows_find(&status->absences, name);
+    if (grace && absence && status->healthy_nodes.count > 0)
+        branch_describe(branch, "Cause: %s.", absence->message);
+
     if (node) {
         struct maintenance maintenance = node->maintenance;
 
         maintenance.state = node_broker_state(node);
         add_maintenance(branch, &maintenance);
     }
-    add_slots(branch, &instance->device_usage, name);
+    add_slots(branch, instance, name);
 
     for (size_t i = 0; i < status->probes.count; i++) {
         if (text_equal(status->probes.items[i].node, name))
@@ -178,6 +199,13 @@ void instance_branch_add(struct branch *parent, const struct instance *instance,
     const struct object *object = &instance->object;
     struct branch *branch = branch_add(parent, "Instance", object->uid, object->name);
     cleanup_strlist struct strlist involved = { 0 };
+
+    if (instance->device_id) {
+        cleanup_free char *device = message_device_id(instance->device_id);
+
+        branch->label = xasprintf("%s (%s)", object->name, device);
+        json_set_string(branch->metadata, "deviceId", instance->device_id);
+    }
 
     branch_take_conditions(branch, object, &instance->status.conditions);
     add_maintenance(branch, &instance->maintenance);

@@ -3,6 +3,7 @@
 
 #include "cli/commands.h"
 #include "cli/completion.h"
+#include "cli/controller_check.h"
 #include "cli/terminal.h"
 #include "common/base/text.h"
 #include "common/base/version.h"
@@ -82,7 +83,13 @@ static int run(const struct command *command, const struct options *options)
         return completion_print_script(arguments.items[0], &err) < 0 ? fail(EXIT_USAGE, &err) : 0;
     if (session_init(&session, options, &err) < 0)
         return fail(EXIT_USAGE, &err);
-    if (command->run(&session, &arguments, &err) < 0 || terminal_flush(&err) < 0)
+
+    bool has_failed = command->run(&session, &arguments, &err) < 0 || terminal_flush(&err) < 0;
+
+    /* Not after an outage, which would only be waited for twice. */
+    if (!has_failed || (session.status != KUBE_NO_ANSWER && session.status != KUBE_UNAUTHORIZED))
+        controller_check_and_warn(&session);
+    if (has_failed)
         return fail(session.is_misused ? EXIT_USAGE : EXIT_FAILURE, &err);
     return EXIT_SUCCESS;
 }

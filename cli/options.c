@@ -7,9 +7,12 @@ void options_done(struct options *options)
     strlist_done(&options->words);
 }
 
-static bool applies(const char *command, const char *taker)
+static bool applies(const char *command, const char *takers)
 {
-    return !command || text_equal(command, taker);
+    cleanup_strlist struct strlist names = { 0 };
+
+    strlist_split(&names, takers, ' ');
+    return !command || strlist_contains(&names, command);
 }
 
 void options_add_flags(struct options *options, const char *command, struct flag_set *set)
@@ -21,11 +24,28 @@ void options_add_flags(struct options *options, const char *command, struct flag
     };
     const struct flag listing[] = {
         { "output", "text|json", "Default: text.", .text = &options->output, .letter = 'o' },
+    };
+    const struct flag everywhere[] = {
         { "all-namespaces", NULL, "Look in every namespace.", .boolean = &options->all_namespaces,
           .letter = 'A' },
     };
-    const struct flag drain[] = {
-        { "timeout", "DURATION", "How long drain waits for the brokers. Default: 0, for ever.",
+    const struct flag everything[] = {
+        { "all", NULL, "Also show what is healthy in the tree, and virtual devices.",
+          .boolean = &options->all },
+    };
+    const struct flag history[] = {
+        { "since", "DURATION", "Only outages that reach into this time, such as 12h. Default: all.",
+          .duration_ms = &options->since_ms },
+    };
+    const struct flag trial[] = {
+        { "filename", "FILE", "The Configurations to try, or - for standard input.",
+          .text = &options->file, .letter = 'f' },
+        { "node", "NAME", "Try them only there. Default: on each node that they select.",
+          .text = &options->node },
+    };
+    const struct flag waiting[] = {
+        { "timeout", "DURATION",
+          "How long to wait. Default: for ever in drain, and 1m for an agent's answer.",
           .duration_ms = &options->timeout_ms },
     };
     const struct flag common[] = {
@@ -41,10 +61,18 @@ void options_add_flags(struct options *options, const char *command, struct flag
 
     if (applies(command, "tree"))
         flag_set_add(set, tree, ARRAY_LEN(tree));
-    if (applies(command, "tree") || applies(command, "nodes"))
+    if (applies(command, "tree devices"))
+        flag_set_add(set, everything, ARRAY_LEN(everything));
+    if (applies(command, "history"))
+        flag_set_add(set, history, ARRAY_LEN(history));
+    if (applies(command, "try"))
+        flag_set_add(set, trial, ARRAY_LEN(trial));
+    if (applies(command, "tree nodes history devices"))
         flag_set_add(set, listing, ARRAY_LEN(listing));
-    if (applies(command, "drain"))
-        flag_set_add(set, drain, ARRAY_LEN(drain));
+    if (applies(command, "tree nodes history why"))
+        flag_set_add(set, everywhere, ARRAY_LEN(everywhere));
+    if (applies(command, "drain devices try"))
+        flag_set_add(set, waiting, ARRAY_LEN(waiting));
     flag_set_add(set, common, ARRAY_LEN(common));
     set->words = &options->words;
 }

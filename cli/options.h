@@ -17,6 +17,10 @@ struct options {
     bool all_namespaces;
     bool watch;
     bool unready;
+    bool all;
+    const char *file;
+    const char *node;
+    int64_t since_ms;
     int64_t timeout_ms;
     bool help;
     bool version;

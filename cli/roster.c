@@ -8,7 +8,7 @@
 #include "common/base/text.h"
 #include "common/model/names.h"
 
-/* An agent's clock may be hours off. The API server notes by its own when each field was set. */
+/* A holder's clock may be hours off. The API server notes by its own when each field was set. */
 static int64_t renewed_ms(const struct json *lease)
 {
     JSON_FOREACH(entry, json_at(lease, "metadata", "managedFields")) {
@@ -16,6 +16,11 @@ static int64_t renewed_ms(const struct json *lease)
             return timestamp_parse(json_text_at(entry, "time"));
     }
     return timestamp_parse(json_text_at(lease, "spec", "renewTime"));
+}
+
+int64_t lease_silence_ms(const struct session *session, const struct json *lease)
+{
+    return MAX(session_now_ms(session) - renewed_ms(lease), 0);
 }
 
 static struct json *list_leases(struct session *session, const char *namespace, struct error *err)
@@ -36,10 +41,9 @@ static int compare_nodes(const void *a, const void *b)
     return strcmp(left->lease->node, right->lease->node);
 }
 
-int roster_read(struct session *session, struct roster *ret, struct error *err)
+static int read_in(struct session *session, const char *namespace, struct roster *ret,
+                   struct error *err)
 {
-    const struct options *options = session->options;
-    const char *namespace = options->all_namespaces ? NULL : options->namespace;
     cleanup_json struct json *leases = list_leases(session, namespace, err);
 
     if (!leases && !namespace && session->status == KUBE_FORBIDDEN)
@@ -47,19 +51,30 @@ int roster_read(struct session *session, struct roster *ret, struct error *err)
     if (!leases)
         return -1;
 
-    int64_t now_ms = session->server_time_ms ? session->server_time_ms : clock_wall_ms();
     JSON_FOREACH(value, leases) {
         struct agent_lease *lease = (struct agent_lease *)agent_lease_resource.parse(value);
 
         if (lease->node)
             *ARRAY_APPEND(ret->items, ret->count) =
-                (struct registration){ lease, MAX(now_ms - renewed_ms(value), 0) };
+                (struct registration){ lease, lease_silence_ms(session, value) };
         else
             agent_lease_resource.free(&lease->object);
     }
 
     ARRAY_SORT(ret->items, ret->count, compare_nodes);
     return 0;
+}
+
+int roster_read(struct session *session, struct roster *ret, struct error *err)
+{
+    const struct options *options = session->options;
+
+    return read_in(session, options->all_namespaces ? NULL : options->namespace, ret, err);
+}
+
+int roster_read_all(struct session *session, struct roster *ret, struct error *err)
+{
+    return read_in(session, NULL, ret, err);
 }
 
 void roster_done(struct roster *roster)

@@ -21,5 +21,10 @@ struct roster {
 /* In the namespace that was asked for; else in all, or in the usual one for who may read no more.
  */
 int roster_read(struct session *session, struct roster *ret, struct error *err);
+/* For a command whose namespace is that of a Configuration. */
+int roster_read_all(struct session *session, struct roster *ret, struct error *err);
 void roster_done(struct roster *roster);
 bool registration_is_lost(const struct registration *registration);
+
+/* Since any Lease was renewed. It must be from the last reply, with its managed fields. */
+int64_t lease_silence_ms(const struct session *session, const struct json *lease);

@@ -41,11 +41,28 @@ void session_done(struct session *session)
     for (size_t i = 0; i < session->informer_count; i++)
         informer_free(session->informers[i]);
     free(session->informers);
+    strlist_done(&session->kept_names);
 
     kube_client_free(session->client);
     kube_config_done(&session->config);
     if (session->loop)
         event_base_free(session->loop);
+}
+
+const char *session_scope(const struct session *session)
+{
+    return session->options->all_namespaces ? NULL : session->namespace;
+}
+
+char *session_describe_scope(const struct session *session)
+{
+    return session_scope(session) ? xasprintf("namespace %s", session->namespace)
+                                  : xstrdup("any namespace");
+}
+
+int64_t session_now_ms(const struct session *session)
+{
+    return session->server_time_ms ? session->server_time_ms : clock_wall_ms();
 }
 
 static void on_reply(void *context, const struct kube_reply *reply)
@@ -105,6 +122,15 @@ struct json *session_list(struct session *session, struct kube_request request, 
     } while (token[0] != '\0');
 
     return STEAL(items);
+}
+
+int session_blame_missing_crd(const struct session *session, const struct resource *resource,
+                              struct error *err)
+{
+    if (session->status != KUBE_NOT_FOUND)
+        return -1;
+    return error_set(err, "the cluster has no resource %s; apply this release's crds/",
+                     resource->plural);
 }
 
 static void on_news(void *context)

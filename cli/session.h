@@ -16,7 +16,9 @@ struct session {
 
     struct informer **informers;
     size_t informer_count;
+    struct strlist kept_names; /* for whoever needs one to live as long as the session */
     bool has_news;
+    bool has_checked_controller;
     bool is_misused; /* the command has failed because of its arguments */
 
     /* Of the last reply. The server's time is 0 if it gave none. */
@@ -30,10 +32,23 @@ struct session {
 int session_init(struct session *session, const struct options *options, struct error *err);
 void session_done(struct session *session);
 
+/* The namespace that the command is about; NULL for all. */
+const char *session_scope(const struct session *session);
+
+/* "namespace x" or "any namespace", for messages. The caller owns the result. */
+char *session_describe_scope(const struct session *session);
+
+/* By the API server's clock as of its last reply, if that told it. */
+int64_t session_now_ms(const struct session *session);
+
 /* Returns the reply's body, which the caller owns; NULL on failure. */
 struct json *session_call(struct session *session, struct kube_request request, struct error *err);
 /* The list of items, which the caller owns; NULL on failure. request.path is a collection. */
 struct json *session_list(struct session *session, struct kube_request request, struct error *err);
+
+/* After a failed call to a collection: says so in the error if its CRD is missing. Yields -1. */
+int session_blame_missing_crd(const struct session *session, const struct resource *resource,
+                              struct error *err);
 
 /* Begins to fill a cache that follows the cluster. It lives as long as the session. */
 struct informer *session_watch(struct session *session, struct informer_options options);

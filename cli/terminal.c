@@ -39,6 +39,16 @@ void grid_add(struct grid *grid, enum colour colour, const char *format, ...)
     va_end(arguments);
 }
 
+void grid_add_headings(struct grid *grid, const char *headings)
+{
+    cleanup_strlist struct strlist words = { 0 };
+
+    strlist_split(&words, headings, ' ');
+    grid->column_count = words.count;
+    for (size_t i = 0; i < words.count; i++)
+        grid_add(grid, COLOUR_NONE, "%s", words.items[i]);
+}
+
 /* In characters, which is right for names and for the lines of a tree. */
 static size_t width_of(const char *text)
 {
@@ -81,6 +91,14 @@ void grid_write(const struct grid *grid, bool in_colour, struct buffer *text)
             padding = 0;
         }
     }
+}
+
+void grid_print(const struct grid *grid)
+{
+    cleanup_buffer struct buffer text = { 0 };
+
+    grid_write(grid, terminal_wants_colour(), &text);
+    fputs(buffer_text(&text), stdout);
 }
 
 enum colour colour_of_health(enum health health)

@@ -33,6 +33,10 @@ struct grid {
 
 void grid_done(struct grid *grid);
 void grid_add(struct grid *grid, enum colour colour, const char *format, ...) PRINTF_LIKE(3, 4);
+/* The first row, separated by spaces. It sets column_count. */
+void grid_add_headings(struct grid *grid, const char *headings);
+/* To standard output. */
+void grid_print(const struct grid *grid);
 void grid_write(const struct grid *grid, bool in_colour, struct buffer *text);
 
 enum colour colour_of_health(enum health health);

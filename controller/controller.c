@@ -8,6 +8,7 @@
 #include "common/kube/leader.h"
 #include "common/model/names.h"
 #include "controller/configuration/configuration_reconciler.h"
+#include "controller/history/history_keeper.h"
 #include "controller/metrics.h"
 #include "controller/runtime/annotation_warnings.h"
 
@@ -17,9 +18,12 @@ struct controller {
     struct event_recorder *recorder;
     struct informers *informers;
     struct annotation_warnings *warnings;
+    struct device_lists *lists;
     struct agent_monitor *agents;
     struct instance_reconciler *instances;
     struct configuration_reconciler *configurations;
+    struct history_keeper *histories;
+    bool has_device_metrics;
 
     bool is_active; /* it leads, and its caches follow the API server */
     bool is_stopping;
@@ -66,6 +70,7 @@ static void update_activity(void *state)
     controller->is_active = is_active;
     instance_reconciler_set_paused(controller->instances, !is_active);
     configuration_reconciler_set_paused(controller->configurations, !is_active);
+    history_keeper_set_paused(controller->histories, !is_active);
     agent_monitor_set_active(controller->agents, is_active, controller->in_sync_since_ms);
     annotation_warnings_set_active(controller->warnings, is_active);
     if (is_active)
@@ -130,6 +135,8 @@ void *controller_start(const struct daemon_environment *environment, void *given
     controller->informers =
         informers_new(client, environment->namespace, update_activity, controller);
     controller->warnings = annotation_warnings_new(controller->informers, controller->recorder);
+    controller->lists = device_lists_new(controller->informers);
+    controller->has_device_metrics = settings->device_metrics;
 
     struct agent_monitor_options agents = {
         .client = client,
@@ -146,6 +153,7 @@ void *controller_start(const struct daemon_environment *environment, void *given
     struct reconciler_environment shared = {
         .client = client,
         .informers = controller->informers,
+        .lists = controller->lists,
         .recorder = controller->recorder,
         .may_write = may_write,
         .context = controller,
@@ -159,6 +167,7 @@ void *controller_start(const struct daemon_environment *environment, void *given
     controller->instances = instance_reconciler_new(&shared, &instances);
     controller->configurations =
         configuration_reconciler_new(&shared, controller->agents, controller->instances);
+    controller->histories = history_keeper_new(&shared);
 
     kube_client_on_outage_change(client, update_activity, controller);
     if (settings->leader_elect)
@@ -183,6 +192,8 @@ void controller_collect_metrics(void *state)
     const struct controller *controller = state;
 
     metrics_count_cluster(controller->informers, controller->agents, leads(controller));
+    if (controller->has_device_metrics)
+        metrics_list_devices(controller->informers, leads(controller));
 }
 
 void controller_stop(void *state, void (*stopped)(void *context), void *context)
@@ -203,9 +214,11 @@ void controller_free(void *state)
 
     leader_free(controller->leader);
     informers_free(controller->informers);
+    history_keeper_free(controller->histories);
     configuration_reconciler_free(controller->configurations);
     instance_reconciler_free(controller->instances);
     agent_monitor_free(controller->agents);
+    device_lists_free(controller->lists);
     free(controller->warnings);
     event_recorder_free(controller->recorder);
     for (size_t i = 0; i < BROKER_KIND_COUNT; i++)

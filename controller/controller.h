@@ -12,6 +12,7 @@ struct controller_settings {
     int64_t settle_ms;
     bool leader_elect;
     int64_t leader_lease_ms;
+    bool device_metrics;
 };
 
 /* These make the daemon. */

@@ -25,6 +25,9 @@ int main(int argc, char **argv)
         { "leader-lease-duration", "DURATION",
           "How long a silent leader keeps its Lease. Default: 15s.",
           .duration_ms = &settings.leader_lease_ms, .min_ms = SECOND_MS },
+        { "device-metrics", "true|false",
+          "Export vigla_device_ready, which has a series for each device. Default: false.",
+          .boolean = &settings.device_metrics },
     };
     const struct daemon daemon = {
         .name = CONTROLLER_NAME,

@@ -1,6 +1,7 @@
 #include "controller/metrics.h"
 
 #include "common/base/metrics.h"
+#include "common/base/table.h"
 #include "common/base/text.h"
 #include "common/model/instance.h"
 #include "common/model/slots.h"
@@ -46,6 +47,12 @@ static struct metric agents_metric = {
     "Agents that have a Lease and a Node, by state.",
     METRIC_GAUGE,
     { "state" },
+};
+static struct metric device_metric = {
+    "vigla_device_ready",
+    "Whether a device is Ready, and the reason. A missing device may have no Instance to name.",
+    METRIC_GAUGE,
+    { "namespace", "configuration", "device", "name", "reason" },
 };
 
 static void count_conditions(enum condition_subject subject, const char *namespace,
@@ -138,4 +145,43 @@ void metrics_count_cluster(const struct informers *informers, const struct agent
     TABLE_FOREACH(entry, cache_objects(informers_cache(informers, WATCHED_INSTANCES)))
         count_instance(informers, table_value(entry));
     count_agents(agents);
+}
+
+static void list_devices_of(const struct informers *informers,
+                            const struct configuration *configuration)
+{
+    const struct object *object = &configuration->object;
+    struct index_bucket owned = informers_find(informers, INSTANCES_BY_CONFIGURATION, object->key);
+    struct table listed = { 0 };
+
+    for (size_t i = 0; i < owned.count; i++) {
+        const struct instance *instance = owned.items[i];
+        const char *id = text_or(instance->device_id, "");
+        const struct condition *ready =
+            conditions_find(&instance->status.conditions, CONDITION_READY);
+
+        table_put(&listed, id, (void *)instance);
+        if (ready)
+            metric_add(&device_metric, ready->status == CONDITION_TRUE ? 1 : 0, object->namespace,
+                       object->name, id, instance->object.name, ready->reason);
+    }
+
+    for (size_t i = 0; i < configuration->status.missing_count; i++) {
+        const char *id = configuration->status.missing[i].id;
+
+        if (!table_get(&listed, id))
+            metric_add(&device_metric, 0, object->namespace, object->name, id, "",
+                       REASON_DEVICE_MISSING);
+    }
+    table_done(&listed, NULL);
+}
+
+void metrics_list_devices(const struct informers *informers, bool leads)
+{
+    metric_reset(&device_metric);
+    if (!leads)
+        return;
+
+    TABLE_FOREACH(entry, cache_objects(informers_cache(informers, WATCHED_CONFIGURATIONS)))
+        list_devices_of(informers, table_value(entry));
 }

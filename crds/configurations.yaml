@@ -36,6 +36,9 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    - name: Devices
+      type: string
+      jsonPath: .status.readyDevices
     schema:
       openAPIV3Schema:
         description: >-
@@ -150,6 +153,29 @@ spec:
                 type: integer
                 format: int32
                 minimum: 0
+              expectedDevices:
+                description: >-
+                  How many devices there should be, on all nodes together. With fewer, DevicesFound
+                  and Ready are False.
+                type: integer
+                format: int32
+                minimum: 0
+              instanceLabels:
+                description: >-
+                  Labels for each Instance and its brokers and Services. $(KEY) in a value stands for
+                  that property of the device.
+                type: object
+                maxProperties: 32
+                additionalProperties:
+                  type: string
+                  maxLength: 256
+                  pattern: '^([A-Za-z0-9]([-._A-Za-z0-9]{0,61}[A-Za-z0-9])?|.*\$\(.+\).*)?$'
+                x-kubernetes-validations:
+                - rule: >-
+                    self.all(k, !(k in ['app', 'controller']) && !k.startsWith('akri.sh/') &&
+                    !k.startsWith('vigla/') && !k.startsWith('node.vigla/'))
+                  message: >-
+                    app, controller and the keys under akri.sh/, vigla/ and node.vigla/ are Vigla's own
               nodeSelector:
                 description: Labels that a Node must carry to look for these devices.
                 type: object
@@ -315,8 +341,36 @@ spec:
               readyInstances:
                 description: How many of them are Ready.
                 type: integer
+              readyDevices:
+                description: The devices that are Ready, of all that are found or expected, as in 7/8.
+                type: string
+              missingDevices:
+                description: >-
+                  Up to 50 devices that should be there and that no node sees. A row outlives its
+                  Instance.
+                type: array
+                maxItems: 50
+                x-kubernetes-list-type: atomic
+                items:
+                  type: object
+                  required: [id, message, since]
+                  properties:
+                    id:
+                      description: The device, as in spec.deviceId of its Instance.
+                      type: string
+                    message:
+                      description: What the nodes say of it.
+                      type: string
+                    node:
+                      description: The node that saw it last, if only one did.
+                      type: string
+                    since:
+                      description: When it went missing, by the controller's clock.
+                      type: string
+                      format: date-time
               conditions:
-                description: Started, InstancesReady and Ready. Conditions of other types are kept.
+                description: >-
+                  Started, InstancesReady, DevicesFound and Ready. Conditions of other types are kept.
                 type: array
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys: [type]

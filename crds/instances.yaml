@@ -44,6 +44,9 @@ spec:
       type: string
       jsonPath: .status.healthyNodes
       priority: 1
+    - name: Device
+      type: string
+      jsonPath: .spec.deviceId
     schema:
       openAPIV3Schema:
         description: >-
@@ -64,6 +67,12 @@ spec:
               configurationName:
                 description: The Configuration that found the device, in the same namespace.
                 type: string
+              deviceId:
+                description: >-
+                  What the handler calls the device, such as its id in a static list, its path in
+                  sysfs, or its URL.
+                type: string
+                maxLength: 1024
               cdiName:
                 description: The device's name in the form of the Container Device Interface.
                 type: string
@@ -156,6 +165,54 @@ spec:
                       description: When the state last changed, by the node's clock.
                       type: string
                       format: date-time
+              absences:
+                description: Why each member does not see the device. Each agent writes its own row.
+                type: array
+                maxItems: 250
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys: [node]
+                items:
+                  type: object
+                  required: [node, message]
+                  properties:
+                    node:
+                      description: The member.
+                      type: string
+                      maxLength: 253
+                    message:
+                      description: Its evidence, such as an address and an error.
+                      type: string
+                      maxLength: 512
+                    removed:
+                      description: The Configuration no longer lists the device.
+                      type: boolean
+              holders:
+                description: >-
+                  The Pod that holds each slot, as its kubelet tells. Each agent writes its own rows.
+                type: array
+                maxItems: 2000
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys: [slot, node]
+                items:
+                  type: object
+                  required: [slot, node, namespace, pod]
+                  properties:
+                    slot:
+                      description: The slot, as in spec.deviceUsage.
+                      type: string
+                      maxLength: 300
+                    node:
+                      description: The node that holds it.
+                      type: string
+                      maxLength: 253
+                    namespace:
+                      description: The Pod's namespace.
+                      type: string
+                      maxLength: 63
+                    pod:
+                      description: The Pod's name.
+                      type: string
+                      maxLength: 253
               gracePeriods:
                 description: One row for each member that is not in healthyNodes.
                 type: array

@@ -52,6 +52,17 @@ groups:
       summary: >-
         Devices of {{ $labels.namespace }}/{{ $labels.configuration }} that no node sees:
         {{ $value }}.
+  # It outlasts the Instance, and so the alert above.
+  - alert: ViglaDevicesMissing
+    expr: >-
+      max by (namespace, configuration)
+      (vigla_configurations{condition="DevicesFound", reason="DeviceMissing"}) > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: >-
+        Devices that should be there are missing. See
+        kubectl vigla why -n {{ $labels.namespace }} {{ $labels.configuration }}.
   - alert: ViglaProbesFailing
     expr: vigla_probes{state="Failed"} > 0
     for: 15m

@@ -25,6 +25,11 @@
 #define MAX_BACKOFF_MS (2 * SECOND_MS)
 #define LASTING_FAILURES 5
 
+/* A kubelet's socket appears a moment before it listens. The back-off that has built up against the
+ * one before must not count then; see look_for_kubelet. */
+#define NEW_KUBELET_MS (2 * SECOND_MS)
+#define NEW_KUBELET_RETRY_MS 50
+
 /* The socket that it listens on, and the kubelet's connection. */
 #define DESCRIPTORS_PER_PLUGIN 2
 
@@ -64,6 +69,7 @@ struct plugins {
     struct timer *poll; /* only if the watch cannot be had */
     bool has_kubelet;
     struct stat kubelet_identity;
+    int64_t kubelet_found_ms; /* steady clock */
 };
 
 static void end_plugin(struct entry *entry)
@@ -120,7 +126,11 @@ static void retry(struct entry *entry, const char *cause)
         set_problem(entry, problem);
     }
     plugin_close(entry->plugin);
-    workqueue_retry(entry->plugins->queue, entry->resource);
+
+    if (clock_steady_ms() < entry->plugins->kubelet_found_ms + NEW_KUBELET_MS)
+        workqueue_retry_after(entry->plugins->queue, entry->resource, NEW_KUBELET_RETRY_MS);
+    else
+        workqueue_retry(entry->plugins->queue, entry->resource);
 }
 
 static void on_registered(void *context, enum grpc_code code, const char *text)
@@ -358,6 +368,7 @@ static void look_for_kubelet(void *context)
     log_info(has_kubelet ? "kubelet found" : "kubelet is gone", "socket", plugins->kubelet_socket);
     plugins->has_kubelet = has_kubelet;
     plugins->kubelet_identity = identity;
+    plugins->kubelet_found_ms = clock_steady_ms();
     lease_record_changed(plugins->options.lease);
 
     TABLE_FOREACH(each, &plugins->entries) {
@@ -452,11 +463,19 @@ static char *find_problem(const struct plugins *plugins, const char *configurati
     return NULL;
 }
 
+char *plugins_kubelet_problem(const struct plugins *plugins)
+{
+    return plugins->has_kubelet ? NULL
+                                : xasprintf("there is no kubelet at %s, so no Pod can get a device",
+                                            plugins->kubelet_socket);
+}
+
 void plugins_describe(const struct plugins *plugins, struct discovery_report *report)
 {
-    if (!plugins->has_kubelet) {
-        strlist_addf(&report->notes, "there is no kubelet at %s, so no Pod can get a device",
-                     plugins->kubelet_socket);
+    cleanup_free char *no_kubelet = plugins_kubelet_problem(plugins);
+
+    if (no_kubelet) {
+        strlist_add(&report->notes, no_kubelet);
         return;
     }
 

@@ -20,5 +20,8 @@ char *plugins_find_directory(const char *root);
 struct plugins *plugins_new(const struct plugins_options *options);
 void plugins_free(struct plugins *plugins);
 
+/* NULL while there is a kubelet. The caller owns the result. */
+char *plugins_kubelet_problem(const struct plugins *plugins);
+
 /* Adds what keeps the Configuration's devices from Pods. */
 void plugins_describe(const struct plugins *plugins, struct discovery_report *report);

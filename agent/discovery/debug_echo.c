@@ -37,7 +37,9 @@ static void look(void *context)
         return;
     }
 
-    bool is_offline = memmem(buffer_text(&content), content.length, OFFLINE, strlen(OFFLINE));
+    /* A list past the limit is a bad edit whatever the file says, and must be refused as one. */
+    bool is_offline = run->descriptions.count <= MAX_DEVICES &&
+                      memmem(buffer_text(&content), content.length, OFFLINE, strlen(OFFLINE));
     for (size_t i = 0; i < run->descriptions.count; i++) {
         const char *description = run->descriptions.items[i];
 

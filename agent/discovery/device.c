@@ -23,6 +23,7 @@ void device_done(struct device *device)
     free(device->mounts);
     free(device->id);
     strmap_done(&device->properties);
+    strmap_done(&device->labels);
     strlist_done(&device->former_revisions);
     *device = (struct device){ 0 };
 }

@@ -27,6 +27,7 @@ struct device {
     char *id;
     bool shared; /* other nodes may see the same device */
     struct strmap properties;
+    struct strmap labels; /* that its entry in the Configuration gives it */
     struct device_node *nodes;
     size_t node_count;
     struct device_mount *mounts;

@@ -60,9 +60,9 @@ static bool is_wanted(const struct handler_host *host)
     return (const struct launch *)host == discovery_of(host)->wanted;
 }
 
-static void answer(struct discovery *discovery, const char *reason, const char *cause)
+static void log_and_count(const struct discovery *discovery, const char *reason, const char *cause)
 {
-    struct discovery_status *status = &discovery->status;
+    const struct discovery_status *status = &discovery->status;
     const char *key = discovery->key;
 
     if (cause && !text_equal(cause, status->cause))
@@ -73,6 +73,14 @@ static void answer(struct discovery *discovery, const char *reason, const char *
     metric_add(&results_metric, 1, discovery->handler_name, cause ? "Fail" : "Success");
     if (!discovery->is_answered)
         metric_observe_since(&response_time_metric, discovery->asked_ms, basename(key));
+}
+
+static void answer(struct discovery *discovery, const char *reason, const char *cause)
+{
+    struct discovery_status *status = &discovery->status;
+
+    if (!discovery->tools->settings->is_dry_run)
+        log_and_count(discovery, reason, cause);
 
     timer_stop(discovery->patience);
     discovery->is_answered = true;
@@ -94,6 +102,8 @@ static void doubt_all(const struct discovery *discovery, const char *cause)
 
 static void fail(struct discovery *discovery, const char *reason, const char *cause)
 {
+    search_done(&discovery->status.search);
+    text_replace(&discovery->status.blindness, NULL);
     strlist_done(&discovery->status.notes);
     if (discovery->last_good)
         strlist_add(&discovery->status.notes,
@@ -108,10 +118,13 @@ static void fail(struct discovery *discovery, const char *reason, const char *ca
 
 static void on_failed(const struct handler_host *host, const char *reason, const char *cause)
 {
+    cleanup_free char *fit_to_show = xstrdup(cause);
+
+    properties_hide(host->properties, &fit_to_show);
     if (is_wanted(host))
-        fail(discovery_of(host), reason, cause);
+        fail(discovery_of(host), reason, fit_to_show);
     else
-        doubt_all(discovery_of(host), cause);
+        doubt_all(discovery_of(host), fit_to_show);
 }
 
 static bool is_known(const struct handler_host *host, const char *id, bool shared)
@@ -160,6 +173,10 @@ static void succeed(struct discovery *discovery, const struct finding *finding)
     strlist_done(notes);
     strlist_add_all(notes, &discovery->wanted->details_notes);
     strlist_add_all(notes, &finding->notes);
+
+    search_copy(&finding->search, &discovery->status.search);
+    discovery->status.search.state = finding->is_partial ? SEARCH_RUNNING : SEARCH_DONE;
+    text_replace(&discovery->status.blindness, finding->is_blind ? finding->doubt : NULL);
     answer(discovery, REASON_HANDLER_STARTED, NULL);
 }
 
@@ -175,6 +192,10 @@ static void on_found(const struct handler_host *host, struct finding *finding)
     }
 
     leave_out_oversized(finding);
+    finding_hide_secrets(finding, host->properties);
+    if (!finding->rest_cause)
+        finding->rest_cause =
+            xasprintf("handler %s no longer lists it", ((const struct launch *)host)->handler_name);
     if (is_wanted(host))
         succeed(discovery, finding);
     discovery->listener.found(discovery->listener.context, finding);
@@ -263,6 +284,9 @@ void discovery_free(struct discovery *discovery)
     timer_free(discovery->restart);
     timer_free(discovery->patience);
     strlist_done(&discovery->status.notes);
+    search_done(&discovery->status.search);
+    properties_done(&discovery->status.properties);
+    free(discovery->status.blindness);
     free(discovery->status.cause);
     free(discovery->handler_name);
     free(discovery->block_cause);
@@ -306,6 +330,8 @@ void discovery_configure(struct discovery *discovery, const struct discovery_req
         discovery->wanted = launch_new(&host, discovery, request->handler_name, request->details,
                                        request->properties);
 
+    if (request->properties)
+        properties_copy(request->properties, &discovery->status.properties);
     text_replace(&discovery->handler_name, request->handler_name);
     text_replace(&discovery->block_cause, request->block_cause);
     discovery->block_reason = request->block_reason;

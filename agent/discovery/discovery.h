@@ -39,6 +39,9 @@ struct discovery_status {
     const char *reason; /* of Started */
     char *cause;        /* of a failure; NULL otherwise */
     struct strlist notes;
+    struct search search;
+    char *blindness;              /* why it runs and yet can find nothing, or NULL */
+    struct properties properties; /* the latest, for hiding their Secrets */
 };
 
 /* `key` is the Configuration's, for logs and metrics. */

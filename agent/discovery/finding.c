@@ -14,9 +14,25 @@ void finding_done(struct finding *finding)
         absence_done(&finding->absences[i]);
     free(finding->absences);
     free(finding->doubt);
+    free(finding->rest_cause);
+    search_done(&finding->search);
     device_list_done(&finding->devices);
     strlist_done(&finding->notes);
     *finding = (struct finding){ 0 };
+}
+
+void finding_hide_secrets(struct finding *finding, const struct properties *properties)
+{
+    properties_hide(properties, &finding->doubt);
+    properties_hide(properties, &finding->rest_cause);
+    for (size_t i = 0; i < finding->absence_count; i++)
+        properties_hide(properties, &finding->absences[i].cause);
+    for (size_t i = 0; i < finding->notes.count; i++)
+        properties_hide(properties, &finding->notes.items[i]);
+    for (size_t i = 0; i < finding->search.lack_count; i++)
+        properties_hide(properties, &finding->search.lacks[i].cause);
+    for (size_t i = 0; i < finding->search.hint_count; i++)
+        properties_hide(properties, &finding->search.hints[i].text);
 }
 
 static void add_absence(struct finding *finding, const char *id, bool shared, enum answer answer,

@@ -8,7 +8,9 @@
 #pragma once
 
 #include "agent/discovery/device.h"
+#include "agent/discovery/properties.h"
 #include "common/base/strlist.h"
+#include "common/model/search.h"
 #include "common/net/failure.h"
 
 enum answer {
@@ -33,6 +35,14 @@ struct finding {
 
     char *doubt;     /* why nothing can be told of the devices that are not named, or NULL */
     bool is_partial; /* the first look is still going on, which doubts the rest too */
+    bool
+        is_blind; /* the doubt is a fault of this node, which can find nothing until it is mended */
+
+    /* Without a doubt, why those others are not seen. */
+    char *rest_cause;
+    bool rest_is_removed; /* the details list every device, and no longer these */
+
+    struct search search; /* what is required and lacking, and why too little may be found */
 
     struct strlist notes; /* for the user, in the Started message */
     const char *failure;  /* borrowed; only a poller's `collect` sets it, in place of all else */
@@ -42,6 +52,9 @@ struct finding {
 
 void absence_done(struct absence *absence);
 void finding_done(struct finding *finding);
+
+/* Takes the values of Secrets out of all its words. */
+void finding_hide_secrets(struct finding *finding, const struct properties *properties);
 
 /* A cause is a clause for the user, and holds no ticking value. */
 void finding_not_seen(struct finding *finding, const char *id, bool shared, const char *cause);

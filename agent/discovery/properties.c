@@ -94,6 +94,31 @@ static void mark_secret(const struct property *property, const char *text, bool 
     }
 }
 
+static void hide_secret(const char *secret, char **text)
+{
+    struct buffer hidden = { 0 };
+    const char *rest = *text;
+
+    for (const char *at = strstr(rest, secret); at; at = strstr(rest, secret)) {
+        buffer_add_bytes(&hidden, rest, (size_t)(at - rest));
+        buffer_add(&hidden, "[secret]");
+        rest = at + strlen(secret);
+    }
+    buffer_add(&hidden, rest);
+    free(*text);
+    *text = buffer_take(&hidden);
+}
+
+void properties_hide(const struct properties *properties, char **text)
+{
+    for (size_t i = 0; *text && i < properties->count; i++) {
+        cleanup_free char *secret = text_trimmed(buffer_text(&properties->items[i].value));
+
+        if (properties->items[i].is_secret && strlen(secret) >= SHORTEST_REDACTED_BYTES)
+            hide_secret(secret, text);
+    }
+}
+
 char *properties_redact(const struct properties *properties, const char *text)
 {
     cleanup_free bool *is_hidden = xcalloc(strlen(text), sizeof(bool));

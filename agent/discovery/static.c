@@ -13,6 +13,7 @@
 #include "common/base/path_watch.h"
 #include "common/base/table.h"
 #include "common/base/text.h"
+#include "common/model/labels.h"
 
 #define CONNECT_TIMEOUT_MS (3 * SECOND_MS)
 
@@ -20,6 +21,8 @@ struct target {
     struct run *run;
     char *id;
     struct strmap properties;
+    struct strmap labels;
+    bool is_optional;
     bool is_checked;
     char *absence; /* why it is not seen; NULL if it is */
     bool absence_is_ours;
@@ -51,6 +54,7 @@ static void target_free(void *value)
     path_watch_free(target->watch);
     path_watch_free(target->link_target_watch);
     strmap_done(&target->properties);
+    strmap_done(&target->labels);
     free(target->id);
     free(target->absence);
     free(target->host);
@@ -98,13 +102,14 @@ static void watch_link_target(struct target *target)
 /* absence is NULL if it is seen. Returns whether the answer has changed. */
 static bool note_answer(struct target *target, const char *absence, bool is_ours)
 {
-    bool has_changed = !target->is_checked || !text_equal(absence, target->absence) ||
-                       is_ours != target->absence_is_ours;
+    if (target->is_checked && is_ours == target->absence_is_ours &&
+        failure_causes_are_alike(absence, target->absence))
+        return false;
 
     target->is_checked = true;
     text_replace(&target->absence, absence);
     target->absence_is_ours = is_ours;
-    return has_changed;
+    return true;
 }
 
 /* The device node that path leads to, or NULL. The caller owns it. */
@@ -148,8 +153,8 @@ static void on_dialed(void *context, int fd, const struct net_failure *failure)
     cleanup_free char *absence = NULL;
 
     if (failure)
-        absence =
-            xasprintf("%s: %s", strmap_get(&target->properties, "STATIC_ADDRESS"), failure->cause);
+        absence = xasprintf("cannot connect to %s: %s",
+                            strmap_get(&target->properties, "STATIC_ADDRESS"), failure->cause);
     else
         close(fd);
 
@@ -218,6 +223,7 @@ static void add_device(const struct target *target, struct device_list *devices)
 
     device->shared = is_shared(target);
     strmap_set_all(&device->properties, &target->properties);
+    strmap_set_all(&device->labels, &target->labels);
     if (target->device_node)
         device_add_node(device, target->device_node, target->container_path, "rwm")->host_link =
             xstrdup(target->path);
@@ -230,10 +236,14 @@ static void collect(void *context, struct finding *finding)
     if (has_too_many_paths(run))
         finding->failure = "it lists more paths than the limit of 5000 devices per node";
 
+    finding->rest_cause = xstrdup("it was removed from the Configuration");
+    finding->rest_is_removed = true;
     TABLE_FOREACH(entry, &run->targets) {
         const struct target *target = table_value(entry);
         struct net_failure failure = { target->absence, target->absence_is_ours };
 
+        if (target->absence && !target->is_optional)
+            search_add_lack(&finding->search, target->id, failure.cause, failure.is_ours);
         if (target->absence)
             finding_not_reached(finding, target->id, is_shared(target), &failure);
         else if (target->is_checked)
@@ -272,10 +282,28 @@ static int read_path(const struct json *item, const char *path, struct target *t
     return 0;
 }
 
+static int read_labels(const struct json *item, struct strmap *labels, struct error *err)
+{
+    if (details_text_map(item, "labels", labels, err) < 0)
+        return -1;
+    if (labels->count > MAX_CHOSEN_LABELS)
+        return yaml_error(err, json_get(item, "labels"),
+                          "there are more labels than the limit of %d", MAX_CHOSEN_LABELS);
+
+    for (size_t i = 0; i < labels->count; i++) {
+        const struct strmap_entry *label = &labels->entries[i];
+
+        if (label_check(label->key, label->value, err) < 0)
+            return yaml_error(err, json_at(item, "labels", label->key), "%s", err->message);
+    }
+    return 0;
+}
+
 static int read_target(const struct json *item, struct run *run, struct strlist *notes,
                        struct error *err)
 {
-    static const char *const keys[] = { "id", "tcp", "path", "containerPath", "properties", NULL };
+    static const char *const keys[] = { "id",         "tcp",    "path",     "containerPath",
+                                        "properties", "labels", "optional", NULL };
     const char *id = NULL;
     const char *address = NULL;
     const char *path = NULL;
@@ -300,7 +328,9 @@ static int read_target(const struct json *item, struct run *run, struct strlist 
     run->path_count += path ? 1 : 0;
     details_note_unknown_keys(item, keys, notes);
 
-    if (details_text_map(item, "properties", &target->properties, err) < 0)
+    if (details_text_map(item, "properties", &target->properties, err) < 0 ||
+        details_boolean(item, "optional", &target->is_optional, err) < 0 ||
+        read_labels(item, &target->labels, err) < 0)
         return -1;
     return address ? read_endpoint(item, address, target, err) : read_path(item, path, target, err);
 }

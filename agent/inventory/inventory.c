@@ -94,6 +94,20 @@ struct inventory_entry inventory_get(const struct inventory *inventory, const ch
     return entry;
 }
 
+struct evidence inventory_evidence(const struct inventory *inventory, struct inventory_entry entry)
+{
+    if (entry.source)
+        return device_source_evidence(entry.source, entry.instance->object.key);
+
+    const struct configuration *configuration =
+        cache_get(inventory->options.configurations, entry.instance->configuration_key);
+    const struct node *node = inventory_node(inventory);
+
+    if (configuration && node && !strmap_includes(&node->labels, &configuration->node_selector))
+        return (struct evidence){ "spec.nodeSelector no longer selects the node" };
+    return (struct evidence){ 0 };
+}
+
 static bool is_selected(const char *configuration_key, const char *wanted)
 {
     return !wanted || text_equal(configuration_key, wanted);

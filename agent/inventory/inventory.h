@@ -38,6 +38,9 @@ void inventory_listen(struct inventory *inventory, inventory_listener *changed, 
 
 struct inventory_entry inventory_get(const struct inventory *inventory, const char *key);
 
+/* For an entry that has an Instance, and whose device is neither seen nor in doubt. */
+struct evidence inventory_evidence(const struct inventory *inventory, struct inventory_entry entry);
+
 /* Adds the keys of one Configuration's devices and Instances; with NULL, of all. */
 void inventory_keys(const struct inventory *inventory, const char *configuration_key,
                     struct strlist *ret);

@@ -48,6 +48,7 @@ static void source_free(void *value)
     free(source->uid);
     table_done(&source->absences, absence_free);
     free(source->doubt);
+    free(source->rest_cause);
     free(source);
 }
 
@@ -235,6 +236,7 @@ static struct seen_device *keep_device(struct seen_devices *seen_devices,
 
     bool has_changed = !text_equal(seen->revision, revision) ||
                        seen->device.is_incomplete != device->is_incomplete;
+    bool is_relabelled = !strmap_equal(&seen->device.labels, &device->labels);
     cleanup_free char *doubt = STEAL(seen->doubt);
     text_replace(&seen->revision, revision);
     take_device(&seen->device, device);
@@ -243,12 +245,13 @@ static struct seen_device *keep_device(struct seen_devices *seen_devices,
 
     if (is_new) {
         choose_name(seen_devices, seen);
-        log_info("device found", "instance", seen->key, "id", seen->device.id);
+        if (!seen_devices->is_quiet)
+            log_info("device found", "instance", seen->key, "id", seen->device.id);
     } else if (has_changed) {
         seen->has_news = true;
         log_info("device changed", "instance", seen->key, "id", seen->device.id);
     }
-    if (!is_new && (has_changed || doubt))
+    if (!is_new && (has_changed || is_relabelled || doubt))
         seen_devices->changed(seen_devices->context, seen->key);
     return seen;
 }
@@ -307,6 +310,15 @@ static const char *doubt_of_unseen(const struct device_source *source, const cha
     return absence->answer == ANSWER_CANNOT_TELL ? absence->cause : NULL;
 }
 
+struct evidence device_source_evidence(const struct device_source *source, const char *key)
+{
+    const struct absence *absence = find_absence(source, key);
+
+    if (absence)
+        return (struct evidence){ absence->cause };
+    return (struct evidence){ source->rest_cause, source->rest_is_removed, .is_general = true };
+}
+
 const char *seen_devices_doubt(const struct seen_devices *seen_devices,
                                const struct device_source *source, const char *key)
 {
@@ -338,6 +350,8 @@ static void keep_absences(const struct seen_devices *seen_devices, struct device
     table_done(&source->absences, absence_free);
     text_replace(&source->doubt,
                  text_or(finding->doubt, finding->is_partial ? DOUBT_NOT_TRIED : NULL));
+    text_replace(&source->rest_cause, finding->rest_cause);
+    source->rest_is_removed = finding->rest_is_removed;
 
     for (size_t i = 0; i < finding->absence_count; i++) {
         struct absence *absence = &finding->absences[i];
@@ -367,7 +381,7 @@ static bool judge_unseen(struct seen_devices *seen_devices, struct seen_device *
 
     if (!doubt) {
         log_info("device lost", "instance", seen->key, "id", seen->device.id, "cause",
-                 absence ? absence->cause : NULL);
+                 device_source_evidence(seen->source, seen->key).cause);
         withdraw_name(seen_devices, seen);
         return false;
     }

@@ -46,6 +46,8 @@ struct device_source {
     /* The handler's answers for what it does not see. */
     struct table absences; /* struct absence, by the Instance's name */
     char *doubt;           /* of all others, or NULL */
+    char *rest_cause;      /* if there is no doubt */
+    bool rest_is_removed;
 };
 
 struct seen_devices {
@@ -53,6 +55,7 @@ struct seen_devices {
     const struct cache *instances; /* those that this node is a member of; may be NULL */
     struct table sources;          /* by Configuration key */
     struct table by_key;
+    bool is_quiet; /* they are a trial's, and not for the log */
 
     /* What is seen under this Instance key has come, gone or changed. */
     void (*changed)(void *context, const char *key);
@@ -77,6 +80,16 @@ bool seen_devices_know(const struct seen_devices *seen_devices, const struct dev
  */
 const char *seen_devices_doubt(const struct seen_devices *seen_devices,
                                const struct device_source *source, const char *key);
+
+/* Why a device is not seen. Borrowed until the next finding. */
+struct evidence {
+    const char *cause; /* NULL if there is nothing to say */
+    bool is_removed;
+    bool is_general; /* it holds for any device that the handler does not name */
+};
+
+/* For the key of an Instance whose device is not seen, and not in doubt. */
+struct evidence device_source_evidence(const struct device_source *source, const char *key);
 
 /* No Instance has the device's former id, so it takes today's. Frees `seen`. */
 void seen_devices_use_successor(struct seen_devices *seen_devices, struct seen_device *seen);

@@ -9,8 +9,12 @@
 #include "common/base/process.h"
 #include "common/base/text.h"
 #include "common/http/fetch.h"
+#include "common/model/names.h"
 
 #define SEARCH_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+/* Leaves room for the cause in a row's message. */
+#define MAX_URL_BYTES_SHOWN 120
 
 struct check {
     struct probe_target target;
@@ -81,20 +85,30 @@ static void start_tcp(struct check *check, struct dialer *dialer, int64_t timeou
     check->dial = dial_start(dialer, &request);
 }
 
-/* The message leaves out the URL, which may hold a password. */
+/* The login and the query may hold a password. */
+static char *url_to_show(const char *url)
+{
+    cleanup_free char *without_query = xstrndup(url, strcspn(url, "?#"));
+
+    return device_id_as_stored(without_query);
+}
+
 static void on_fetched(void *context, int status, const struct buffer *body,
                        const struct net_failure *failure)
 {
     struct check *check = context;
-    cleanup_free char *refusal = xasprintf("HTTP status %d", status);
+    cleanup_free char *url = url_to_show(check->target.url);
+    cleanup_free char *shown = text_printable(url, MAX_URL_BYTES_SHOWN);
+    cleanup_free char *message = failure ? xasprintf("%s: %s", shown, failure->cause)
+                                         : xasprintf("%s: HTTP status %d", shown, status);
 
     check->fetch = NULL;
     if (failure)
-        finish(check, state_after(failure), failure->cause);
+        finish(check, state_after(failure), message);
     else if (status >= 200 && status < 400)
         finish(check, PROBE_SUCCEEDED, "");
     else
-        finish(check, PROBE_FAILED, refusal);
+        finish(check, PROBE_FAILED, message);
 }
 
 static void start_http(struct check *check, struct http_transport *http, int64_t timeout_ms)

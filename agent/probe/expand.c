@@ -7,20 +7,12 @@
 
 #include "common/base/buffer.h"
 #include "common/base/text.h"
+#include "common/model/key_reference.h"
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define HOST_CHARACTERS LETTERS "0123456789.-_:[]"
 #define URL_CHARACTERS HOST_CHARACTERS "~/?#@!$&'()*+,;=%"
 #define MAX_VALUE_BYTES_SHOWN 60
-
-struct reference {
-    const char *key;
-    const char *value;
-    const char *rest; /* what follows it in the probe */
-};
-
-/* Adds the value to what has been expanded so far, or says why it does not belong there. */
-typedef int inserter(struct buffer *text, const struct reference *reference, struct error *err);
 
 static bool has_only(const char *text, const char *characters)
 {
@@ -32,21 +24,14 @@ static bool is_ipv6_address(const char *text)
     return strchr(text, ':') != strrchr(text, ':') && has_only(text, "0123456789abcdefABCDEF:.");
 }
 
-static int refuse(const struct reference *reference, const char *why, struct error *err)
+static int refuse(const struct key_reference *reference, const char *why, struct error *err)
 {
     cleanup_free char *shown = text_printable(reference->value, MAX_VALUE_BYTES_SHOWN);
 
     return error_set(err, "$(%s) is \"%s\", which %s", reference->key, shown, why);
 }
 
-static int insert_as_it_is(struct buffer *text, const struct reference *reference,
-                           struct error *err)
-{
-    buffer_add(text, reference->value);
-    return 0;
-}
-
-static int insert_into_argument(struct buffer *text, const struct reference *reference,
+static int insert_into_argument(struct buffer *text, const struct key_reference *reference,
                                 struct error *err)
 {
     if (text->length == 0 && reference->value[0] == '-')
@@ -56,7 +41,7 @@ static int insert_into_argument(struct buffer *text, const struct reference *ref
 }
 
 /* A property that a URL begins with is its scheme, or else a whole URL. */
-static int insert_url_start(struct buffer *url, const struct reference *reference,
+static int insert_url_start(struct buffer *url, const struct key_reference *reference,
                             struct error *err)
 {
     const char *value = reference->value;
@@ -71,7 +56,7 @@ static int insert_url_start(struct buffer *url, const struct reference *referenc
     return insert_as_it_is(url, reference, err);
 }
 
-static int insert_into_authority(struct buffer *url, const struct reference *reference,
+static int insert_into_authority(struct buffer *url, const struct key_reference *reference,
                                  struct error *err)
 {
     /* A user or a password, which no message may quote. */
@@ -93,7 +78,8 @@ static int insert_into_authority(struct buffer *url, const struct reference *ref
     return 0;
 }
 
-static int insert_into_url(struct buffer *url, const struct reference *reference, struct error *err)
+static int insert_into_url(struct buffer *url, const struct key_reference *reference,
+                           struct error *err)
 {
     const char *authority = strstr(buffer_text(url), "://");
 
@@ -113,39 +99,6 @@ static int insert_into_url(struct buffer *url, const struct reference *reference
     return 0;
 }
 
-/* The caller owns the result; NULL on failure. Values are not expanded again. */
-static char *expand(const char *written, const struct strmap *properties, inserter *insert,
-                    struct error *err)
-{
-    cleanup_buffer struct buffer text = { 0 };
-
-    while (*written) {
-        const char *end = text_starts_with(written, "$(") ? strchr(written, ')') : NULL;
-
-        if (text_starts_with(written, "$$(")) {
-            buffer_add(&text, "$(");
-            written += strlen("$$(");
-            continue;
-        }
-        if (!end) {
-            buffer_add_bytes(&text, written++, 1);
-            continue;
-        }
-
-        cleanup_free char *key = xstrndup(written + 2, (size_t)(end - written) - 2);
-        struct reference reference = { key, strmap_get(properties, key), end + 1 };
-
-        if (!reference.value) {
-            error_set(err, "$(%s) is not a property of this device", key);
-            return NULL;
-        }
-        if (insert(&text, &reference, err) < 0)
-            return NULL;
-        written = reference.rest;
-    }
-    return buffer_take(&text);
-}
-
 static int refuse_result(const char *text, const char *wanted, struct error *err)
 {
     cleanup_free char *shown = text_printable(text, MAX_VALUE_BYTES_SHOWN);
@@ -156,7 +109,8 @@ static int refuse_result(const char *text, const char *wanted, struct error *err
 static int expand_tcp(const struct probe_target *written, const struct strmap *properties,
                       struct probe_target *target, struct error *err)
 {
-    cleanup_free char *host = expand(written->host, properties, insert_as_it_is, err);
+    cleanup_free char *host =
+        key_references_expand(written->host, properties, insert_as_it_is, err);
     int64_t port = 0;
 
     if (!host)
@@ -170,7 +124,7 @@ static int expand_tcp(const struct probe_target *written, const struct strmap *p
     if (!is_name && !is_ipv6_address(target->host))
         return refuse_result(host, "a host name or an address without a port", err);
 
-    target->port = expand(written->port, properties, insert_as_it_is, err);
+    target->port = key_references_expand(written->port, properties, insert_as_it_is, err);
     if (!target->port)
         return -1;
     if (!text_to_int(target->port, &port) || port < 1 || port > UINT16_MAX)
@@ -181,7 +135,7 @@ static int expand_tcp(const struct probe_target *written, const struct strmap *p
 static int expand_http(const struct probe_target *written, const struct strmap *properties,
                        struct probe_target *target, struct error *err)
 {
-    target->url = expand(written->url, properties, insert_into_url, err);
+    target->url = key_references_expand(written->url, properties, insert_into_url, err);
     if (!target->url)
         return -1;
 
@@ -207,7 +161,7 @@ static int expand_exec(const struct probe_target *written, const struct strmap *
 
     for (size_t i = 1; i < written->command.count; i++) {
         cleanup_free char *argument =
-            expand(written->command.items[i], properties, insert_into_argument, err);
+            key_references_expand(written->command.items[i], properties, insert_into_argument, err);
 
         if (!argument)
             return -1;

@@ -8,6 +8,7 @@
 #include "common/base/descriptors.h"
 #include "common/base/index.h"
 #include "common/base/log.h"
+#include "common/base/masking.h"
 #include "common/base/metrics.h"
 #include "common/base/text.h"
 #include "common/kube/workqueue.h"
@@ -106,8 +107,14 @@ static void on_result(void *context, enum probe_state state, const char *message
 {
     struct runner *runner = context;
     struct inventory *inventory = runner->prober->inventory;
-    const struct probe *probe = probe_of(runner, inventory_get(inventory, runner->instance_key));
-    struct probe_result result = { state, message, clock_wall_ms(), clock_steady_ms() };
+    struct inventory_entry subject = inventory_get(inventory, runner->instance_key);
+    const struct probe *probe = probe_of(runner, subject);
+    cleanup_free char *fit_to_show = mask_credentials(message);
+
+    if (subject.source && subject.source->status)
+        properties_hide(&subject.source->status->properties, &fit_to_show);
+
+    struct probe_result result = { state, fit_to_show, clock_wall_ms(), clock_steady_ms() };
     bool was_passing = !runner->tally.has_row || runner->tally.state == PROBE_SUCCEEDED;
 
     runner->check = NULL;

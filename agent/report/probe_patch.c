@@ -5,13 +5,11 @@
 
 #define ROWS "/status/probes"
 
-/* Other nodes add and remove rows meanwhile, so the index is trusted only if it still holds ours.
- * The caller owns the row's path. */
+/* The caller owns the row's path. */
 static char *require_row(struct json *patch, const struct probe_rows *stored, size_t index)
 {
-    char *path = xasprintf(ROWS "/%zu", index);
+    char *path = patch_require_row(patch, ROWS, index, stored->items[index].node);
 
-    patch_test(patch, path, "node", json_new_string(stored->items[index].node));
     patch_test(patch, path, "name", json_new_string(stored->items[index].name));
     return path;
 }
@@ -49,16 +47,8 @@ void probe_patch_report(struct json *patch, const struct instance *instance, con
     for (size_t i = 0; i < rows->count; i++) {
         const struct probe_row *row = &rows->items[i];
 
-        if (probe_rows_find(stored, node, row->name) || !probes_find(probes, row->name))
-            continue;
-
-        /* Or we could replace a list that another node has just made. */
-        if (!has_list) {
-            patch_require_version(patch, &instance->object);
-            patch_add(patch, ROWS, NULL, json_new(JSON_ARRAY));
-            has_list = true;
-        }
-        patch_add(patch, ROWS "/-", NULL, probe_row_to_json(row));
+        if (!probe_rows_find(stored, node, row->name) && probes_find(probes, row->name))
+            patch_append_row(patch, &instance->object, ROWS, &has_list, probe_row_to_json(row));
     }
 }
 

@@ -1,6 +1,7 @@
 #include "agent/report/record.h"
 
 #include "agent/report/doubts.h"
+#include "agent/report/naming.h"
 #include "common/base/text.h"
 
 static const struct discovery_report *report_in(const struct agent_record *record,
@@ -72,6 +73,27 @@ static void add_untold_doubt(const struct record_snapshot *snapshot,
     }
 }
 
+static void add_label_note(const struct record_snapshot *snapshot,
+                           const struct device_source *source, struct discovery_report *report)
+{
+    const struct configuration *configuration =
+        inventory_configuration(snapshot->inventory, source);
+
+    if (!configuration || configuration->instance_labels.count == 0)
+        return;
+
+    TABLE_FOREACH(entry, &source->by_identity) {
+        const struct seen_device *seen = table_value(entry);
+        cleanup_strmap struct strmap labels = { 0 };
+        cleanup_error struct error err = { 0 };
+
+        if (naming_choose_labels(configuration, &seen->device, &labels, &err) < 0) {
+            strlist_addf(&report->notes, "on Instance %s, %s", seen->name, err.message);
+            return;
+        }
+    }
+}
+
 /* NULL while there is nothing to say. */
 static struct discovery_report *add_report(const struct record_snapshot *snapshot,
                                            const struct device_source *source,
@@ -94,13 +116,17 @@ static struct discovery_report *add_report(const struct record_snapshot *snapsho
         .reason = (char *)source->status->reason,
         .cause = source->status->cause,
         .notes = source->status->notes,
+        .search = source->status->search,
         .devices = (int64_t)table_count(&source->by_identity),
     };
     struct discovery_report *report = agent_record_add(record, &current);
 
     if (snapshot->clash)
         discovery_report_add_fault(report, REASON_NODE_NAME_CLASH, snapshot->clash);
+    if (source->status->blindness && report->devices == 0)
+        discovery_report_add_fault(report, REASON_CANNOT_TELL, source->status->blindness);
     add_untold_doubt(snapshot, source, report);
+    add_label_note(snapshot, source, report);
     snapshot->add_remarks(snapshot->context, report);
     return report;
 }

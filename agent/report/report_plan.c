@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "agent/report/absence_patch.h"
+#include "agent/report/naming.h"
 #include "agent/report/probe_patch.h"
 #include "common/base/text.h"
 #include "common/kube/patch.h"
@@ -66,6 +68,7 @@ static struct json *new_instance(const struct report_snapshot *snapshot)
     json_append(json_ensure(spec, "nodes", JSON_ARRAY), json_new_string(snapshot->node));
     json_set(json_get(manifest, "metadata"), "annotations", wanted_annotations(snapshot));
     manifest_set_label(manifest, label, "");
+    naming_add_to_manifest(manifest, snapshot->configuration, &snapshot->seen->device);
     manifest_add_owner(manifest, owner_reference_new(&configuration_resource, configuration));
     return manifest;
 }
@@ -172,11 +175,15 @@ static struct report_plan plan_presence(const struct report_snapshot *snapshot)
                            &seen->probes);
     }
 
-    /* Last, since some clusters refuse it to whoever may not delete, and reports must go on. */
-    if (!patch_has_changes(patch) && !instance->owner_uid) {
+    if (!patch_has_changes(patch)) {
         step = REPORT_PATCH;
-        patch_owner(snapshot, patch);
+        naming_add_to_patch(patch, instance, snapshot->node, snapshot->configuration,
+                            &seen->device);
     }
+
+    /* Last, since some clusters refuse it to whoever may not delete, and reports must go on. */
+    if (!patch_has_changes(patch) && !instance->owner_uid)
+        patch_owner(snapshot, patch);
 
     if (!patch_has_changes(patch))
         return (struct report_plan){ .step = REPORT_REST };
@@ -190,13 +197,20 @@ static struct report_plan plan_absence(const struct report_snapshot *snapshot)
     const struct instance *instance = snapshot->instance;
     ssize_t index = instance ? strlist_find(&instance->status.healthy_nodes, snapshot->node) : -1;
 
-    if (index < 0 || snapshot->cannot_tell)
+    if (!instance || snapshot->cannot_tell)
         return (struct report_plan){ .step = REPORT_REST };
 
-    struct json *patch = patch_new(&instance->object);
-    patch_remove_element(patch, "/status/healthyNodes", (size_t)index, snapshot->node);
-    probe_patch_withdraw(patch, instance, snapshot->node);
-    return (struct report_plan){ .step = REPORT_PATCH_STATUS, .body = patch };
+    cleanup_json struct json *patch = patch_new(&instance->object);
+    if (index >= 0) {
+        patch_remove_element(patch, "/status/healthyNodes", (size_t)index, snapshot->node);
+        probe_patch_withdraw(patch, instance, snapshot->node);
+    }
+    if (strlist_contains(&instance->nodes, snapshot->node) && !instance->object.terminating)
+        absence_patch_report(patch, instance, snapshot->node, snapshot->evidence, index >= 0);
+
+    if (!patch_has_changes(patch))
+        return (struct report_plan){ .step = REPORT_REST };
+    return (struct report_plan){ .step = REPORT_PATCH_STATUS, .body = STEAL(patch) };
 }
 
 struct report_plan report_plan_compute(const struct report_snapshot *snapshot)

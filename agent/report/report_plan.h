@@ -11,7 +11,8 @@ struct report_snapshot {
     const struct instance *instance;           /* NULL if we know of none */
     const struct seen_device *seen;            /* NULL if the device is not seen */
     const struct configuration *configuration; /* of `seen` */
-    bool cannot_tell; /* whether the device is there; `seen` is then from before */
+    bool cannot_tell;         /* whether the device is there; `seen` is then from before */
+    struct evidence evidence; /* if it is not seen */
     bool lease_is_fresh;
 };
 

@@ -262,6 +262,10 @@ static void act(struct reporter *reporter, const char *key, const struct instanc
         .cannot_tell = entry.doubt != NULL,
         .lease_is_fresh = lease_is_fresh(reporter->options.lease),
     };
+
+    if (entry.instance && !entry.seen && !entry.doubt)
+        snapshot.evidence = inventory_evidence(reporter->options.inventory, entry);
+
     struct report_plan plan = report_plan_compute(&snapshot);
     cleanup_json struct json *body = plan.body;
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/slots/holder_patch.h"
 #include "agent/slots/pod_resources.h"
 #include "agent/slots/pool_file.h"
 #include "common/base/log.h"
@@ -11,6 +12,10 @@
 
 #define CONCURRENT_WRITES 8
 #define TARGET "record slots"
+#define TARGET_HOLDERS "record which Pods hold slots"
+
+/* By then the kubelet lists the Pod that it has just given a slot. */
+#define NEW_HOLDER_MS SECOND_MS
 
 struct slots {
     struct slots_options options;
@@ -137,7 +142,9 @@ static void judge_claims(struct slots *slots, const struct holders *holders, str
 
     claim_held(slots, ledger);
     int64_t next_ms = holders_judge(holders, ledger, now_ms);
-    bool needs_write = ledger->has_new_claim;
+    cleanup_json struct json *new_holders =
+        holder_patch_new(ledger, inventory_get(slots->options.inventory, ledger->key).instance);
+    bool needs_write = ledger->has_new_claim || new_holders;
 
     for (size_t i = 0; i < ledger->claim_count; i++)
         needs_write |= ledger->claims[i].is_spent;
@@ -202,6 +209,43 @@ static void close_ledger(struct slots *slots, struct ledger *ledger)
     ledger_free(ledger);
 }
 
+static bool awaits_holder(const struct ledger *ledger)
+{
+    for (size_t i = 0; i < ledger->claim_count; i++) {
+        if (!ledger->claims[i].pod && ledger->claims[i].unlisted_ms == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Returns whether it has sent a write, which then ends the key's run. */
+static bool write_ledger(struct slots *slots, const char *key, struct ledger *ledger,
+                         const struct instance *instance)
+{
+    /* Should an API server ever refuse our test for a missing key, every other try gets through. */
+    bool by_version = workqueue_failures(slots->queue, key) % 2 == 1;
+    cleanup_json struct json *usage = ledger_prepare_write(ledger, instance, by_version);
+    cleanup_json struct json *holders = usage ? NULL : holder_patch_new(ledger, instance);
+
+    if (!instance || (!usage && !holders))
+        return false;
+
+    struct write write = {
+        .key = key,
+        .target = usage ? TARGET : TARGET_HOLDERS,
+        .verb = KUBE_JSON_PATCH,
+        .resource = &instance_resource,
+        .object = &instance->object,
+        .suffix = usage ? NULL : "/status",
+        .body = usage ? usage : holders,
+        .cache = slots->options.instances,
+        .done = usage ? on_written : NULL,
+        .context = slots,
+    };
+    writer_send(slots->writer, &write);
+    return true;
+}
+
 static void work_on_ledger(void *context, const char *key)
 {
     struct slots *slots = context;
@@ -221,7 +265,8 @@ static void work_on_ledger(void *context, const char *key)
     pool_file_note(slots->pool_file, ledger);
     announce(slots, ledger);
     if (ledger->claim_count > 0)
-        pod_resources_ask_within(slots->pod_resources, NEVER_MS);
+        pod_resources_ask_within(slots->pod_resources,
+                                 awaits_holder(ledger) ? NEW_HOLDER_MS : NEVER_MS);
 
     /* The controller may take us for dead, and would free again whatever we record. */
     if (ledger->claim_count > 0 && !lease_is_fresh(slots->options.lease)) {
@@ -229,25 +274,8 @@ static void work_on_ledger(void *context, const char *key)
         return;
     }
 
-    /* Should an API server ever refuse our test for a missing key, every other try gets through. */
-    bool by_version = workqueue_failures(slots->queue, key) % 2 == 1;
-    cleanup_json struct json *patch = ledger_prepare_write(ledger, entry.instance, by_version);
-    if (patch && entry.instance) {
-        struct write write = {
-            .key = key,
-            .target = TARGET,
-            .verb = KUBE_JSON_PATCH,
-            .resource = &instance_resource,
-            .object = &entry.instance->object,
-            .body = patch,
-            .cache = slots->options.instances,
-            .done = on_written,
-            .context = slots,
-        };
-
-        writer_send(slots->writer, &write);
+    if (write_ledger(slots, key, ledger, entry.instance))
         return;
-    }
 
     if (!entry.instance && !entry.seen && ledger->claim_count == 0)
         close_ledger(slots, ledger);

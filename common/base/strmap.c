@@ -70,3 +70,8 @@ bool strmap_includes(const struct strmap *map, const struct strmap *wanted)
     }
     return true;
 }
+
+bool strmap_equal(const struct strmap *a, const struct strmap *b)
+{
+    return a->count == b->count && strmap_includes(a, b);
+}

@@ -22,5 +22,7 @@ void strmap_set(struct strmap *map, const char *key, const char *value);
 void strmap_set_all(struct strmap *map, const struct strmap *overrides);
 const char *strmap_get(const struct strmap *map, const char *key);
 
+bool strmap_equal(const struct strmap *a, const struct strmap *b);
+
 /* True if map has every key of wanted, with the same value. */
 bool strmap_includes(const struct strmap *map, const struct strmap *wanted);

@@ -18,11 +18,15 @@
 
 #define MAX_BACKLOG 500
 #define MAX_REMEMBERED 2048
+#define MAX_HELD 2048
 #define SERIES_IDLE_MS (6 * MINUTE_MS)
 
 /* An object gets 25 Events of a type, then one every five minutes. */
 #define BURST 25
 #define SPACING_MS (5 * MINUTE_MS)
+
+/* Past that, the latest is written once the object has had no other for this long. */
+#define QUIET_MS (30 * SECOND_MS)
 
 /* Between two writes, so that a storm of Events leaves the API server to the real work. */
 #define PAUSE_MS 20
@@ -33,22 +37,31 @@ static const struct resource events = {
     .plural = "events",
 };
 
+/* An object's latest Event. Only that is repeated, since kubectl lists a series by its start. */
 struct series {
+    char *content;
     char *name;
     int64_t count;
     int64_t last_ms;
+};
+
+struct held_event {
+    struct json *manifest;
+    int64_t due_ms;
 };
 
 struct event_recorder {
     struct kube_client *client;
     char *controller;
     char *instance;
-    struct table series;  /* by a hash of subject, reason and note */
+    struct table series;  /* by subject */
+    struct table held;    /* by subject, oldest first */
     struct table budgets; /* by subject and type: the steady time up to which Events are booked */
     struct table backlog; /* by name: manifests to write, oldest first */
     struct json *sending;
     struct kube_call *call;
     struct timer *pause;
+    struct timer *release;
     char *logged_problem;
 };
 
@@ -56,9 +69,21 @@ static void series_free(void *value)
 {
     struct series *series = value;
 
-    if (series)
-        free(series->name);
+    if (!series)
+        return;
+
+    free(series->content);
+    free(series->name);
     free(series);
+}
+
+static void held_event_free(void *value)
+{
+    struct held_event *held = value;
+
+    if (held)
+        json_free(held->manifest);
+    free(held);
 }
 
 static void manifest_free(void *manifest)
@@ -129,6 +154,43 @@ static void send_next(void *context)
     send_event(recorder, json_get(recorder->sending, "series") ? KUBE_MERGE_PATCH : KUBE_CREATE);
 }
 
+/* Takes ownership of manifest. */
+static void enqueue(struct event_recorder *recorder, struct json *manifest)
+{
+    json_free(table_put(&recorder->backlog, json_text_at(manifest, "metadata", "name"), manifest));
+    if (!timer_is_running(recorder->pause))
+        timer_start(recorder->pause, PAUSE_MS);
+}
+
+static void release_held(void *context)
+{
+    struct event_recorder *recorder = context;
+
+    TABLE_FOREACH(entry, &recorder->held) {
+        struct held_event *held = table_value(entry);
+        int64_t wait_ms = held->due_ms - clock_steady_ms();
+
+        if (wait_ms > 0 || table_count(&recorder->backlog) >= MAX_BACKLOG) {
+            timer_start(recorder->release, MAX(wait_ms, SECOND_MS));
+            return;
+        }
+        enqueue(recorder, STEAL(held->manifest));
+        held_event_free(table_remove(&recorder->held, table_key(entry)));
+    }
+}
+
+/* Takes ownership of manifest. */
+static void hold(struct event_recorder *recorder, const char *uid, struct json *manifest)
+{
+    struct held_event *held = NEW(struct held_event);
+
+    *held = (struct held_event){ manifest, clock_steady_ms() + QUIET_MS };
+    if (table_count(&recorder->held) >= MAX_HELD)
+        held_event_free(table_remove(&recorder->held, table_key(recorder->held.head)));
+    table_put(&recorder->held, uid, held);
+    timer_start_by(recorder->release, QUIET_MS);
+}
+
 struct event_recorder *event_recorder_new(struct kube_client *client, const char *controller,
                                           const char *instance)
 {
@@ -138,6 +200,7 @@ struct event_recorder *event_recorder_new(struct kube_client *client, const char
     recorder->controller = xstrdup(controller);
     recorder->instance = text_printable(instance, MAX_INSTANCE_BYTES);
     recorder->pause = timer_new(kube_client_loop(client), send_next, recorder);
+    recorder->release = timer_new(kube_client_loop(client), release_held, recorder);
     return recorder;
 }
 
@@ -148,6 +211,8 @@ void event_recorder_free(struct event_recorder *recorder)
 
     kube_cancel(recorder->call);
     timer_free(recorder->pause);
+    timer_free(recorder->release);
+    table_done(&recorder->held, held_event_free);
     json_free(recorder->sending);
     table_done(&recorder->series, series_free);
     table_done(&recorder->budgets, free);
@@ -195,20 +260,22 @@ static const struct series *count_in_series(struct event_recorder *recorder,
                                             const struct object *subject, const char *reason,
                                             const char *note)
 {
-    cleanup_free char *content = xasprintf("%s %s %s", subject->uid, reason, note);
-    cleanup_free char *key = digest_hex(content, strlen(content), 12);
-    struct series *series = table_remove(&recorder->series, key);
+    cleanup_free char *words = xasprintf("%s %s", reason, note);
+    cleanup_free char *content = digest_hex(words, strlen(words), 12);
+    struct series *series = table_remove(&recorder->series, subject->uid);
 
-    if (!series || clock_steady_ms() - series->last_ms > SERIES_IDLE_MS) {
+    if (!series || !text_equal(series->content, content) ||
+        clock_steady_ms() - series->last_ms > SERIES_IDLE_MS) {
         series_free(series);
         series = NEW(struct series);
+        series->content = STEAL(content);
         series->name = new_event_name(subject->name);
     }
     series->count++;
     series->last_ms = clock_steady_ms();
 
     make_room(&recorder->series, series_free);
-    table_put(&recorder->series, key, series);
+    table_put(&recorder->series, subject->uid, series);
     return series;
 }
 
@@ -217,11 +284,6 @@ void event_record(struct event_recorder *recorder, struct event_subject subject,
 {
     const struct object *object = subject.object;
     const char *type = is_warning ? "Warning" : "Normal";
-
-    if (table_count(&recorder->backlog) >= MAX_BACKLOG ||
-        !spend_budget(recorder, object->uid, type))
-        return;
-
     const struct series *series = count_in_series(recorder, object, reason, note);
     cleanup_free char *now = timestamp_format_micro(clock_wall_ms());
     cleanup_free char *short_note = text_printable(note, MAX_NOTE_BYTES);
@@ -248,7 +310,9 @@ void event_record(struct event_recorder *recorder, struct event_subject subject,
         json_set_string(repeats, "lastObservedTime", now);
     }
 
-    json_free(table_put(&recorder->backlog, series->name, event));
-    if (!timer_is_running(recorder->pause))
-        timer_start(recorder->pause, PAUSE_MS);
+    held_event_free(table_remove(&recorder->held, object->uid));
+    if (table_count(&recorder->backlog) < MAX_BACKLOG && spend_budget(recorder, object->uid, type))
+        enqueue(recorder, event);
+    else
+        hold(recorder, object->uid, event);
 }

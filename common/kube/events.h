@@ -1,5 +1,5 @@
-/* Kubernetes Events. They are a courtesy: repeats are folded, floods are dropped, and nothing
- * ever waits for them. */
+/* Kubernetes Events. Nothing ever waits for them. Repeats are folded and a flood is cut, but an
+ * object's latest Event always follows in the end, so that its list never ends on a stale one. */
 #pragma once
 
 #include "common/kube/client.h"

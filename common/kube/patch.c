@@ -81,6 +81,26 @@ void patch_remove_element(struct json *patch, const char *path, size_t index, co
     patch_remove(patch, path, position);
 }
 
+void patch_append_row(struct json *patch, const struct object *object, const char *path,
+                      bool *has_list, struct json *row)
+{
+    /* Or we could replace a list that another has just made. */
+    if (!*has_list) {
+        patch_require_version(patch, object);
+        patch_add(patch, path, NULL, json_new(JSON_ARRAY));
+        *has_list = true;
+    }
+    patch_add(patch, path, "-", row);
+}
+
+char *patch_require_row(struct json *patch, const char *path, size_t index, const char *node)
+{
+    char *row = xasprintf("%s/%zu", path, index);
+
+    patch_test(patch, row, "node", json_new_string(node));
+    return row;
+}
+
 struct json *merge_patch_new(const struct object *object)
 {
     struct json *patch = json_new(JSON_OBJECT);

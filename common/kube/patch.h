@@ -22,6 +22,15 @@ void patch_remove(struct json *patch, const char *path, const char *key);
 /* Removes the element at index, and fails unless it is still `expected`. */
 void patch_remove_element(struct json *patch, const char *path, size_t index, const char *expected);
 
+/* Appends to a list that others append to as well. *has_list says whether the object has it, and is
+ * true afterwards. Takes ownership of row. */
+void patch_append_row(struct json *patch, const struct object *object, const char *path,
+                      bool *has_list, struct json *row);
+
+/* Others add and remove rows meanwhile, so an index is trusted only if its row still is this
+ * node's. Returns the row's path, which the caller owns. */
+char *patch_require_row(struct json *patch, const char *path, size_t index, const char *node);
+
 /* A merge patch that fails with a conflict unless the object is unchanged. */
 struct json *merge_patch_new(const struct object *object);
 

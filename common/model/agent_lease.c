@@ -32,6 +32,7 @@ void discovery_report_done(struct discovery_report *report)
     strmap_done(&report->doubts);
     free(report->doubt_of_all);
     strmap_done(&report->faults);
+    search_done(&report->search);
 }
 
 void agent_record_done(struct agent_record *record)
@@ -41,6 +42,7 @@ void agent_record_done(struct agent_record *record)
     free(record->reports);
     free(record->version);
     free(record->writer);
+    free(record->kubelet_problem);
     strlist_done(&record->handlers);
     *record = (struct agent_record){ 0 };
 }
@@ -60,6 +62,7 @@ struct discovery_report *agent_record_add(struct agent_record *record,
     strmap_set_all(&copy->doubts, &report->doubts);
     copy->doubt_of_all = xstrdup_or_null(report->doubt_of_all);
     strmap_set_all(&copy->faults, &report->faults);
+    search_copy(&report->search, &copy->search);
     return copy;
 }
 
@@ -126,6 +129,7 @@ void agent_record_parse(const char *text, struct agent_record *ret)
 
     ret->version = xstrdup_or_null(json_text_at(value, "version"));
     ret->writer = xstrdup_or_null(json_text_at(value, "writer"));
+    ret->kubelet_problem = xstrdup_or_null(json_text_at(value, "kubeletProblem"));
     json_to_strlist(json_get(value, "handlers"), &ret->handlers);
 
     JSON_FOREACH(row, json_get(value, "configurations")) {
@@ -141,6 +145,7 @@ void agent_record_parse(const char *text, struct agent_record *ret)
         report->devices = json_int(json_get(row, "devices"), 0);
         json_to_strlist(json_get(row, "notes"), &report->notes);
         json_to_strmap(json_get(row, "faults"), &report->faults);
+        search_from_json(json_get(row, "search"), &report->search);
         read_doubts(json_get(row, "doubts"), report);
     }
 }
@@ -204,6 +209,14 @@ static struct json *report_to_json(const struct discovery_report *report, bool w
                  bounded_string(report->faults.entries[i].value));
     if (discovery_report_is_failure(report) || report->doubt_of_all || report->doubts.count > 0)
         json_set(row, "doubts", doubts_to_json(report, with_names));
+    if (report->search.state == SEARCH_UNREPORTED)
+        return row;
+
+    struct search unnamed = {
+        .state = report->search.state,
+        .has_more_lacks = report->search.lack_count > 0,
+    };
+    json_set(row, "search", search_to_json(with_names ? &report->search : &unnamed));
     return row;
 }
 
@@ -231,6 +244,7 @@ char *agent_record_write(const struct agent_record *record)
     json_set_int(value, "format", RECORD_FORMAT);
     json_set_string(value, "version", record->version);
     json_set_string(value, "writer", record->writer);
+    json_set_string(value, "kubeletProblem", record->kubelet_problem);
     json_set(value, "handlers", json_from_strlist(&record->handlers));
 
     struct json *rows = json_ensure(value, "configurations", JSON_OBJECT);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/kube/object.h"
+#include "common/model/search.h"
 
 /* The state of one Configuration's discovery on one node. */
 struct discovery_report {
@@ -12,6 +13,7 @@ struct discovery_report {
     char *cause;  /* of a failure; NULL otherwise */
     struct strlist notes;
     int64_t devices;
+    struct search search;
 
     /* Why the node cannot tell whether an Instance's device is there; see discovery_report_doubt.
      */
@@ -27,6 +29,7 @@ struct agent_record {
     char *version;
     char *writer; /* tells two agents of one node apart; NULL in the first release */
     struct strlist handlers;
+    char *kubelet_problem; /* set while it finds no kubelet to offer devices to */
     struct discovery_report *reports;
     size_t report_count;
 };

@@ -3,7 +3,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/model/labels.h"
 #include "common/model/names.h"
 
 static enum broker_owner owner_of(const struct json *reference)
@@ -37,6 +39,11 @@ static struct broker *broker_new(const struct json *value, enum broker_kind kind
     broker->device_revision =
         xstrdup_or_null(json_text_at(annotations, ANNOTATION_DEVICE_REVISION));
     broker->avoided_nodes = xstrdup_or_null(json_text_at(annotations, ANNOTATION_AVOIDED_NODES));
+    labels_read_chosen(value, &broker->chosen_labels);
+    broker->waiting_since_ms =
+        broker->object.terminating
+            ? timestamp_parse(json_text_at(value, "metadata", "deletionTimestamp"))
+            : broker->object.created_ms;
     return broker;
 }
 
@@ -45,7 +52,9 @@ static struct object *finish(struct broker *broker)
 {
     if (broker->object.terminating) {
         broker->state = BROKER_NOT_READY;
+        broker->wait = WAIT_FOR_END;
         text_replace(&broker->cause, "is terminating");
+        text_replace(&broker->relapse, NULL);
     }
     return &broker->object;
 }
@@ -81,8 +90,12 @@ static struct object *parse_pod(const struct json *value)
     pod->node = xstrdup(node_of_pod(value));
     pod->lacks_labels = !json_get(labels, LABEL_INSTANCE) || !json_get(labels, LABEL_CONFIGURATION);
     pod->state = health.state;
+    pod->wait = health.wait;
     pod->cause = health.cause;
+    pod->relapse = health.relapse;
+    pod->trusted_at_ms = health.trusted_at_ms;
     pod->crash_looping = health.crash_looping;
+    pod->may_be_killed_by_probe = health.may_be_killed_by_probe;
     pod->unschedulable_since_ms = health.unschedulable_since_ms;
     return finish(pod);
 }
@@ -109,11 +122,13 @@ static struct object *parse_job(const struct json *value)
         job->cause = cause_with_details("has failed", failure);
     } else if (active > 0 && ready >= active) {
         job->state = BROKER_READY;
-    } else if (active > 0) {
-        job->cause = xasprintf("has %" PRId64 " of %" PRId64 " Pods Ready", ready, active);
+    } else if (true_condition(status, "Suspended")) {
+        job->cause = xstrdup("is suspended");
     } else {
-        job->cause =
-            xstrdup(true_condition(status, "Suspended") ? "is suspended" : "has no active Pod");
+        job->wait = WAIT_FOR_START;
+        job->cause = active > 0
+                         ? xasprintf("has %" PRId64 " of %" PRId64 " Pods Ready", ready, active)
+                         : xstrdup("has no active Pod");
     }
     return finish(job);
 }
@@ -146,7 +161,9 @@ static void broker_free(struct object *object)
     free(broker->spec_hash);
     free(broker->device_revision);
     free(broker->avoided_nodes);
+    strmap_done(&broker->chosen_labels);
     free(broker->cause);
+    free(broker->relapse);
     free(broker);
 }
 
@@ -172,13 +189,13 @@ bool broker_is_finished(const struct broker *broker)
            (broker->state == BROKER_FAILED && broker->kind == BROKER_JOB);
 }
 
-char *broker_describe(const struct broker *broker)
+char *broker_describe(const struct broker *broker, const char *cause)
 {
-    if (broker->state == BROKER_READY)
+    if (!cause && broker->state == BROKER_READY)
         return xstrdup("");
 
     return xasprintf("The %s %s.", broker_resources[broker->kind].kind,
-                     text_or(broker->cause, "has completed"));
+                     text_or(cause, "has completed"));
 }
 
 bool broker_note_differs(const char *noted, const char *current)

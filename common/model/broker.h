@@ -22,8 +22,10 @@ struct broker {
     struct object object;
     enum broker_kind kind;
     enum broker_state state;
+    enum broker_wait wait;
     enum broker_owner owner;
     bool crash_looping;
+    bool may_be_killed_by_probe; /* a container that keeps ending has a liveness or startup probe */
     bool headless;
     bool lacks_labels; /* a Pod, of those that Services select it by */
     char *owner_uid;
@@ -33,9 +35,16 @@ struct broker {
     /* What it was made from. NULL on one that Akri made. */
     char *spec_hash;
     char *device_revision;
-    char *avoided_nodes; /* of a Job, joined by commas; NULL if none */
+    char *avoided_nodes;         /* of a Job, joined by commas; NULL if none */
+    struct strmap chosen_labels; /* see labels.h */
 
     char *cause; /* unless it is ready: a phrase that follows its name. Holds no ticking value. */
+    int64_t waiting_since_ms; /* wall clock: its creation, or when it should have ended */
+
+    /* For a Pod that runs again after crashes: the cause until this time on its node's clock. */
+    char *relapse;
+    int64_t trusted_at_ms;
+
     int64_t unschedulable_since_ms; /* wall clock; 0 unless the scheduler has refused it */
 };
 
@@ -48,8 +57,9 @@ bool broker_is_well(const struct broker *broker);
 bool broker_has_ended(const struct broker *broker);
 /* It will not run again: a Pod that has run to its end, or a Job that has ended either way. */
 bool broker_is_finished(const struct broker *broker);
-/* Its state as a sentence; empty if it is ready. The caller owns the result. */
-char *broker_describe(const struct broker *broker);
+/* Its state as a sentence; empty if it is ready. cause is NULL if it is well. The caller owns the
+ * result. */
+char *broker_describe(const struct broker *broker, const char *cause);
 
 /* The nodeSelectorTerms of the required node affinity, or NULL. */
 const struct json *pod_spec_node_terms(const struct json *pod_spec);

@@ -29,6 +29,7 @@ bool condition_is_ours(enum condition_subject subject, const char *type)
         { CONDITION_OF_INSTANCE, CONDITION_PROBES_PASSING },
         { CONDITION_OF_CONFIGURATION, CONDITION_STARTED },
         { CONDITION_OF_CONFIGURATION, CONDITION_INSTANCES_READY },
+        { CONDITION_OF_CONFIGURATION, CONDITION_DEVICES_FOUND },
     };
 
     for (size_t i = 0; i < ARRAY_LEN(ours); i++) {

@@ -9,10 +9,12 @@
 #define CONDITION_PROBES_PASSING "ProbesPassing"
 #define CONDITION_STARTED "Started"
 #define CONDITION_INSTANCES_READY "InstancesReady"
+#define CONDITION_DEVICES_FOUND "DevicesFound"
 #define CONDITION_READY "Ready"
 
 #define REASON_DISCOVERED "Discovered"
 #define REASON_GRACE_PERIOD "GracePeriod"
+#define REASON_DEVICE_REMOVED "DeviceRemoved"
 #define REASON_CANNOT_TELL "CannotTell"
 #define REASON_ALL_RESOURCES_SCHEDULED "AllResourcesScheduled"
 #define REASON_CREATE_FAILED "CreateFailed"
@@ -43,6 +45,9 @@
 #define REASON_NODE_NAME_CLASH "NodeNameClash"
 #define REASON_ALL_INSTANCES_READY "AllInstancesReady"
 #define REASON_INSTANCE_NOT_READY "InstanceNotReady"
+#define REASON_ALL_DEVICES_FOUND "AllDevicesFound"
+#define REASON_DEVICE_MISSING "DeviceMissing"
+#define REASON_NO_DEVICES "NoDevices"
 
 #define MAX_CONDITION_MESSAGE_BYTES 4096
 
@@ -57,12 +62,21 @@ enum condition_subject {
     CONDITION_OF_CONFIGURATION,
 };
 
+/* What a condition that is not True means for Ready. It is not stored. */
+enum condition_weight {
+    WEIGHT_FAULT,
+    WEIGHT_PASSING,     /* it ends by itself, as a start does */
+    WEIGHT_CONSEQUENCE, /* another condition gives the cause */
+    WEIGHT_REMARK,      /* Ready can be True all the same */
+};
+
 /* In a list, its three strings share one allocation. */
 struct condition {
     const char *type;
     const char *reason;
     const char *message;
     enum condition_status status;
+    enum condition_weight weight;
     int64_t transition_ms;
     int64_t observed_generation;
 };

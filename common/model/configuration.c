@@ -35,6 +35,8 @@ static void read_spec(const struct json *spec, struct configuration *configurati
     configuration->discovery_properties = json_copy(json_get(handler, "discoveryProperties"));
     configuration->capacity = json_int(json_get(spec, "capacity"), 1);
     configuration->grace_ms = grace_seconds < 0 ? -1 : MIN(grace_seconds, INT32_MAX) * SECOND_MS;
+    configuration->expected_devices = MAX(json_int(json_get(spec, "expectedDevices"), 0), 0);
+    json_to_strmap(json_get(spec, "instanceLabels"), &configuration->instance_labels);
     json_to_strmap(json_get(spec, "nodeSelector"), &configuration->node_selector);
     json_to_strmap(json_get(spec, "brokerProperties"), &configuration->broker_properties);
     probes_from_json(json_get(spec, "probes"), &configuration->probes);
@@ -57,18 +59,34 @@ static void read_spec(const struct json *spec, struct configuration *configurati
             xstrdup("spec.brokerSpec has both brokerPodSpec and brokerJobSpec; keep one");
 }
 
+static void read_status(const struct json *value, struct configuration_status *status)
+{
+    status->observed_generation = json_int(json_get(value, "observedGeneration"), 0);
+    status->instances = json_int(json_get(value, "instances"), -1);
+    status->ready_instances = json_int(json_get(value, "readyInstances"), -1);
+    status->ready_devices = xstrdup_or_null(json_text_at(value, "readyDevices"));
+    conditions_from_json(json_get(value, "conditions"), &status->conditions);
+
+    JSON_FOREACH(row, json_get(value, "missingDevices")) {
+        struct missing_device device = {
+            .id = text_or(json_text_at(row, "id"), ""),
+            .message = text_or(json_text_at(row, "message"), ""),
+            .node = text_or(json_text_at(row, "node"), ""),
+            .since_ms = timestamp_parse(json_text_at(row, "since")),
+        };
+
+        configuration_status_add_missing(status, device);
+    }
+}
+
 static struct object *parse(const struct json *value)
 {
     struct configuration *configuration = NEW(struct configuration);
-    const struct json *status = json_get(value, "status");
 
     object_init(&configuration->object, value);
     configuration->akri_finalizers = akri_finalizers_read(value);
     read_spec(json_get(value, "spec"), configuration);
-    configuration->status.observed_generation = json_int(json_get(status, "observedGeneration"), 0);
-    configuration->status.instances = json_int(json_get(status, "instances"), -1);
-    configuration->status.ready_instances = json_int(json_get(status, "readyInstances"), -1);
-    conditions_from_json(json_get(status, "conditions"), &configuration->status.conditions);
+    read_status(json_get(value, "status"), &configuration->status);
     return &configuration->object;
 }
 
@@ -92,7 +110,8 @@ static void configuration_free(struct object *object)
     template_done(&configuration->configuration_service);
     free(configuration->capacity_problem);
     free(configuration->broker_problem);
-    conditions_done(&configuration->status.conditions);
+    strmap_done(&configuration->instance_labels);
+    configuration_status_done(&configuration->status);
     free(configuration);
 }
 
@@ -131,13 +150,71 @@ bool configuration_spec_changed(const struct configuration *old, const struct co
            !text_equal(old->spec_fingerprint, new->spec_fingerprint);
 }
 
+void configuration_status_done(struct configuration_status *status)
+{
+    for (size_t i = 0; i < status->missing_count; i++)
+        free((char *)status->missing[i].id);
+    free(status->missing);
+    free(status->ready_devices);
+    conditions_done(&status->conditions);
+}
+
+void configuration_status_add_missing(struct configuration_status *status,
+                                      struct missing_device device)
+{
+    TEXT_PACK(&device.id, &device.message, &device.node);
+    *ARRAY_APPEND(status->missing, status->missing_count) = device;
+}
+
+const struct missing_device *configuration_status_missing(const struct configuration_status *status,
+                                                          const char *id)
+{
+    for (size_t i = 0; i < status->missing_count; i++) {
+        if (text_equal(status->missing[i].id, id))
+            return &status->missing[i];
+    }
+    return NULL;
+}
+
+bool configuration_status_says_the_same(const struct configuration_status *a,
+                                        const struct configuration_status *b)
+{
+    if (a->observed_generation != b->observed_generation || a->instances != b->instances ||
+        a->ready_instances != b->ready_instances || a->missing_count != b->missing_count ||
+        !text_equal(a->ready_devices, b->ready_devices))
+        return false;
+
+    for (size_t i = 0; i < a->missing_count; i++) {
+        const struct missing_device *left = &a->missing[i];
+        const struct missing_device *right = &b->missing[i];
+
+        if (left->since_ms != right->since_ms || !text_equal(left->id, right->id) ||
+            !text_equal(left->message, right->message) || !text_equal(left->node, right->node))
+            return false;
+    }
+    return conditions_say_the_same(&a->conditions, &b->conditions);
+}
+
 struct json *configuration_status_to_json(const struct configuration_status *status)
 {
     struct json *value = json_new(JSON_OBJECT);
+    struct json *rows = json_new(status->missing_count > 0 ? JSON_ARRAY : JSON_NULL);
+
+    for (size_t i = 0; i < status->missing_count; i++) {
+        const struct missing_device *device = &status->missing[i];
+        struct json *row = json_append(rows, json_new(JSON_OBJECT));
+
+        json_set_string(row, "id", device->id);
+        json_set_string(row, "message", device->message);
+        json_set_string(row, "node", text_or(device->node, NULL));
+        json_set_time(row, "since", device->since_ms);
+    }
 
     json_set_int(value, "observedGeneration", status->observed_generation);
     json_set_int(value, "instances", status->instances);
     json_set_int(value, "readyInstances", status->ready_instances);
+    json_set_string(value, "readyDevices", status->ready_devices);
+    json_set(value, "missingDevices", rows);
     json_set(value, "conditions", conditions_to_json(&status->conditions));
     return value;
 }

@@ -13,10 +13,21 @@ struct template_spec {
     char *hash;
 };
 
+/* A device that should be there. In a list, its strings share one allocation. */
+struct missing_device {
+    const char *id;
+    const char *message;
+    const char *node; /* the one that had it, if it is unshared; else "" */
+    int64_t since_ms;
+};
+
 struct configuration_status {
     int64_t observed_generation;
     int64_t instances;
     int64_t ready_instances;
+    char *ready_devices; /* "7/8" */
+    struct missing_device *missing;
+    size_t missing_count;
     struct conditions conditions;
 };
 
@@ -28,7 +39,9 @@ struct configuration {
     char *discovery_details;
     struct json *discovery_properties; /* as written; may be NULL */
     int64_t capacity;
-    int64_t grace_ms; /* -1: the controller's default */
+    int64_t expected_devices;
+    struct strmap instance_labels; /* as written, with each $(KEY) */
+    int64_t grace_ms;              /* -1: the controller's default */
     struct strmap node_selector;
     struct strmap broker_properties;
     char *broker_properties_fingerprint;
@@ -59,4 +72,17 @@ const struct json *configuration_pod_spec(const struct configuration *configurat
 /* False if only the status or the metadata differs. Either may be NULL. */
 bool configuration_spec_changed(const struct configuration *old, const struct configuration *new);
 
+void configuration_status_done(struct configuration_status *status);
+
+/* Copies the device. */
+void configuration_status_add_missing(struct configuration_status *status,
+                                      struct missing_device device);
+const struct missing_device *configuration_status_missing(const struct configuration_status *status,
+                                                          const char *id);
+
+/* Observed generations of conditions do not count. */
+bool configuration_status_says_the_same(const struct configuration_status *a,
+                                        const struct configuration_status *b);
+
+/* For a merge patch. */
 struct json *configuration_status_to_json(const struct configuration_status *status);

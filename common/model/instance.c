@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "common/json/writer.h"
 #include "common/kube/patch.h"
+#include "common/model/labels.h"
 #include "common/model/names.h"
 #include "common/model/slots.h"
 
@@ -22,7 +23,9 @@ const char *grace_reason_name(enum grace_reason reason)
 
 const char *instance_configuration_name(const struct instance *instance)
 {
-    return instance->configuration_key + strlen(instance->object.namespace) + 1;
+    const char *namespace = instance->object.namespace;
+
+    return instance->configuration_key + (namespace[0] ? strlen(namespace) + 1 : 0);
 }
 
 char *instance_spec_fingerprint(const struct json *spec)
@@ -44,6 +47,8 @@ static void read_status(const struct json *value, struct instance_status *status
     status->observed_generation = json_int(json_get(value, "observedGeneration"), 0);
     json_to_strlist(json_get(value, "healthyNodes"), &status->healthy_nodes);
     probe_rows_from_json(json_get(value, "probes"), &status->probes);
+    absence_rows_from_json(json_get(value, "absences"), &status->absences);
+    holder_rows_from_json(json_get(value, "holders"), &status->holders);
     resource_rows_from_json(json_get(value, "resources"), &status->resources);
     conditions_from_json(json_get(value, "conditions"), &status->conditions);
 
@@ -95,6 +100,11 @@ static struct object *parse(const struct json *value)
             strlist_add(&instance->member_labels, label->key);
     }
 
+    cleanup_free char *configuration = name_as_label_value(instance_configuration_name(instance));
+    instance->has_configuration_label =
+        text_equal(json_text_at(labels, LABEL_CONFIGURATION), configuration);
+    labels_read_chosen(value, &instance->chosen_labels);
+
     instance->has_annotations = annotations != NULL;
     text_replace(&instance->device_identity, json_text_at(annotations, ANNOTATION_DEVICE_IDENTITY));
     text_replace(&instance->device_revision, json_text_at(annotations, ANNOTATION_DEVICE_REVISION));
@@ -104,6 +114,7 @@ static struct object *parse(const struct json *value)
     instance->maintenance = maintenance_read(annotations);
     instance->has_probe_list = json_is(json_at(value, "status", "probes"), JSON_ARRAY);
 
+    instance->device_id = xstrdup_or_null(json_text_at(spec, "deviceId"));
     instance->capacity = json_int(json_get(spec, "capacity"), 0);
     instance->shared = json_is_true(json_get(spec, "shared"));
     instance->spec_fingerprint = instance_spec_fingerprint(spec);
@@ -124,6 +135,8 @@ static void instance_free(struct object *object)
     strlist_done(&instance->nodes);
     strmap_done(&instance->device_usage);
     strlist_done(&instance->member_labels);
+    strmap_done(&instance->chosen_labels);
+    free(instance->device_id);
     free(instance->spec_fingerprint);
     free(instance->device_identity);
     free(instance->device_revision);
@@ -145,6 +158,14 @@ bool instance_belongs_to(const struct instance *instance, const struct configura
 {
     return configuration && (!instance->owner_is_configuration ||
                              text_equal(instance->owner_uid, configuration->object.uid));
+}
+
+bool instance_was_removed(const struct instance *instance)
+{
+    const struct condition *healthy =
+        conditions_find(&instance->status.conditions, CONDITION_HEALTHY);
+
+    return healthy && text_equal(healthy->reason, REASON_DEVICE_REMOVED);
 }
 
 void instance_involved_nodes(const struct instance *instance, struct strlist *ret)
@@ -184,6 +205,8 @@ void instance_status_done(struct instance_status *status)
     free(status->grace_periods);
     strlist_done(&status->healthy_nodes);
     probe_rows_done(&status->probes);
+    absence_rows_done(&status->absences);
+    holder_rows_done(&status->holders);
     resource_rows_done(&status->resources);
     conditions_done(&status->conditions);
     *status = (struct instance_status){ 0 };
@@ -202,6 +225,7 @@ const struct grace_period *instance_status_grace(const struct instance_status *s
 bool instance_status_says_the_same(const struct instance_status *a, const struct instance_status *b)
 {
     if (a->healthy_nodes.count != b->healthy_nodes.count || a->probes.count != b->probes.count ||
+        a->absences.count != b->absences.count || a->holders.count != b->holders.count ||
         a->grace_period_count != b->grace_period_count)
         return false;
 

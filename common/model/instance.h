@@ -5,6 +5,7 @@
 #include "common/model/akri_finalizers.h"
 #include "common/model/configuration.h"
 #include "common/model/maintenance.h"
+#include "common/model/node_rows.h"
 #include "common/model/resource_row.h"
 
 #define MAX_INSTANCE_NODES 250
@@ -26,6 +27,8 @@ struct instance_status {
     int64_t observed_generation;
     struct strlist healthy_nodes;
     struct probe_rows probes;
+    struct absence_rows absences;
+    struct holder_rows holders;
     struct grace_period *grace_periods;
     size_t grace_period_count;
     struct resource_rows resources;
@@ -43,6 +46,8 @@ struct instance {
     struct strlist nodes;
     struct strmap device_usage;
     struct strlist member_labels;
+    struct strmap chosen_labels; /* see labels.h */
+    char *device_id; /* NULL until an agent has said, which the first release's do not */
 
     /* Stands for the spec fields that describe the device; see instance_spec_fingerprint. */
     char *spec_fingerprint;
@@ -59,6 +64,7 @@ struct instance {
     bool has_annotations;
     bool has_owners;
     bool has_probe_list;
+    bool has_configuration_label;
 
     struct instance_status status;
 };
@@ -69,7 +75,10 @@ const char *grace_reason_name(enum grace_reason reason);
 /* Borrowed. Empty if it names none. */
 const char *instance_configuration_name(const struct instance *instance);
 
-/* Covers every field but `nodes` and `deviceUsage`. The caller owns the result. */
+/* Whether no node sees its device, because it was taken off the Configuration's list. */
+bool instance_was_removed(const struct instance *instance);
+
+/* Covers every field but `deviceId`, `nodes` and `deviceUsage`. The caller owns the result. */
 char *instance_spec_fingerprint(const struct json *spec);
 
 /* Whether the Configuration, which may be NULL, is the Instance's or may become it by adoption. */
@@ -89,9 +98,9 @@ void instance_status_done(struct instance_status *status);
 const struct grace_period *instance_status_grace(const struct instance_status *status,
                                                  const char *node);
 
-/* Observed generations and resources do not count, and probe rows only by their number. */
+/* Observed generations and resources do not count, and agents' rows only by their number. */
 bool instance_status_says_the_same(const struct instance_status *a,
                                    const struct instance_status *b);
 
-/* For a merge patch: an empty list is null, which removes it. Probe rows are left out. */
+/* For a merge patch: an empty list is null, which removes it. Agents' rows are left out. */
 struct json *instance_status_to_json(const struct instance_status *status);

@@ -6,9 +6,11 @@
 
 #include "common/base/buffer.h"
 #include "common/base/digest.h"
+#include "common/base/masking.h"
 #include "common/base/text.h"
 #include "common/kube/dns_name.h"
 
+#define MAX_DEVICE_ID_BYTES 512
 #define SHORT_HASH_BYTES 3
 #define IDENTITY_BYTES 32
 #define LONG_HASH_DIGITS 16
@@ -61,6 +63,13 @@ char *device_short_hash(const char *id, const char *node)
 char *device_long_hash(const char *identity)
 {
     return xstrndup(identity, LONG_HASH_DIGITS);
+}
+
+char *device_id_as_stored(const char *id)
+{
+    cleanup_free char *masked = strchr(id, '@') ? mask_credentials(id) : NULL;
+
+    return text_printable(text_or(masked, id), MAX_DEVICE_ID_BYTES);
 }
 
 char *name_of_instance(const char *configuration, const char *hash)

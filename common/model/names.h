@@ -19,6 +19,7 @@
 #define ANNOTATION_DEVICE_IDENTITY "vigla/device-identity"
 #define ANNOTATION_DEVICE_REVISION "vigla/device-revision"
 #define ANNOTATION_CONFIGURATION_GENERATION "vigla/configuration-generation"
+#define ANNOTATION_LABEL_KEYS "vigla/label-keys"
 #define ANNOTATION_SPEC_HASH "vigla/spec-hash"
 #define ANNOTATION_NODE "vigla/node"
 #define ANNOTATION_AGENT_RECORD "vigla/agent"
@@ -36,6 +37,9 @@
 char *device_identity(const char *id, const char *node);
 char *device_short_hash(const char *id, const char *node);
 char *device_long_hash(const char *identity);
+
+/* As in spec.deviceId: one printable line within a limit, and without a URL's login. */
+char *device_id_as_stored(const char *id);
 
 char *name_of_instance(const char *configuration, const char *hash);
 char *name_of_cdi_device(const char *configuration, const char *hash);

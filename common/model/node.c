@@ -32,6 +32,7 @@ static struct object *parse(const struct json *value)
     json_to_strmap(json_at(value, "metadata", "labels"), &node->labels);
     node->taints = json_copy(json_at(value, "spec", "taints"));
     node->ready = json_is_true(json_get(ready, "status"));
+    node->has_kubelet = !text_is_empty(json_text_at(value, "status", "nodeInfo", "kubeletVersion"));
     node->cordoned = json_is_true(json_at(value, "spec", "unschedulable"));
     node->maintenance = maintenance_read(json_at(value, "metadata", "annotations"));
     node->fingerprint = scheduling_fingerprint(value, node->ready);

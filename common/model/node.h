@@ -8,7 +8,8 @@ struct node {
     struct strmap labels;
     struct json *taints; /* as written; may be NULL */
     bool ready;
-    bool cordoned; /* by kubectl cordon */
+    bool has_kubelet; /* one has reported its version */
+    bool cordoned;    /* by kubectl cordon */
     struct maintenance maintenance;
 
     /* Changes with whatever bears on scheduling, and not with a heartbeat. */

@@ -5,6 +5,7 @@
 
 #include "common/base/descriptors.h"
 #include "common/base/memory.h"
+#include "common/base/text.h"
 
 bool errno_is_ours(int number)
 {
@@ -21,6 +22,17 @@ bool errno_is_ours(int number)
     default:
         return false;
     }
+}
+
+static bool is_silence(const char *cause)
+{
+    return cause && (strstr(cause, strerror(EHOSTUNREACH)) || strstr(cause, "no answer within") ||
+                     strstr(cause, "Timeout was reached"));
+}
+
+bool failure_causes_are_alike(const char *a, const char *b)
+{
+    return text_equal(a, b) || (is_silence(a) && is_silence(b));
 }
 
 char *errno_describe(int number)

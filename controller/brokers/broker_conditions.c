@@ -4,8 +4,9 @@
 
 #include "common/base/buffer.h"
 #include "common/base/text.h"
+#include "common/model/message.h"
 #include "controller/brokers/pods.h"
-#include "controller/status/message.h"
+#include "controller/brokers/verdict.h"
 
 static bool counts(const struct instance_snapshot *snapshot, const struct broker *broker)
 {
@@ -15,6 +16,16 @@ static bool counts(const struct instance_snapshot *snapshot, const struct broker
 static const char *kind_name(const struct broker *broker)
 {
     return broker_resources[broker->kind].kind;
+}
+
+static enum condition_weight weight_of_unscheduled(const struct instance_snapshot *snapshot,
+                                                   const struct broker_plan *plan)
+{
+    if (plan->refusals.count > 0 || plan->unwatched.count > 0 || plan->is_backing_off)
+        return WEIGHT_FAULT;
+    if (!plan->unplaceable_cause)
+        return WEIGHT_PASSING;
+    return snapshot->instance->status.healthy_nodes.count > 0 ? WEIGHT_FAULT : WEIGHT_CONSEQUENCE;
 }
 
 static void add_unscheduled(const struct condition_builder *builder, const struct broker_plan *plan)
@@ -48,6 +59,7 @@ void broker_scheduled_add_condition(const struct condition_builder *builder,
     if (plan->refusals.count > 0 || plan->waiting.count > 0 || plan->unplaceable_cause ||
         plan->unwatched.count > 0) {
         add_unscheduled(builder, plan);
+        condition_builder_weigh(builder, weight_of_unscheduled(snapshot, plan));
         return;
     }
 
@@ -80,19 +92,53 @@ static const struct broker *culprit_of_job(const struct instance_snapshot *snaps
     return culprit;
 }
 
-static void add_culprit(struct strlist *causes, const struct instance_snapshot *snapshot,
-                        const struct broker *broker)
+/* The brokers that serve, and why the others do not. */
+struct roll_call {
+    const struct instance_snapshot *snapshot;
+    struct broker_plan *plan;
+    struct strlist well;
+    struct strlist causes;
+    bool has_fault;
+};
+
+static void roll_call_done(struct roll_call *call)
 {
+    strlist_done(&call->well);
+    strlist_done(&call->causes);
+}
+
+static struct verdict judge(const struct roll_call *call, const struct broker *broker)
+{
+    return verdict_on_broker(call->snapshot, broker, call->plan->now, &call->plan->recheck_ms);
+}
+
+static void call_on(struct roll_call *call, const struct broker *broker)
+{
+    cleanup_verdict struct verdict verdict = judge(call, broker);
     cleanup_buffer struct buffer clause = { 0 };
-    const struct broker *pod = broker->kind == BROKER_JOB ? culprit_of_job(snapshot, broker) : NULL;
 
     buffer_printf(&clause, "%s %s", kind_name(broker), broker->object.name);
+    if (!verdict.cause) {
+        if (broker->kind != BROKER_SERVICE)
+            strlist_addf(&call->well, "%s %s", buffer_text(&clause),
+                         broker->state == BROKER_READY ? "is Ready" : "has completed");
+        return;
+    }
+
     if (broker->node)
         buffer_printf(&clause, " on %s", broker->node);
-    buffer_printf(&clause, " %s", broker->cause);
-    if (pod)
-        buffer_printf(&clause, ", and its Pod %s %s", pod->object.name, pod->cause);
-    strlist_add(causes, buffer_text(&clause));
+    buffer_printf(&clause, " %s", verdict.cause);
+
+    const struct broker *pod =
+        broker->kind == BROKER_JOB ? culprit_of_job(call->snapshot, broker) : NULL;
+    if (pod) {
+        cleanup_verdict struct verdict of_pod = judge(call, pod);
+
+        buffer_printf(&clause, ", and its Pod %s %s", pod->object.name, of_pod.cause);
+        verdict.is_passing = of_pod.is_passing && broker->wait != WAIT_NONE;
+    }
+    call->has_fault |= !verdict.is_passing;
+    strlist_add(&call->causes, buffer_text(&clause));
 }
 
 static void add_all_ready(const struct condition_builder *builder, const struct strlist *well,
@@ -105,12 +151,37 @@ static void add_all_ready(const struct condition_builder *builder, const struct 
                           plan->rollout_remark ? " " : "", text_or(plan->rollout_remark, ""));
 }
 
-void broker_ready_add_condition(const struct condition_builder *builder,
-                                const struct instance_snapshot *snapshot,
-                                const struct broker_plan *plan)
+static void add_not_ready(const struct condition_builder *builder, struct roll_call *call,
+                          const char *reason)
 {
-    cleanup_strlist struct strlist causes = { 0 };
-    cleanup_strlist struct strlist well = { 0 };
+    const struct instance_snapshot *snapshot = call->snapshot;
+    const struct strlist *missing = &call->plan->missing;
+    bool lacks_all = call->causes.count == 0 && missing->count == 0;
+
+    for (size_t i = 0; lacks_all && i < snapshot->broker_count; i++) {
+        if (pod_is_stranded(snapshot, snapshot->brokers[i]))
+            call_on(call, snapshot->brokers[i]);
+    }
+
+    /* BrokerScheduled says why a broker does not exist. */
+    bool is_consequence = call->causes.count == 0;
+    for (size_t i = 0; is_consequence && i < missing->count; i++)
+        strlist_addf(&call->causes, "%s does not exist", missing->items[i]);
+    if (call->causes.count == 0)
+        strlist_add(&call->causes, "No broker is running");
+
+    cleanup_free char *message = message_of_clauses(&call->causes);
+    condition_builder_add(builder, CONDITION_BROKER_READY, CONDITION_FALSE, reason, "%s", message);
+    if (is_consequence)
+        condition_builder_weigh(builder, WEIGHT_CONSEQUENCE);
+    else if (!call->has_fault)
+        condition_builder_weigh(builder, WEIGHT_PASSING);
+}
+
+void broker_ready_add_condition(const struct condition_builder *builder,
+                                const struct instance_snapshot *snapshot, struct broker_plan *plan)
+{
+    CLEANUP(roll_call_done) struct roll_call call = { snapshot, plan };
     const char *reason = REASON_BROKER_NOT_READY;
 
     if (plan->workloads_are_unknown) {
@@ -126,28 +197,11 @@ void broker_ready_add_condition(const struct condition_builder *builder,
             continue;
         if (broker->state == BROKER_FAILED)
             reason = REASON_BROKER_FAILED;
-
-        if (!broker_is_well(broker))
-            add_culprit(&causes, snapshot, broker);
-        else if (broker->kind != BROKER_SERVICE)
-            strlist_addf(&well, "%s %s %s", kind_name(broker), broker->object.name,
-                         broker->state == BROKER_READY ? "is Ready" : "has completed");
-    }
-    for (size_t i = 0; i < plan->missing.count; i++)
-        strlist_addf(&causes, "%s does not exist", plan->missing.items[i]);
-
-    if (causes.count == 0 && well.count > 0) {
-        add_all_ready(builder, &well, plan);
-        return;
+        call_on(&call, broker);
     }
 
-    for (size_t i = 0; causes.count == 0 && i < snapshot->broker_count; i++) {
-        if (pod_is_stranded(snapshot, snapshot->brokers[i]))
-            add_culprit(&causes, snapshot, snapshot->brokers[i]);
-    }
-    if (causes.count == 0)
-        strlist_add(&causes, "No broker is running");
-
-    cleanup_free char *message = message_of_clauses(&causes);
-    condition_builder_add(builder, CONDITION_BROKER_READY, CONDITION_FALSE, reason, "%s", message);
+    if (call.causes.count == 0 && plan->missing.count == 0 && call.well.count > 0)
+        add_all_ready(builder, &call.well, plan);
+    else
+        add_not_ready(builder, &call, reason);
 }

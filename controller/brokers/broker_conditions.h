@@ -8,6 +8,7 @@
 void broker_scheduled_add_condition(const struct condition_builder *builder,
                                     const struct instance_snapshot *snapshot,
                                     const struct broker_plan *plan);
+
+/* Lowers the plan's recheck_ms to when time alone changes it. */
 void broker_ready_add_condition(const struct condition_builder *builder,
-                                const struct instance_snapshot *snapshot,
-                                const struct broker_plan *plan);
+                                const struct instance_snapshot *snapshot, struct broker_plan *plan);

@@ -5,6 +5,7 @@
 
 #include "common/base/text.h"
 #include "common/kube/patch.h"
+#include "common/model/labels.h"
 #include "common/model/names.h"
 
 void broker_action_done(struct broker_action *action)
@@ -112,6 +113,7 @@ bool broker_plan_needs(struct broker_plan *plan, enum broker_kind kind, const ch
                      "%s %s keeps failing or being deleted, and is replaced after a back-off",
                      kind_name, name);
 
+    plan->is_backing_off |= !was_refused && !may_replace;
     return !is_held(plan, BROKER_CREATE, kind, name) && may_replace &&
            plan->action.verb == BROKER_DO_NOTHING;
 }
@@ -197,6 +199,44 @@ void broker_plan_adopt(struct broker_plan *plan, const struct broker *broker, co
     if (labels)
         json_set(json_get(patch, "metadata"), "labels", json_copy(labels));
     act_on(plan, BROKER_ADOPT, broker, patch);
+}
+
+static void relabel(struct broker_plan *plan, const struct broker *broker,
+                    const struct strmap *labels, bool are_all)
+{
+    cleanup_strmap struct strmap wanted = { 0 };
+
+    for (size_t i = 0; !are_all && i < broker->chosen_labels.count; i++) {
+        const struct strmap_entry *label = &broker->chosen_labels.entries[i];
+
+        if (!label_is_missing(label->value))
+            strmap_set(&wanted, label->key, label->value);
+    }
+    strmap_set_all(&wanted, labels);
+    if (strmap_equal(&wanted, &broker->chosen_labels))
+        return;
+
+    struct json *patch = merge_patch_new(&broker->object);
+    manifest_set_chosen_labels(patch, &broker->chosen_labels, &wanted);
+    act_on(plan, BROKER_ADOPT, broker, patch);
+}
+
+void broker_plan_label(struct broker_plan *plan, const struct broker *const *brokers, size_t count,
+                       const struct strmap *labels, bool are_all)
+{
+    if (plan->action.verb == BROKER_CREATE) {
+        struct json *template = json_at(plan->action.body, "spec", "template");
+
+        manifest_set_chosen_labels(plan->action.body, NULL, labels);
+        if (plan->action.kind == BROKER_JOB && json_is(template, JSON_OBJECT))
+            manifest_set_chosen_labels(template, NULL, labels);
+    }
+
+    /* A Job can leave thousands of Pods behind. */
+    for (size_t i = 0; i < count; i++) {
+        if (brokers[i]->owner != OWNED_BY_JOB || !broker_has_ended(brokers[i]))
+            relabel(plan, brokers[i], labels, are_all);
+    }
 }
 
 /* Then nothing else is wrong with the new spec. The server gives no sign of that but its words. */

@@ -39,6 +39,7 @@ struct broker_plan {
     struct strlist blocked;   /* "cannot delete Pod x: ...": other writes that are wanted in vain */
     struct strlist unwatched; /* "the controller cannot watch jobs: ..." */
     bool workloads_are_unknown;
+    bool is_backing_off; /* a broker keeps failing, and its successor waits */
 
     /* Set when no Pod or Job exists and none can be placed. */
     const char *unplaceable_reason;
@@ -86,6 +87,11 @@ bool broker_plan_delete_is_held(struct broker_plan *plan, const struct broker *b
  * may be NULL. */
 void broker_plan_adopt(struct broker_plan *plan, const struct broker *broker, const char *spec_hash,
                        const char *device_revision, const struct json *labels);
+
+/* Gives the brokers, and the one that the plan creates, the labels that the Configuration has
+ * chosen. Unless these are all, those that a broker has besides are kept. Call it last. */
+void broker_plan_label(struct broker_plan *plan, const struct broker *const *brokers, size_t count,
+                       const struct strmap *labels, bool are_all);
 
 /* Makes `services` be exactly the one in manifest, or none if that is NULL. Takes ownership. */
 void broker_plan_service(struct broker_plan *plan, const struct broker *const *brokers,

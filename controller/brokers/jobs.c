@@ -1,8 +1,8 @@
 #include "controller/brokers/jobs.h"
 
 #include "common/base/text.h"
+#include "common/model/manifests.h"
 #include "common/model/names.h"
-#include "controller/brokers/manifests.h"
 #include "controller/brokers/placement.h"
 
 static bool has_eligible_node(const struct instance_snapshot *snapshot,

@@ -3,6 +3,7 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "controller/brokers/broker_context.h"
+#include "controller/brokers/verdict.h"
 
 /* A Job can leave thousands of Pods behind. */
 #define MAX_JOB_PODS 20
@@ -57,9 +58,11 @@ static void add_stamped(const struct instance *instance, struct resource_row row
 }
 
 static void add_row(const struct instance_snapshot *snapshot, const struct broker *broker,
-                    int64_t now_wall_ms, struct resource_rows *rows)
+                    struct broker_plan *plan, struct resource_rows *rows)
 {
-    cleanup_free char *message = broker_describe(broker);
+    cleanup_verdict struct verdict verdict =
+        verdict_on_broker(snapshot, broker, plan->now, &plan->recheck_ms);
+    cleanup_free char *message = broker_describe(broker, verdict.cause);
     struct resource_row row = {
         .kind = broker_resources[broker->kind].kind,
         .name = broker->object.name,
@@ -67,7 +70,7 @@ static void add_row(const struct instance_snapshot *snapshot, const struct broke
         .parent_uid = broker->owner_uid,
         .node = text_or(broker->node, ""),
         .message = message,
-        .health = broker_is_well(broker) ? HEALTH_HEALTHY : HEALTH_UNHEALTHY,
+        .health = verdict.cause ? HEALTH_UNHEALTHY : HEALTH_HEALTHY,
         .synced = is_synced(snapshot, broker),
         .created_ms = broker->object.created_ms,
     };
@@ -77,7 +80,7 @@ static void add_row(const struct instance_snapshot *snapshot, const struct broke
     if (broker->state == BROKER_NOT_READY && node && !node->ready)
         row.health = HEALTH_UNKNOWN;
 
-    add_stamped(snapshot->instance, row, now_wall_ms, rows);
+    add_stamped(snapshot->instance, row, plan->now.wall_ms, rows);
 }
 
 /* They are the only record of what exists meanwhile, and so of what must not be made twice. */
@@ -105,7 +108,7 @@ bool live_state_lists(const struct instance *instance, enum broker_kind kind)
     return false;
 }
 
-void live_state_compute(const struct instance_snapshot *snapshot, int64_t now_wall_ms,
+void live_state_compute(const struct instance_snapshot *snapshot, struct broker_plan *plan,
                         struct resource_rows *ret)
 {
     static const enum broker_state most_telling_first[] = {
@@ -117,12 +120,12 @@ void live_state_compute(const struct instance_snapshot *snapshot, int64_t now_wa
 
     for (size_t i = 0; i < snapshot->broker_count; i++) {
         if (snapshot->brokers[i]->owner == OWNED_BY_INSTANCE)
-            add_row(snapshot, snapshot->brokers[i], now_wall_ms, ret);
+            add_row(snapshot, snapshot->brokers[i], plan, ret);
     }
 
     for (enum broker_kind kind = 0; kind < BROKER_KIND_COUNT; kind++) {
         if (snapshot->context->unwatched[kind])
-            keep_unwatched_rows(snapshot, kind, now_wall_ms, ret);
+            keep_unwatched_rows(snapshot, kind, plan->now.wall_ms, ret);
     }
 
     size_t limit = ret->count + MAX_JOB_PODS;
@@ -131,7 +134,7 @@ void live_state_compute(const struct instance_snapshot *snapshot, int64_t now_wa
             const struct broker *pod = snapshot->brokers[i];
 
             if (pod->owner == OWNED_BY_JOB && pod->state == most_telling_first[k])
-                add_row(snapshot, pod, now_wall_ms, ret);
+                add_row(snapshot, pod, plan, ret);
         }
     }
 }

@@ -3,9 +3,10 @@
 /* What goes into status.resources. */
 
 #include "common/base/moment.h"
+#include "controller/brokers/broker_plan.h"
 #include "controller/membership/snapshot.h"
 
-void live_state_compute(const struct instance_snapshot *snapshot, int64_t now_wall_ms,
+void live_state_compute(const struct instance_snapshot *snapshot, struct broker_plan *plan,
                         struct resource_rows *ret);
 /* Whether the stored rows name a broker of this kind. */
 bool live_state_lists(const struct instance *instance, enum broker_kind kind);

@@ -4,9 +4,9 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
-#include "controller/brokers/manifests.h"
+#include "common/model/manifests.h"
+#include "common/model/message.h"
 #include "controller/brokers/scheduling.h"
-#include "controller/status/message.h"
 
 #define MAX_PERIODS_AWAITED 5
 #define DRY_RUN_INTERVAL_MS MINUTE_MS

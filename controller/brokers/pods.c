@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "common/base/text.h"
-#include "controller/brokers/manifests.h"
+#include "common/model/manifests.h"
 #include "controller/brokers/placement.h"
 
 #define UNSCHEDULABLE_PATIENCE_MS MINUTE_MS

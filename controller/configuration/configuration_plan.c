@@ -6,8 +6,11 @@
 #include "common/base/buffer.h"
 #include "common/base/text.h"
 #include "common/kube/patch.h"
-#include "controller/brokers/manifests.h"
-#include "controller/status/message.h"
+#include "common/model/manifests.h"
+#include "common/model/message.h"
+#include "controller/brokers/inherited_labels.h"
+#include "controller/configuration/devices_found.h"
+#include "controller/configuration/instances_ready.h"
 #include "controller/status/write_targets.h"
 
 /* Every agent watches Configurations, so each write is sent to every node. */
@@ -16,60 +19,11 @@
 /* How long a new generation waits for the agents' answer, so that its first status is about it. */
 #define REPORT_PATIENCE_MS (5 * SECOND_MS)
 
-struct instance_counts {
-    size_t owned;  /* its Instances */
-    size_t judged; /* those that have conditions: a new one is no alarm */
-    size_t seen;   /* those that have a healthy node */
-    struct strlist not_ready;
-};
-
-static void instance_counts_done(struct instance_counts *counts)
-{
-    strlist_done(&counts->not_ready);
-}
-
 void configuration_plan_done(struct configuration_plan *plan)
 {
     broker_action_done(&plan->action);
     json_free(plan->status_patch);
     events_done(&plan->events);
-}
-
-static void count_instances(const struct configuration_snapshot *snapshot,
-                            struct instance_counts *counts)
-{
-    for (size_t i = 0; i < snapshot->instance_count; i++) {
-        const struct instance *instance = snapshot->instances[i];
-        const struct condition *ready =
-            conditions_find(&instance->status.conditions, CONDITION_READY);
-
-        if (instance->object.terminating || !instance_belongs_to(instance, snapshot->configuration))
-            continue;
-
-        counts->owned++;
-        counts->seen += instance->status.healthy_nodes.count > 0 ? 1 : 0;
-        counts->judged += ready ? 1 : 0;
-        if (ready && ready->status != CONDITION_TRUE)
-            strlist_addf(&counts->not_ready, "%s (%s)", instance->object.name, ready->reason);
-    }
-    strlist_sort(&counts->not_ready);
-}
-
-static void add_instances_ready(const struct condition_builder *builder,
-                                const struct instance_counts *counts)
-{
-    cleanup_free char *total = message_count(counts->judged, "Instance");
-    cleanup_free char *names = message_names(&counts->not_ready, MAX_LISTED);
-
-    if (counts->not_ready.count > 0)
-        condition_builder_add(builder, CONDITION_INSTANCES_READY, CONDITION_FALSE,
-                              REASON_INSTANCE_NOT_READY, "%zu of %s %s not Ready: %s.",
-                              counts->not_ready.count, total,
-                              counts->not_ready.count == 1 ? "is" : "are", names);
-    else if (counts->judged > 0)
-        condition_builder_add(builder, CONDITION_INSTANCES_READY, CONDITION_TRUE,
-                              REASON_ALL_INSTANCES_READY, "%zu of %s %s Ready.", counts->judged,
-                              total, counts->judged == 1 ? "is" : "are");
 }
 
 static void add_fault(struct buffer *message, struct condition *fault, struct condition kind,
@@ -112,15 +66,18 @@ static struct condition find_fault(const struct configuration_snapshot *snapshot
     add_fault(message, &fault,
               (struct condition){ .reason = REASON_WATCH_FAILED, .status = CONDITION_UNKNOWN },
               &services->unwatched);
+    if (text_equal(fault.reason, REASON_RESOURCES_MISSING) && !services->is_backing_off)
+        fault.weight = WEIGHT_PASSING;
     fault.message = buffer_text(message);
     return fault;
 }
 
 static void compute_status(const struct configuration_snapshot *snapshot,
                            const struct instance_counts *counts, const struct broker_plan *services,
-                           struct configuration_status *status)
+                           struct census *census)
 {
     const struct configuration *configuration = snapshot->configuration;
+    struct configuration_status *status = &census->status;
     cleanup_buffer struct buffer fault_message = { 0 };
     struct condition fault = find_fault(snapshot, services, &fault_message);
     struct condition_builder builder = {
@@ -133,10 +90,20 @@ static void compute_status(const struct configuration_snapshot *snapshot,
 
     status->observed_generation = configuration->object.generation;
     status->instances = (int64_t)counts->judged;
-    status->ready_instances = (int64_t)(counts->judged - counts->not_ready.count);
+    status->ready_instances = (int64_t)counts->ready;
+    status->ready_devices = xasprintf("%zu/%zu", counts->ready,
+                                      MAX(counts->judged + counts->fresh + census->without_instance,
+                                          (size_t)MAX(configuration->expected_devices, 0)));
 
     started_add_condition(&builder, configuration, snapshot->fleet, counts->seen);
-    add_instances_ready(&builder, counts);
+    instances_ready_add_condition(&builder, snapshot, *counts, census);
+    devices_found_add_condition(&builder, configuration, census);
+
+    /* The nodes' fault tells the same. */
+    if (text_equal(fault.reason, REASON_CANNOT_TELL) && census->lacking == 0 &&
+        census->doubts.count > 0)
+        condition_builder_weigh(&builder, WEIGHT_CONSEQUENCE);
+
     condition_builder_finish(&builder, fault.reason ? &fault : NULL,
                              counts->judged > 0
                                  ? "Discovery is running and every Instance is Ready."
@@ -146,10 +113,7 @@ static void compute_status(const struct configuration_snapshot *snapshot,
 static bool is_stored(const struct configuration_status *stored,
                       const struct configuration_status *status)
 {
-    return stored->observed_generation == status->observed_generation &&
-           stored->instances == status->instances &&
-           stored->ready_instances == status->ready_instances &&
-           conditions_say_the_same(&stored->conditions, &status->conditions) &&
+    return configuration_status_says_the_same(stored, status) &&
            conditions_are_stamped(&stored->conditions, &status->conditions);
 }
 
@@ -165,18 +129,23 @@ static bool awaits_instances(const struct configuration_snapshot *snapshot,
         if (!agent->is_lost && report && report->devices > 0)
             return true;
     }
-    return counts->judged < counts->owned;
+    return counts->fresh > 0;
 }
 
 static bool is_too_early(const struct configuration_snapshot *snapshot,
-                         const struct instance_counts *counts, struct moment now,
-                         int64_t *recheck_ms)
+                         const struct instance_counts *counts, const struct census *census,
+                         struct moment now, int64_t *recheck_ms)
 {
     const struct configuration *configuration = snapshot->configuration;
 
     if (configuration->status.observed_generation == configuration->object.generation)
         return false;
-    if (!started_awaits_reports(configuration, snapshot->fleet) &&
+
+    /* The node that has yet to answer may be the one with the device. */
+    bool is_lacking = census->lacking + census->undecided > 0 || census->found == 0 ||
+                      (int64_t)census->found < configuration->expected_devices;
+    if (!(is_lacking && (census->awaits_report || census->is_looking)) &&
+        !started_awaits_reports(configuration, snapshot->fleet) &&
         !awaits_instances(snapshot, counts))
         return false;
     return !moment_reached(now, snapshot->edited_ms + REPORT_PATIENCE_MS, recheck_ms);
@@ -191,9 +160,14 @@ static void plan_service(const struct configuration_snapshot *snapshot,
                      configuration_wants_brokers(configuration);
 
     broker_plan_remove_leftovers(services);
-    if (!problem)
-        broker_plan_service(services, snapshot->services, snapshot->service_count,
-                            is_wanted ? manifest_of_configuration_service(configuration) : NULL);
+    if (problem)
+        return;
+
+    cleanup_strmap struct strmap labels = { 0 };
+    inherited_labels_common(configuration, &labels);
+    broker_plan_service(services, snapshot->services, snapshot->service_count,
+                        is_wanted ? manifest_of_configuration_service(configuration) : NULL);
+    broker_plan_label(services, snapshot->services, snapshot->service_count, &labels, true);
 }
 
 struct configuration_plan configuration_plan_compute(const struct configuration_snapshot *snapshot,
@@ -201,7 +175,7 @@ struct configuration_plan configuration_plan_compute(const struct configuration_
 {
     const struct configuration *configuration = snapshot->configuration;
     struct configuration_plan plan = { .recheck_ms = NEVER_MS };
-    CLEANUP(instance_counts_done) struct instance_counts counts = { 0 };
+    struct instance_counts counts = instances_count(snapshot);
     cleanup_broker_plan struct broker_plan services = {
         .context = snapshot->context,
         .now = now,
@@ -211,7 +185,6 @@ struct configuration_plan configuration_plan_compute(const struct configuration_
     if (configuration->object.terminating)
         return plan;
 
-    count_instances(snapshot, &counts);
     plan_service(snapshot, &counts, &services);
     plan.recheck_ms = services.recheck_ms;
     if (services.action.verb != BROKER_DO_NOTHING) {
@@ -219,18 +192,20 @@ struct configuration_plan configuration_plan_compute(const struct configuration_
         services.action = (struct broker_action){ 0 };
         return plan;
     }
-    if (is_too_early(snapshot, &counts, now, &plan.recheck_ms))
+
+    cleanup_census struct census census = census_take(snapshot, now.wall_ms);
+    const struct configuration_status *status = &census.status;
+
+    if (is_too_early(snapshot, &counts, &census, now, &plan.recheck_ms))
         return plan;
 
-    struct configuration_status status = { 0 };
-    compute_status(snapshot, &counts, &services, &status);
-
-    if (!is_stored(&configuration->status, &status) &&
+    compute_status(snapshot, &counts, &services, &census);
+    if (!is_stored(&configuration->status, status) &&
         moment_reached(now, snapshot->status_written_ms + STATUS_INTERVAL_MS, &plan.recheck_ms)) {
         plan.status_patch = merge_patch_new(&configuration->object);
-        json_set(plan.status_patch, "status", configuration_status_to_json(&status));
-        events_add_transitions(&plan.events, &configuration->status.conditions, &status.conditions);
+        json_set(plan.status_patch, "status", configuration_status_to_json(status));
+        events_add_transitions(&plan.events, &configuration->status.conditions,
+                               &status->conditions);
     }
-    conditions_done(&status.conditions);
     return plan;
 }

@@ -3,22 +3,9 @@
 
 #include "common/model/instance.h"
 #include "controller/brokers/broker_plan.h"
+#include "controller/configuration/snapshot.h"
 #include "controller/configuration/started.h"
 #include "controller/status/events.h"
-
-/* Everything in it is borrowed. Times are on the steady clock. */
-struct configuration_snapshot {
-    const struct configuration *configuration;
-    struct fleet fleet;
-    const struct instance *const *instances;
-    size_t instance_count;
-    const struct broker *const *services;
-    size_t service_count;
-    const struct broker_context *context;
-    struct strlist stale_instances; /* a clause for each whose status cannot be written */
-    int64_t edited_ms;              /* when we first saw this generation */
-    int64_t status_written_ms;      /* 0: never */
-};
 
 /* At most one of action and status_patch is set. */
 struct configuration_plan {

@@ -18,6 +18,7 @@ struct state {
 
 struct configuration_reconciler {
     struct informers *informers;
+    const struct device_lists *lists;
     struct agent_monitor *agents;
     struct instance_reconciler *instances;
     struct reconciler *reconciler;
@@ -94,6 +95,7 @@ static struct configuration_plan make_plan(const struct configuration_reconciler
     instance_reconciler_list_stale(configurations->instances, key, &stale);
     struct configuration_snapshot snapshot = {
         .configuration = configuration,
+        .listed = device_lists_get(configurations->lists, configuration),
         .fleet = { agents, agent_count },
         .instances = (const struct instance *const *)instances.items,
         .instance_count = instances.count,
@@ -149,6 +151,7 @@ configuration_reconciler_new(const struct reconciler_environment *environment,
     struct informers *informers = environment->informers;
 
     configurations->informers = informers;
+    configurations->lists = environment->lists;
     configurations->agents = agents;
     configurations->instances = instances;
     configurations->reconciler =

@@ -4,11 +4,9 @@
 #include <sys/param.h>
 
 #include "common/base/buffer.h"
-#include "common/base/table.h"
 #include "common/base/text.h"
-#include "controller/status/message.h"
-
-#define MAX_DISTINCT_REMARKS 5
+#include "common/model/message.h"
+#include "controller/configuration/remarks.h"
 
 /* When nodes fail in different ways, the reason is the first of these: what is wrong with the
  * Configuration comes before what is wrong with a node. */
@@ -23,41 +21,26 @@ struct tally {
     size_t live_agents;
     size_t failure_rank;
     bool any_heard;
-    struct table failures; /* cause to the list of nodes that give it */
-    struct table notes;    /* likewise */
-    struct table faults;   /* likewise */
+    struct remarks failures;
+    struct remarks breakdowns; /* the failures that make it unready even if other nodes discover */
+    struct remarks notes;
+    struct remarks faults;
     const char *fault_reason;
     struct strlist silent; /* selected, and yet to report */
     struct strlist lost;   /* selected, and lost */
 };
 
-static void node_list_free(void *nodes)
-{
-    strlist_done(nodes);
-    free(nodes);
-}
-
 static void tally_done(struct tally *tally)
 {
-    table_done(&tally->failures, node_list_free);
-    table_done(&tally->notes, node_list_free);
-    table_done(&tally->faults, node_list_free);
+    remarks_done(&tally->failures);
+    remarks_done(&tally->breakdowns);
+    remarks_done(&tally->notes);
+    remarks_done(&tally->faults);
     strlist_done(&tally->silent);
     strlist_done(&tally->lost);
 }
 
-static void add_remark(struct table *remarks, const char *remark, const char *node)
-{
-    struct strlist *nodes = table_get(remarks, remark);
-
-    if (!nodes) {
-        nodes = NEW(struct strlist);
-        table_put(remarks, remark, nodes);
-    }
-    strlist_add(nodes, node);
-}
-
-static bool is_selected(const struct configuration *configuration, const struct agent_view *agent)
+bool agent_is_selected(const struct configuration *configuration, const struct agent_view *agent)
 {
     return strmap_includes(&agent->node->labels, &configuration->node_selector);
 }
@@ -88,19 +71,34 @@ static const char *known_fault(const char *reason)
     return REASON_REPORT_FAILED;
 }
 
-static void count_report(struct tally *tally, const struct discovery_report *report,
-                         const char *node)
+static void count_fault(struct tally *tally, const char *reason, const char *cause,
+                        const char *node)
 {
+    remarks_add(&tally->faults, cause, node);
+    tally->fault_reason = text_or(tally->fault_reason, reason);
+}
+
+static void count_report(struct tally *tally, const struct discovery_report *report,
+                         const struct agent_view *agent)
+{
+    const char *node = agent->node->object.name;
+    const char *kubelet_problem = agent->lease->record.kubelet_problem;
+
     for (size_t i = 0; i < report->notes.count; i++)
-        add_remark(&tally->notes, report->notes.items[i], node);
-    for (size_t i = 0; i < report->faults.count; i++) {
-        add_remark(&tally->faults, report->faults.entries[i].value, node);
-        tally->fault_reason =
-            text_or(tally->fault_reason, known_fault(report->faults.entries[i].key));
-    }
+        remarks_add(&tally->notes, report->notes.items[i], node);
+    for (size_t i = 0; i < report->faults.count; i++)
+        count_fault(tally, known_fault(report->faults.entries[i].key),
+                    report->faults.entries[i].value, node);
+    if (kubelet_problem && agent->node->has_kubelet && report->devices > 0)
+        count_fault(tally, REASON_NOT_OFFERED, kubelet_problem, node);
 
     if (discovery_report_is_failure(report)) {
-        add_remark(&tally->failures, text_or(report->cause, report->reason), node);
+        const char *cause = text_or(report->cause, report->reason);
+
+        /* A handler may well run on some nodes only. */
+        if (!text_equal(report->reason, REASON_HANDLER_NOT_FOUND))
+            remarks_add(&tally->breakdowns, cause, node);
+        remarks_add(&tally->failures, cause, node);
         tally->failure_rank = MIN(tally->failure_rank, rank_of(report->reason));
         return;
     }
@@ -120,14 +118,15 @@ static void count_agents(const struct configuration *configuration, struct fleet
             agent_record_find(&agent->lease->record, &configuration->object);
 
         tally->live_agents += agent->is_lost ? 0 : 1;
-        if (!is_selected(configuration, agent))
+        if (!agent_is_selected(configuration, agent))
             continue;
 
         tally->any_heard |= agent->was_heard && !agent->is_lost;
         if (agent->is_lost)
-            strlist_add(&tally->lost, node);
+            strlist_addf(&tally->lost, "%s (its Node is %s)", node,
+                         agent->node->ready ? "Ready" : "not Ready");
         else if (report)
-            count_report(tally, report, node);
+            count_report(tally, report, agent);
         else
             strlist_add(&tally->silent, node);
     }
@@ -142,7 +141,7 @@ bool started_awaits_reports(const struct configuration *configuration, struct fl
         const struct discovery_report *report =
             agent_record_find(&agent->lease->record, &configuration->object);
 
-        if (agent->is_lost || !is_selected(configuration, agent))
+        if (agent->is_lost || !agent_is_selected(configuration, agent))
             continue;
         if (!report || report->generation < configuration->object.generation)
             any_late = true;
@@ -152,33 +151,14 @@ bool started_awaits_reports(const struct configuration *configuration, struct fl
     return any_late;
 }
 
-/* Adds "<lead> a and b: <remark>." for each remark. */
-static void add_remarks(struct buffer *message, const char *lead, const struct table *remarks,
-                        size_t names_each)
-{
-    size_t shown = 0;
-
-    TABLE_FOREACH(entry, remarks) {
-        buffer_separate(message, " ");
-        if (shown++ == MAX_DISTINCT_REMARKS) {
-            buffer_printf(message, "And %zu more.", table_count(remarks) - MAX_DISTINCT_REMARKS);
-            return;
-        }
-
-        cleanup_free char *names = message_names(table_value(entry), names_each);
-        cleanup_free char *sentence = message_sentence(table_key(entry));
-        buffer_printf(message, "%s %s: %s", lead, names, sentence);
-    }
-}
-
 static void add_all_remarks(struct buffer *message, const struct tally *tally)
 {
-    size_t lists = MIN(table_count(&tally->failures), MAX_DISTINCT_REMARKS) +
-                   MIN(table_count(&tally->notes), MAX_DISTINCT_REMARKS);
+    size_t lists = MIN(remarks_count(&tally->failures), MAX_DISTINCT_REMARKS) +
+                   MIN(remarks_count(&tally->notes), MAX_DISTINCT_REMARKS);
     size_t names_each = MAX_LISTED / MAX(lists, 1);
 
-    add_remarks(message, "Discovery fails on", &tally->failures, names_each);
-    add_remarks(message, "Note from", &tally->notes, names_each);
+    remarks_add_sentences(&tally->failures, "Discovery fails on", names_each, message);
+    remarks_add_sentences(&tally->notes, "Note from", names_each, message);
 }
 
 static void describe_no_agent(struct buffer *message, const struct configuration *configuration,
@@ -210,12 +190,17 @@ char *started_describe_faults(const struct configuration *configuration, struct 
     struct buffer message = { 0 };
 
     count_agents(configuration, fleet, &tally);
-    if (!tally.fault_reason)
+    bool fails_in_part = tally.discovering > 0 && remarks_count(&tally.breakdowns) > 0;
+    if (!tally.fault_reason && !fails_in_part)
         return NULL;
 
-    add_remarks(&message, "On", &tally.faults,
-                MAX_LISTED / MIN(table_count(&tally.faults), MAX_DISTINCT_REMARKS));
-    *ret_reason = tally.fault_reason;
+    size_t lists = remarks_count(&tally.faults) + remarks_count(&tally.breakdowns);
+    size_t names_each = MAX_LISTED / MIN(lists, MAX_DISTINCT_REMARKS);
+
+    remarks_add_sentences(&tally.faults, "On", names_each, &message);
+    if (fails_in_part)
+        remarks_add_sentences(&tally.breakdowns, "Discovery fails on", names_each, &message);
+    *ret_reason = text_or(tally.fault_reason, failure_reasons[tally.failure_rank]);
     return buffer_take(&message);
 }
 
@@ -229,7 +214,7 @@ void started_add_condition(const struct condition_builder *builder,
     const char *reason = REASON_NO_AGENT;
 
     count_agents(configuration, fleet, &tally);
-    bool has_reports = tally.discovering > 0 || table_count(&tally.failures) > 0;
+    bool has_reports = tally.discovering > 0 || remarks_count(&tally.failures) > 0;
 
     if (has_reports && !tally.any_heard && stored && text_equal(stored->reason, REASON_NO_AGENT)) {
         /* To a controller that has just started, a dead agent's Lease looks like any other. */

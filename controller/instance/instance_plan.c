@@ -2,16 +2,19 @@
 
 #include "common/base/text.h"
 #include "common/kube/patch.h"
+#include "common/model/manifests.h"
+#include "common/model/message.h"
+#include "common/model/slots.h"
 #include "controller/brokers/broker_conditions.h"
+#include "controller/brokers/inherited_labels.h"
 #include "controller/brokers/jobs.h"
 #include "controller/brokers/live_state.h"
-#include "controller/brokers/manifests.h"
 #include "controller/brokers/placement.h"
 #include "controller/brokers/pods.h"
+#include "controller/brokers/verdict.h"
 #include "controller/membership/healthy.h"
 #include "controller/membership/member_removal.h"
 #include "controller/membership/probes_passing.h"
-#include "controller/status/message.h"
 #include "controller/status/write_targets.h"
 
 void instance_plan_done(struct instance_plan *plan)
@@ -66,13 +69,17 @@ static bool plan_brokers(const struct instance_snapshot *snapshot,
         broker_plan_service(
             brokers, snapshot->brokers, snapshot->broker_count,
             wants_service ? manifest_of_instance_service(configuration, snapshot->instance) : NULL);
+
+    cleanup_strmap struct strmap labels = { 0 };
+    bool are_all = inherited_labels(configuration, snapshot->listed, snapshot->instance, &labels);
+    broker_plan_label(brokers, snapshot->brokers, snapshot->broker_count, &labels, are_all);
     return true;
 }
 
 /* Returns whether brokers are part of the verdict. */
 static bool add_broker_conditions(const struct condition_builder *builder,
                                   const struct instance_snapshot *snapshot,
-                                  const struct broker_plan *brokers)
+                                  struct broker_plan *brokers)
 {
     const struct configuration *configuration = snapshot->configuration;
     cleanup_free char *problem = configuration ? broker_spec_problem(configuration) : NULL;
@@ -98,18 +105,57 @@ static bool add_broker_conditions(const struct condition_builder *builder,
     return true;
 }
 
-static const char *ready_message(bool has_brokers, const struct conditions *conditions)
+static char *describe_readiness(const struct instance *instance, bool has_brokers,
+                                const struct conditions *conditions)
 {
-    if (conditions_find(conditions, CONDITION_PROBES_PASSING))
-        return has_brokers ? "The device is discovered, its probes pass and its brokers are ready."
-                           : "The device is discovered and its probes pass.";
+    cleanup_free char *device = message_device(instance->device_id);
+    const char *rest = has_brokers ? " and its brokers are ready" : "";
 
-    return has_brokers ? "The device is discovered and its brokers are ready."
-                       : "The device is discovered.";
+    if (conditions_find(conditions, CONDITION_PROBES_PASSING))
+        rest = has_brokers ? ", its probes pass and its brokers are ready" : " and its probes pass";
+    return xasprintf("%s is discovered%s.", device, rest);
+}
+
+/* Agents add their rows. We remove those that no longer apply, in a write that is due anyway. */
+static void keep_agents_rows(const struct instance *instance, struct instance_status *status)
+{
+    const struct instance_status *stored = &instance->status;
+
+    for (size_t i = 0; i < stored->probes.count; i++) {
+        if (strlist_contains(&status->healthy_nodes, stored->probes.items[i].node))
+            probe_rows_add(&status->probes, &stored->probes.items[i]);
+    }
+
+    for (size_t i = 0; i < stored->absences.count; i++) {
+        const struct absence_row *row = &stored->absences.items[i];
+
+        if (strlist_contains(&instance->nodes, row->node) &&
+            !strlist_contains(&stored->healthy_nodes, row->node))
+            absence_rows_add(&status->absences, *row);
+    }
+
+    for (size_t i = 0; i < stored->holders.count; i++) {
+        const struct holder_row *row = &stored->holders.items[i];
+        const char *holder = strmap_get(&instance->device_usage, row->slot);
+
+        if (holder && text_equal(slot_holder_node(holder), row->node))
+            holder_rows_add(&status->holders, *row);
+    }
+}
+
+static void set_pruned_rows(struct json *written, const struct instance_status *stored,
+                            const struct instance_status *status)
+{
+    if (status->probes.count != stored->probes.count)
+        json_set(written, "probes", probe_rows_to_json(&status->probes));
+    if (status->absences.count != stored->absences.count)
+        json_set(written, "absences", absence_rows_to_json(&status->absences));
+    if (status->holders.count != stored->holders.count)
+        json_set(written, "holders", holder_rows_to_json(&status->holders));
 }
 
 static void compute_status(const struct instance_snapshot *snapshot,
-                           const struct membership *membership, const struct broker_plan *brokers,
+                           const struct membership *membership, struct broker_plan *brokers,
                            struct instance_status *status)
 {
     const struct instance *instance = snapshot->instance;
@@ -141,33 +187,32 @@ static void compute_status(const struct instance_snapshot *snapshot,
                                        member->expires_ms };
     }
 
-    for (size_t i = 0; i < instance->status.probes.count; i++) {
-        const struct probe_row *row = &instance->status.probes.items[i];
+    keep_agents_rows(instance, status);
+    live_state_compute(snapshot, brokers, &status->resources);
 
-        if (strlist_contains(&status->healthy_nodes, row->node))
-            probe_rows_add(&status->probes, row);
-    }
-
-    live_state_compute(snapshot, brokers->now.wall_ms, &status->resources);
-
-    healthy_add_condition(&builder, membership);
+    healthy_add_condition(&builder, instance, membership);
     bool has_brokers = add_broker_conditions(&builder, snapshot, brokers);
     probes_passing_add_condition(&builder, snapshot, membership);
 
+    /* What becomes of the broker of a device that was removed is no fault. */
+    for (size_t i = 1; membership_tells_of_removal(membership) && i < status->conditions.count; i++)
+        status->conditions.items[i].weight = WEIGHT_CONSEQUENCE;
+
+    cleanup_free char *if_ready = describe_readiness(instance, has_brokers, &status->conditions);
     cleanup_free char *blocked = message_of_clauses(&brokers->blocked);
     struct condition refused = { NULL, REASON_WRITE_REFUSED, blocked, CONDITION_FALSE };
-    condition_builder_finish(&builder, brokers->blocked.count > 0 ? &refused : NULL,
-                             ready_message(has_brokers, &status->conditions));
+    condition_builder_finish(&builder, brokers->blocked.count > 0 ? &refused : NULL, if_ready);
 }
 
 static bool plan_status(const struct instance_snapshot *snapshot,
-                        const struct membership *membership, const struct broker_plan *brokers,
+                        const struct membership *membership, struct broker_plan *brokers,
                         struct instance_plan *plan)
 {
     const struct instance *instance = snapshot->instance;
     CLEANUP(instance_status_done) struct instance_status status = { 0 };
 
     compute_status(snapshot, membership, brokers, &status);
+    plan->recheck_ms = MIN(plan->recheck_ms, brokers->recheck_ms);
 
     /* A join raises the generation, and its report is about to cause a write anyway. */
     bool is_current = instance->status.observed_generation == status.observed_generation &&
@@ -181,9 +226,8 @@ static bool plan_status(const struct instance_snapshot *snapshot,
     plan->step = INSTANCE_WRITE_STATUS;
     plan->body = merge_patch_new(&instance->object);
 
-    struct json *written = json_set(plan->body, "status", instance_status_to_json(&status));
-    if (status.probes.count != instance->status.probes.count)
-        json_set(written, "probes", probe_rows_to_json(&status.probes));
+    set_pruned_rows(json_set(plan->body, "status", instance_status_to_json(&status)),
+                    &instance->status, &status);
 
     healthy_add_events(&plan->events, snapshot, membership);
     events_add_transitions(&plan->events, &instance->status.conditions, &status.conditions);
@@ -195,8 +239,10 @@ static void plan_delete(const struct instance *instance, const char *why,
 {
     plan->step = INSTANCE_DELETE;
     plan->body = delete_options_new(&instance->object, true);
-    events_add(&plan->events, false, "InstanceDeleted", "Deleted Instance %s because %s.",
-               instance->object.name, why);
+
+    cleanup_free char *id = instance->device_id ? message_device_id(instance->device_id) : NULL;
+    events_add(&plan->events, false, "InstanceDeleted", "Deleted Instance %s%s%s because %s.",
+               instance->object.name, id ? " of device " : "", text_or(id, ""), why);
 }
 
 static void plan_members(const struct instance_snapshot *snapshot,
@@ -218,6 +264,10 @@ static void plan_members(const struct instance_snapshot *snapshot,
     for (size_t i = 0; i < membership->count; i++)
         due += membership->members[i].is_due ? 1 : 0;
 
+    if (due == membership->count && instance_was_removed(instance)) {
+        plan_delete(instance, "its device was removed from the Configuration", plan);
+        return;
+    }
     if (due == membership->count) {
         plan_delete(instance,
                     membership->members[0].view->deleted && due == 1
@@ -269,6 +319,20 @@ static void quote_own_refusals(const struct instance_snapshot *snapshot, enum in
         write_history_quote(writes, TARGET_FINALIZERS, clauses);
 }
 
+/* So that the status promises no drop that is being refused. */
+static void note_refused_drops(const struct instance_snapshot *snapshot, enum instance_step step,
+                               struct membership *membership)
+{
+    if (step == INSTANCE_REST ||
+        !write_history_get(snapshot->context->writes, target_of(step))->refusal)
+        return;
+
+    for (size_t i = 0; i < membership->count; i++) {
+        if (membership->members[i].is_due)
+            membership->members[i].delay = "the API server refuses that write";
+    }
+}
+
 static void plan_living_instance(const struct instance_snapshot *snapshot, bool is_superseded,
                                  struct moment now, struct instance_plan *plan)
 {
@@ -292,6 +356,7 @@ static void plan_living_instance(const struct instance_snapshot *snapshot, bool 
     else
         plan_members(snapshot, &membership, now, &last);
     quote_own_refusals(snapshot, last.step, &brokers.blocked);
+    note_refused_drops(snapshot, last.step, &membership);
 
     plan->recheck_ms = MIN(plan->recheck_ms, MIN(brokers.recheck_ms, last.recheck_ms));
     plan->vote.wants_turn = brokers.wants_rollout_turn;
@@ -309,6 +374,11 @@ static void plan_living_instance(const struct instance_snapshot *snapshot, bool 
         has_action && (!broker_plan_retries(&brokers) || backs_off(snapshot, TARGET_STATUS, now));
 
     plan->vote.blocks |= has_action;
+    plan->stuck = acts_first ? NULL : verdict_lacks_events(snapshot, now, &plan->recheck_ms);
+    if (plan->stuck) {
+        plan->step = INSTANCE_READ_EVENTS;
+        return;
+    }
     if (!acts_first && plan_status(snapshot, &membership, &brokers, plan))
         return;
 

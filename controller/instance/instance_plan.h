@@ -12,6 +12,7 @@ enum instance_step {
     INSTANCE_CHECK_CONFIGURATION, /* read it uncached: the cache may only be late */
     INSTANCE_CHECK_ADMISSION,     /* create a Pod as a dry run, to see its tolerations */
     INSTANCE_ACT_ON_BROKER,
+    INSTANCE_READ_EVENTS, /* of a broker that is stuck */
     INSTANCE_WRITE_STATUS,
     INSTANCE_PATCH_MEMBERS,
     INSTANCE_DELETE,
@@ -20,6 +21,7 @@ enum instance_step {
 struct instance_plan {
     enum instance_step step;
     struct broker_action action;
+    const struct broker *stuck;   /* borrowed from the snapshot */
     struct json *body;            /* the Pod; else a patch or DeleteOptions, tied to the version */
     struct pending_events events; /* about the Instance; for a delete, about its Configuration */
 

@@ -6,6 +6,7 @@
 #include "common/base/text.h"
 #include "controller/brokers/broker_control.h"
 #include "controller/brokers/dry_runs.h"
+#include "controller/brokers/warning_events.h"
 #include "controller/instance/instance_plan.h"
 #include "controller/status/write_targets.h"
 
@@ -25,6 +26,8 @@ struct instance_reconciler {
     struct reconciler *reconciler;
     struct broker_control *brokers;
     struct dry_runs *dry_runs;
+    struct warning_events *warnings;
+    const struct device_lists *lists;
     struct table states;
     struct strlist closed_nodes; /* by vigla/state; sorted */
 };
@@ -185,7 +188,7 @@ static void on_node(void *context, const struct object *before, const struct obj
         enqueue(instances, ((const struct broker *)pods.items[i])->owner_key);
 }
 
-/* Holds depend on a member's Lease, and messages quote the doubts in its record. */
+/* Holds depend on a member's Lease, and messages quote its record. */
 static void on_lease(void *context, const struct object *before, const struct object *after)
 {
     struct instance_reconciler *instances = context;
@@ -198,12 +201,14 @@ static void on_lease(void *context, const struct object *before, const struct ob
 
     bool has_doubts = (before && agent_record_has_doubts(&old->record)) ||
                       (after && agent_record_has_doubts(&new->record));
+    bool kubelet_changed = !text_equal(before ? old->record.kubelet_problem : NULL,
+                                       after ? new->record.kubelet_problem : NULL);
     struct index_bucket members = informers_find(instances->informers, INSTANCES_BY_NODE, node);
 
     for (size_t i = 0; i < members.count; i++) {
         const struct instance *instance = members.items[i];
 
-        if (has_doubts || instance_status_grace(&instance->status, node))
+        if (has_doubts || kubelet_changed || instance_status_grace(&instance->status, node))
             enqueue_one_of_many(instances, instance);
     }
 }
@@ -257,6 +262,7 @@ static struct instance_plan make_plan(const struct instance_reconciler *instance
     cleanup_strlist struct strlist nodes = { 0 };
 
     owned.context.admission = dry_runs_get(instances->dry_runs, instance->configuration_key);
+    owned.context.warnings = warning_events_known(instances->warnings);
     instance_involved_nodes(instance, &nodes);
     for (size_t i = 0; i < owned.count; i++) {
         if (owned.items[i]->node)
@@ -273,6 +279,7 @@ static struct instance_plan make_plan(const struct instance_reconciler *instance
         .instance = instance,
         .memory = &state->memory,
         .configuration = configuration_of(instances, instance),
+        .listed = device_lists_get(instances->lists, configuration_of(instances, instance)),
         .nodes = views,
         .node_count = nodes.count,
         .brokers = owned.items,
@@ -348,6 +355,8 @@ static void carry_out(struct instance_reconciler *instances, const char *key,
         check_configuration(instances, key, instance);
     } else if (plan->step == INSTANCE_CHECK_ADMISSION) {
         dry_runs_start(instances->dry_runs, key, configuration_of(instances, instance), plan->body);
+    } else if (plan->step == INSTANCE_READ_EVENTS) {
+        warning_events_read(instances->warnings, key, plan->stuck);
     } else if (plan->step == INSTANCE_ACT_ON_BROKER) {
         broker_control_act(instances->brokers, key, &instance->object, &plan->action);
     } else {
@@ -376,7 +385,7 @@ static void reconcile(void *context, const char *key)
 
     state->vote = plan.vote;
     state->has_rollout_turn = false;
-    if (plan.step != INSTANCE_ACT_ON_BROKER && plan.step != INSTANCE_CHECK_ADMISSION)
+    if (plan.step != INSTANCE_ACT_ON_BROKER && plan.step != INSTANCE_CHECK_ADMISSION && !plan.stuck)
         state->status_is_due = plan.step == INSTANCE_WRITE_STATUS;
     if (plan.action.gives_up_on_node)
         instance_memory_member(&state->memory, plan.action.node)->unschedulable = true;
@@ -402,6 +411,8 @@ instance_reconciler_new(const struct reconciler_environment *environment,
     instances->brokers = broker_control_new(environment, instances->reconciler, OWNED_BY_INSTANCE,
                                             enqueue, instances);
     instances->dry_runs = dry_runs_new(informers, reconciler_writer(instances->reconciler));
+    instances->warnings = warning_events_new(informers, reconciler_writer(instances->reconciler));
+    instances->lists = environment->lists;
 
     informers_observe(informers, WATCHED_INSTANCES, on_instance, instances);
     informers_observe(informers, WATCHED_CONFIGURATIONS, on_configuration, instances);
@@ -412,6 +423,7 @@ instance_reconciler_new(const struct reconciler_environment *environment,
 
 void instance_reconciler_free(struct instance_reconciler *instances)
 {
+    warning_events_free(instances->warnings);
     dry_runs_free(instances->dry_runs);
     broker_control_free(instances->brokers);
     reconciler_free(instances->reconciler);

@@ -5,7 +5,7 @@
 #include "controller/status/condition_builder.h"
 #include "controller/status/events.h"
 
-void healthy_add_condition(const struct condition_builder *builder,
+void healthy_add_condition(const struct condition_builder *builder, const struct instance *instance,
                            const struct membership *membership);
 
 /* For members that have entered or left grace while the condition stayed as it was. */

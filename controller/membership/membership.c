@@ -87,6 +87,23 @@ static bool is_due(const struct assessment *assessment, const struct member_memo
            !is_newcomer(assessment, memory);
 }
 
+static const char *delay_of(const struct assessment *assessment, const struct member *member)
+{
+    struct moment now = assessment->now;
+    int64_t settled_at_ms = assessment->snapshot->settled_at_ms;
+    int64_t expires_at_ms = now.steady_ms + (member->expires_ms - now.wall_ms);
+
+    if (member->hold != HOLD_NONE || member->is_due)
+        return NULL;
+    if (expires_at_ms < settled_at_ms &&
+        !moment_reached(now, settled_at_ms, assessment->recheck_ms))
+        return "the controller settles after a start or an outage";
+    if (member->reason == GRACE_AGENT_LOST && member->view->agent != AGENT_LOST &&
+        moment_reached(now, expires_at_ms, assessment->recheck_ms))
+        return "the controller makes sure that the agent is lost";
+    return NULL;
+}
+
 static const char *doubt_of(const struct instance_snapshot *snapshot, const struct node_view *view)
 {
     if (!snapshot->configuration || !view->lease)
@@ -125,6 +142,9 @@ static struct member assess(const struct assessment *assessment, const char *nam
         set_deadline(assessment, stored, memory, &member);
         member.hold = hold_for(snapshot, &member);
         member.is_due = is_due(assessment, memory, &member);
+        member.delay = delay_of(assessment, &member);
+        if (member.reason == GRACE_NOT_DISCOVERED)
+            member.absence = absence_rows_find(&status->absences, name);
     }
     return member;
 }
@@ -174,4 +194,15 @@ size_t membership_count(const struct membership *membership, enum standing stand
             count++;
     }
     return count;
+}
+
+bool membership_tells_of_removal(const struct membership *membership)
+{
+    for (size_t i = 0; i < membership->count; i++) {
+        const struct absence_row *absence = membership->members[i].absence;
+
+        if (absence && absence->is_removed)
+            return membership_count(membership, STANDING_HEALTHY) == 0;
+    }
+    return false;
 }

@@ -34,6 +34,8 @@ struct member {
     int64_t expires_ms;
     enum hold hold;
     bool is_due;
+    const char *delay; /* static: what else keeps it past its deadline, after "while"; or NULL */
+    const struct absence_row *absence; /* its agent's evidence, or NULL */
 };
 
 /* Borrows from the snapshot. */
@@ -52,3 +54,6 @@ void membership_done(struct membership *membership);
 /* NULL if node is not a member. */
 const struct member *membership_find(const struct membership *membership, const char *node);
 size_t membership_count(const struct membership *membership, enum standing standing);
+
+/* Whether no node sees the device, because it was taken off the Configuration's list. */
+bool membership_tells_of_removal(const struct membership *membership);

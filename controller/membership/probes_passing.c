@@ -1,7 +1,7 @@
 #include "controller/membership/probes_passing.h"
 
 #include "common/base/text.h"
-#include "controller/status/message.h"
+#include "common/model/message.h"
 
 /* One clause for the node, with each probe that accounts for its verdict. */
 static void add_cause(struct strlist *causes, const struct instance_snapshot *snapshot,
@@ -51,6 +51,7 @@ void probes_passing_add_condition(const struct condition_builder *builder,
     cleanup_strlist struct strlist passing = { 0 };
     cleanup_strlist struct strlist causes = { 0 };
     size_t failing = 0;
+    size_t awaited = 0;
 
     if (!snapshot->configuration || snapshot->configuration->probes.count == 0)
         return;
@@ -65,6 +66,7 @@ void probes_passing_add_condition(const struct condition_builder *builder,
         else
             add_cause(&causes, snapshot, member->name, member->probes);
         failing += member->probes == PROBES_FAILING ? 1 : 0;
+        awaited += member->probes == PROBES_AWAITED ? 1 : 0;
     }
 
     cleanup_free char *clauses = message_clauses(&causes, MAX_LISTED);
@@ -81,4 +83,9 @@ void probes_passing_add_condition(const struct condition_builder *builder,
         condition_builder_add(builder, CONDITION_PROBES_PASSING, CONDITION_UNKNOWN,
                               REASON_PROBE_PENDING, "No node has passed all probes yet: %s.",
                               clauses);
+
+    if (causes.count == 0)
+        condition_builder_weigh(builder, WEIGHT_CONSEQUENCE);
+    else if (awaited > 0)
+        condition_builder_weigh(builder, WEIGHT_PASSING);
 }

@@ -4,6 +4,7 @@
 #include "common/model/broker.h"
 #include "common/model/configuration.h"
 #include "common/model/instance.h"
+#include "common/model/listed_devices.h"
 #include "controller/liveness/views.h"
 #include "controller/membership/instance_memory.h"
 
@@ -15,6 +16,7 @@ struct instance_snapshot {
 
     /* The one that has the name; it may have replaced the owner. NULL if there is none. */
     const struct configuration *configuration;
+    const struct listed_devices *listed; /* NULL unless that is a static one */
 
     /* The members, the holders of its slots and the nodes of its Pods. */
     const struct node_view *nodes;

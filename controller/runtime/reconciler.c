@@ -6,6 +6,8 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/kube/patch.h"
+#include "common/model/advice.h"
+#include "common/model/configuration.h"
 #include "common/model/instance.h"
 #include "controller/status/write_targets.h"
 
@@ -26,6 +28,19 @@ struct own_write {
     struct pending_events events;
 };
 
+struct writer *reconciler_environment_writer(const struct reconciler_environment *environment,
+                                             struct workqueue *queue)
+{
+    struct writer_options options = {
+        .client = environment->client,
+        .queue = queue,
+        .may_send = environment->may_write,
+        .context = environment->context,
+    };
+
+    return writer_new(&options);
+}
+
 struct reconciler *reconciler_new(const struct reconciler_environment *environment,
                                   enum watched watched, size_t concurrency,
                                   void (*work)(void *context, const char *key), void *context)
@@ -45,14 +60,7 @@ struct reconciler *reconciler_new(const struct reconciler_environment *environme
         .context = context,
     };
     reconciler->queue = workqueue_new(kube_client_loop(environment->client), &queue);
-
-    struct writer_options writer = {
-        .client = environment->client,
-        .queue = reconciler->queue,
-        .may_send = environment->may_write,
-        .context = environment->context,
-    };
-    reconciler->writer = writer_new(&writer);
+    reconciler->writer = reconciler_environment_writer(environment, reconciler->queue);
     return reconciler;
 }
 
@@ -109,6 +117,18 @@ static struct event_subject subject_of(const struct own_write *own, const char *
     return (struct event_subject){ &configuration_resource, configuration };
 }
 
+/* An Instance's deletion must not be the last word on a Configuration that stays unready. If its
+ * Ready is about an Instance, it is about to change, with an Event of its own. */
+static void repeat_lasting_fault(const struct configuration *configuration,
+                                 struct pending_events *events)
+{
+    const struct condition *ready =
+        configuration ? conditions_find(&configuration->status.conditions, CONDITION_READY) : NULL;
+
+    if (ready_tells_of_fault(ready) && !text_equal(ready->reason, REASON_INSTANCE_NOT_READY))
+        events_add(events, true, ready->reason, "%s", ready->message);
+}
+
 static void on_written(void *context, const struct write_result *result)
 {
     struct own_write *own = context;
@@ -124,8 +144,13 @@ static void on_written(void *context, const struct write_result *result)
         events_add(&own->events, true, REASON_WRITE_REFUSED, "Cannot %s: %s", record->target,
                    record->refusal);
 
-    if (own->events.count > 0)
-        announce(own->reconciler->environment.recorder, subject_of(own, result->key), &own->events);
+    if (own->events.count > 0) {
+        struct event_subject subject = subject_of(own, result->key);
+
+        if (own->configuration_key)
+            repeat_lasting_fault((const struct configuration *)subject.object, &own->events);
+        announce(own->reconciler->environment.recorder, subject, &own->events);
+    }
     writer_end_run(result);
 
     events_done(&own->events);

@@ -5,6 +5,7 @@
 #include "common/kube/events.h"
 #include "common/kube/writer.h"
 #include "common/model/akri_finalizers.h"
+#include "controller/runtime/device_lists.h"
 #include "controller/runtime/informers.h"
 #include "controller/status/events.h"
 
@@ -14,10 +15,15 @@ struct reconciler;
 struct reconciler_environment {
     struct kube_client *client;
     struct informers *informers;
+    const struct device_lists *lists;
     struct event_recorder *recorder;
     bool (*may_write)(void *context);
     void *context;
 };
+
+/* A new writer, which sends only while the controller may write. */
+struct writer *reconciler_environment_writer(const struct reconciler_environment *environment,
+                                             struct workqueue *queue);
 
 /* It starts paused. `watched` is Instances or Configurations. */
 struct reconciler *reconciler_new(const struct reconciler_environment *environment,

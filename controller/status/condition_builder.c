@@ -1,10 +1,12 @@
 #include "controller/status/condition_builder.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/base/buffer.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/model/advice.h"
 
 void condition_builder_add(const struct condition_builder *builder, const char *type,
                            enum condition_status status, const char *reason, const char *format,
@@ -32,39 +34,113 @@ void condition_builder_add(const struct condition_builder *builder, const char *
     conditions_add(builder->result, &condition);
 }
 
-static void add_ready(const struct condition_builder *builder, const struct condition *extra,
-                      const char *message_if_ready)
+void condition_builder_weigh(const struct condition_builder *builder, enum condition_weight weight)
 {
-    cleanup_free struct condition *causes = NULL;
-    size_t count = 0;
+    builder->result->items[builder->result->count - 1].weight = weight;
+}
 
-    for (size_t i = 0; i < builder->result->count; i++) {
-        if (builder->result->items[i].status != CONDITION_TRUE)
-            *ARRAY_APPEND(causes, count) = builder->result->items[i];
+/* Conditions that are not True. Their strings are borrowed. */
+struct causes {
+    struct condition *items;
+    size_t count;
+};
+
+static const struct condition *first_of_weight(struct causes causes, enum condition_weight weight)
+{
+    for (size_t i = 0; i < causes.count; i++) {
+        if (causes.items[i].weight == weight)
+            return &causes.items[i];
     }
-    if (extra)
-        *ARRAY_APPEND(causes, count) = *extra;
+    return NULL;
+}
 
-    if (count == 0) {
-        condition_builder_add(builder, CONDITION_READY, CONDITION_TRUE, REASON_ALL_CONDITIONS_TRUE,
-                              "%s", message_if_ready);
-        return;
+/* The one that gives Ready its status and reason: False goes before Unknown. */
+static const struct condition *leading_cause(struct causes causes)
+{
+    const struct condition *leading = NULL;
+
+    for (size_t i = 0; i < causes.count; i++) {
+        const struct condition *cause = &causes.items[i];
+
+        if (cause->weight != WEIGHT_REMARK &&
+            (!leading || (leading->status != CONDITION_FALSE && cause->status == CONDITION_FALSE)))
+            leading = cause;
     }
+    return leading;
+}
 
-    cleanup_buffer struct buffer message = { 0 };
-    const struct condition *first = &causes[0];
-    for (size_t i = 0; i < count; i++) {
-        /* An equal share each, so that a long cause cannot hide a later one. */
+/* InstancesReady quotes an Instance, advice and all. */
+static bool quotes_advice(const struct condition *cause)
+{
+    return text_equal(cause->reason, REASON_INSTANCE_NOT_READY) && advice_in(cause->message);
+}
+
+static char *describe_way_out(const struct condition *fault)
+{
+    if (!fault)
+        return xstrdup("");
+
+    const char *advice = quotes_advice(fault) ? advice_in(fault->message)
+                                              : advice_for(fault->reason, fault->message);
+    return advice ? xasprintf(" " ADVICE_LEAD "%s", advice) : xstrdup("");
+}
+
+/* Each cause once, and then the way out of the first fault. */
+static char *sum_up(struct causes causes, const struct condition *leading)
+{
+    cleanup_free char *way_out = describe_way_out(first_of_weight(causes, WEIGHT_FAULT));
+    cleanup_strlist struct strlist parts = { 0 };
+    struct buffer message = { 0 };
+
+    for (size_t i = 0; i < causes.count; i++) {
+        const struct condition *cause = &causes.items[i];
         cleanup_free char *part =
-            text_printable(causes[i].message, (MAX_CONDITION_MESSAGE_BYTES + 1) / count - 1);
+            quotes_advice(cause) ? advice_removed(cause->message) : xstrdup(cause->message);
+
+        if (cause->weight == WEIGHT_FAULT || cause->weight == WEIGHT_PASSING)
+            strlist_add(&parts, part);
+    }
+    if (parts.count == 0)
+        strlist_add(&parts, leading->message);
+
+    /* An equal share each, so that a long cause cannot hide a later one. */
+    size_t share = (MAX_CONDITION_MESSAGE_BYTES + 1 - strlen(way_out)) / parts.count - 1;
+    for (size_t i = 0; i < parts.count; i++) {
+        cleanup_free char *part = text_printable(parts.items[i], share);
 
         buffer_separate(&message, " ");
         buffer_add(&message, part);
-        if (first->status != CONDITION_FALSE && causes[i].status == CONDITION_FALSE)
-            first = &causes[i];
     }
-    condition_builder_add(builder, CONDITION_READY, first->status, first->reason, "%s",
-                          buffer_text(&message));
+    buffer_add(&message, way_out);
+    return buffer_take(&message);
+}
+
+static void add_ready(const struct condition_builder *builder, const struct condition *extra,
+                      const char *message_if_ready)
+{
+    struct causes causes = { 0 };
+
+    for (size_t i = 0; i < builder->result->count; i++) {
+        if (builder->result->items[i].status != CONDITION_TRUE)
+            *ARRAY_APPEND(causes.items, causes.count) = builder->result->items[i];
+    }
+    if (extra)
+        *ARRAY_APPEND(causes.items, causes.count) = *extra;
+
+    const struct condition *leading = leading_cause(causes);
+    const struct condition *remark = first_of_weight(causes, WEIGHT_REMARK);
+
+    if (leading) {
+        cleanup_free char *message = sum_up(causes, leading);
+
+        condition_builder_add(builder, CONDITION_READY, leading->status, leading->reason, "%s",
+                              message);
+    } else {
+        condition_builder_add(builder, CONDITION_READY, CONDITION_TRUE,
+                              remark ? remark->reason : REASON_ALL_CONDITIONS_TRUE, "%s",
+                              remark ? remark->message : message_if_ready);
+    }
+    free(causes.items);
 }
 
 void condition_builder_finish(const struct condition_builder *builder,

@@ -17,6 +17,9 @@ void condition_builder_add(const struct condition_builder *builder, const char *
                            enum condition_status status, const char *reason, const char *format,
                            ...) PRINTF_LIKE(5, 6);
 
+/* For the condition added last. Without this, one that is not True is a fault. */
+void condition_builder_weigh(const struct condition_builder *builder, enum condition_weight weight);
+
 /* Adds Ready, summing up what was added so far and `extra`, a cause that has no condition of its
  * own (may be NULL). Then keeps the stored conditions that others have set. */
 void condition_builder_finish(const struct condition_builder *builder,

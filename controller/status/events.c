@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/base/text.h"
+#include "common/model/advice.h"
 
 void events_done(struct pending_events *events)
 {
@@ -27,26 +28,16 @@ void events_add(struct pending_events *events, bool is_warning, const char *reas
     event->is_warning = is_warning;
 }
 
-/* Ready's fall, and the parts of its rise, would only repeat another Event. */
+/* The parts of Ready's rise, and what only follows from another condition, would be repeats. */
 static bool is_told_elsewhere(const struct condition *condition)
 {
-    if (text_equal(condition->type, CONDITION_READY))
-        return condition->status != CONDITION_TRUE &&
-               !text_equal(condition->reason, REASON_CREATE_FAILED) &&
-               !text_equal(condition->reason, REASON_WRITE_REFUSED);
+    if (condition->status != CONDITION_TRUE)
+        return condition->weight == WEIGHT_CONSEQUENCE;
+
     return text_equal(condition->reason, REASON_ALL_RESOURCES_SCHEDULED) ||
            text_equal(condition->reason, REASON_ALL_RESOURCES_READY) ||
-           text_equal(condition->reason, REASON_ALL_INSTANCES_READY);
-}
-
-/* Every broker starts out not ready, and every probe without a result. */
-static bool is_ordinary_start(const struct condition *before, const struct condition *after)
-{
-    if (text_equal(after->reason, REASON_PROBE_PENDING))
-        return true;
-
-    return !before && (text_equal(after->reason, REASON_BROKER_NOT_READY) ||
-                       text_equal(after->reason, REASON_RESOURCES_MISSING));
+           text_equal(condition->reason, REASON_ALL_INSTANCES_READY) ||
+           text_equal(condition->reason, REASON_ALL_DEVICES_FOUND);
 }
 
 static bool has_event(const struct pending_events *events, const char *reason)
@@ -58,6 +49,36 @@ static bool has_event(const struct pending_events *events, const char *reason)
     return false;
 }
 
+static void remove_event(struct pending_events *events, const char *reason)
+{
+    for (size_t i = events->count; i > 0; i--) {
+        if (text_equal(events->items[i - 1].reason, reason)) {
+            free(events->items[i - 1].reason);
+            free(events->items[i - 1].note);
+            ARRAY_REMOVE(events->items, events->count, i - 1);
+        }
+    }
+}
+
+static bool has_changed(const struct condition *before, const struct condition *after)
+{
+    return !before || before->status != after->status || !text_equal(before->reason, after->reason);
+}
+
+/* Ready comes last, so that the end of an object's Events says how things stand. */
+static void add_ready(struct pending_events *events, const struct condition *before,
+                      const struct condition *after)
+{
+    bool is_fault = ready_tells_of_fault(after);
+    bool is_news = has_changed(before, after) || is_fault != ready_tells_of_fault(before) ||
+                   (is_fault && !text_equal(before->message, after->message));
+
+    if (is_news || (events->count > 0 && after->status != CONDITION_TRUE)) {
+        remove_event(events, after->reason);
+        events_add(events, is_fault, after->reason, "%s", after->message);
+    }
+}
+
 void events_add_transitions(struct pending_events *events, const struct conditions *stored,
                             const struct conditions *computed)
 {
@@ -65,12 +86,11 @@ void events_add_transitions(struct pending_events *events, const struct conditio
         const struct condition *after = &computed->items[i];
         const struct condition *before = conditions_find(stored, after->type);
 
-        if (before && before->status == after->status && text_equal(before->reason, after->reason))
-            continue;
-        if (is_told_elsewhere(after) || has_event(events, after->reason))
-            continue;
-
-        events_add(events, after->status != CONDITION_TRUE && !is_ordinary_start(before, after),
-                   after->reason, "%s", after->message);
+        if (text_equal(after->type, CONDITION_READY))
+            add_ready(events, before, after);
+        else if (has_changed(before, after) && !is_told_elsewhere(after) &&
+                 !has_event(events, after->reason))
+            events_add(events, after->status != CONDITION_TRUE && after->weight == WEIGHT_FAULT,
+                       after->reason, "%s", after->message);
     }
 }

@@ -49,6 +49,13 @@ spec:
     expression: >-
       variables.oldSlots.filter(k, variables.newSlots[?k].orValue('') != variables.oldSlots[k]) +
       variables.newSlots.filter(k, !(k in variables.oldSlots))
+  # The labels that the Configuration has chosen. The controller takes no key from here.
+  - name: chosenKeys
+    expression: >-
+      variables.node in variables.new.spec.nodes
+        ? (variables.oldAnnotations[?'vigla/label-keys'].orValue('') + ',' +
+           variables.newAnnotations[?'vigla/label-keys'].orValue('')).split(',')
+        : []
   validations:
   - expression: variables.node != ''
     message: the token names no node; use a Pod's, or one that is bound to a Node
@@ -69,6 +76,12 @@ spec:
     message: an agent may change only its own rows in status.probes
     reason: Forbidden
   - expression: >-
+      ['absences', 'holders'].all(field,
+        variables.new.?status[?field].orValue([]).filter(row, row.node != variables.node) ==
+        variables.old.?status[?field].orValue([]).filter(row, row.node != variables.node))
+    message: an agent may change only its own rows in status.absences and status.holders
+    reason: Forbidden
+  - expression: >-
       ['conditions', 'gracePeriods', 'resources', 'observedGeneration'].all(field,
         variables.new.?status[?field] == variables.old.?status[?field])
     message: conditions and the rest of the status are the controller's
@@ -84,16 +97,22 @@ spec:
   - expression: >-
       (variables.oldLabels.filter(k, variables.newLabels[?k] != variables.oldLabels[?k]) +
        variables.newLabels.filter(k, !(k in variables.oldLabels))).all(k,
-        size(variables.node) <= 63
+        (size(variables.node) <= 63
           ? k == 'node.vigla/' + variables.node
-          : k.startsWith('node.vigla/' + variables.node.substring(0, 48)))
-    message: an agent may change only its own label
+          : k.startsWith('node.vigla/' + variables.node.substring(0, 48))) ||
+        k == 'akri.sh/configuration' && !(k in variables.oldLabels) &&
+          (size(variables.new.spec.configurationName) > 63 ||
+           variables.newLabels[k] == variables.new.spec.configurationName) ||
+        k in variables.chosenKeys && !(k in ['app', 'controller']) && !k.startsWith('akri.sh/') &&
+          !k.startsWith('vigla/') && !k.startsWith('node.vigla/'))
+    message: an agent may change only its own label, and those that the Configuration has chosen
     reason: Forbidden
   - expression: >-
       (variables.oldAnnotations.filter(k,
          variables.newAnnotations[?k] != variables.oldAnnotations[?k]) +
        variables.newAnnotations.filter(k, !(k in variables.oldAnnotations))).all(k,
-        k in ['vigla/device-identity', 'vigla/device-revision', 'vigla/configuration-generation'])
+        k in ['vigla/device-identity', 'vigla/device-revision', 'vigla/configuration-generation',
+              'vigla/label-keys'])
     message: an agent may change only the annotations that describe the device
     reason: Forbidden
   # Through these the garbage collector would delete for it.
@@ -167,4 +186,39 @@ metadata:
   name: vigla-agent-leases
 spec:
   policyName: vigla-agent-leases
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: vigla-agent-inquiries
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    # The defaults are spelt out, or a server-side apply would conflict with what is stored.
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+    - apiGroups: [devices.vigla]
+      apiVersions: ["*"]
+      operations: [UPDATE]
+      resources: [inquiries/status]
+      scope: "*"
+  matchConditions:
+  - name: is-an-agent
+    expression: request.userInfo.username == 'system:serviceaccount:vigla-system:vigla-agent'
+  validations:
+  - expression: >-
+      request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([''])[0] ==
+      dyn(oldObject).spec.node
+    message: an agent may answer only for its own node
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: vigla-agent-inquiries
+spec:
+  policyName: vigla-agent-inquiries
   validationActions: [Deny]

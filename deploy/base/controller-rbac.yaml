@@ -32,6 +32,13 @@ rules:
 - apiGroups: [batch]
   resources: [jobs]
   verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [devices.vigla]
+  resources: [histories]
+  verbs: [get, create, update]
+# Only those of a broker that is stuck.
+- apiGroups: [""]
+  resources: [events]
+  verbs: [list]
 - apiGroups: [events.k8s.io]
   resources: [events]
   verbs: [create, patch]

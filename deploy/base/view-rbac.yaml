@@ -10,3 +10,11 @@ rules:
 - apiGroups: [akri.sh]
   resources: [configurations, configurations/status, instances, instances/status]
   verbs: [get, list, watch]
+- apiGroups: [devices.vigla]
+  resources: [histories]
+  verbs: [get, list, watch]
+# So that kubectl vigla can warn when no controller keeps the status current.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [vigla-controller]
+  verbs: [get, list]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.discovery.opcua_servers import Talker
+from tests.harness.opcua_servers import Talker
 from tests.discovery.peers import install
 from tests.harness.cameras import Cameras
 from tests.harness.processes import Process

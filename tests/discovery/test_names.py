@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from tests.discovery.names import NAME_SERVER, POD, name_server, resolving
-from tests.discovery.opcua_servers import listing, record
+from tests.harness.opcua_servers import listing, record
 from tests.discovery.test_opcua import LAN0, URL, opcua
 from tests.harness import dry
 

@@ -6,7 +6,7 @@ import struct
 import pytest
 
 from tests.discovery.names import name_server, resolving
-from tests.discovery.opcua_servers import (
+from tests.harness.opcua_servers import (
     ACKNOWLEDGE,
     CHANNEL,
     DISCOVERY_SERVER,

@@ -14,6 +14,21 @@ tests:
     - exp_labels: {severity: critical}
       exp_annotations:
         summary: No Vigla controller leads, so conditions and brokers stand still.
+- name: a missing device alerts without an Instance, and having none at all does not
+  interval: 1m
+  input_series:
+  - series: 'vigla_configurations{namespace="lab",configuration="cam",condition="DevicesFound",status="False",reason="DeviceMissing"}'
+    values: "1x10"
+  - series: 'vigla_configurations{namespace="lab",configuration="usb",condition="DevicesFound",status="False",reason="NoDevices"}'
+    values: "1x10"
+  alert_rule_test:
+  - {eval_time: 4m, alertname: ViglaDevicesMissing, exp_alerts: []}
+  - eval_time: 6m
+    alertname: ViglaDevicesMissing
+    exp_alerts:
+    - exp_labels: {severity: warning, namespace: lab, configuration: cam}
+      exp_annotations:
+        summary: Devices that should be there are missing. See kubectl vigla why -n lab cam.
 - name: a device that changes its fault stays not Ready
   interval: 1m
   input_series:

@@ -42,7 +42,7 @@ def test_missing_failing_and_empty_handlers_give_three_answers(lab):
         "Started", "False", "DiscoveryFailed", "a and b", "Is a directory", of="failing"
     )
     lab.wait_started("2 nodes", "0 devices", of="empty")
-    lab.wait_configuration("Ready", "True", "AllConditionsTrue", of="empty")
+    lab.wait_configuration("Ready", "True", "NoDevices", of="empty")
 
     unreadable.rmdir()
     lab.wait_started("2 nodes", "1 device", of="failing")
@@ -148,7 +148,7 @@ def test_instances_ready_and_the_columns(lab):
     lab.agent("a")
     lab.configure(handler=echo(*map(str, range(12))), brokerSpec=pod_broker())
 
-    parts = ("12 of 12", "(BrokerNotReady) and 2 more")
+    parts = ("12 of 12", "(1: BrokerNotReady)", "and 2 more")
     lab.wait_configuration("InstancesReady", "False", "InstanceNotReady", *parts)
     lab.wait_configuration("Ready", "False", "InstanceNotReady", *parts)
     kubelet.behave(stand_in.running)
@@ -159,10 +159,29 @@ def test_instances_ready_and_the_columns(lab):
         return [line.split() for line in lab.kubectl("get", *arguments).splitlines()]
 
     header, row = table("akric")
-    assert header == ["NAME", "HANDLER", "CAPACITY", "INSTANCES", "READY", "REASON", "AGE"]
-    assert row[:-1] == ["cam", "debugEcho", "1", "12", "True", "AllConditionsTrue"]
-    assert table("akrii")[0] == ["NAME", "CONFIG", "SHARED", "HEALTHY", "READY", "REASON", "AGE"]
-    assert table("akrii", "-o", "wide")[1][-2:] == ['["a"]', '["a"]']
+    assert header == [
+        "NAME",
+        "HANDLER",
+        "CAPACITY",
+        "INSTANCES",
+        "READY",
+        "REASON",
+        "AGE",
+        "DEVICES",
+    ]
+    assert row[:-2] == ["cam", "debugEcho", "1", "12", "True", "AllConditionsTrue"]
+    assert row[-1] == "12/12"
+    assert table("akrii")[0] == [
+        "NAME",
+        "CONFIG",
+        "SHARED",
+        "HEALTHY",
+        "READY",
+        "REASON",
+        "AGE",
+        "DEVICE",
+    ]
+    assert table("akrii", "-o", "wide")[1][-3:-1] == ['["a"]', '["a"]']
 
     times = [seconds(item["requestReceivedTimestamp"]) for item in lab.requests("configurations")]
     assert times[-1] - times[0] >= (len(times) - 1) * 0.9

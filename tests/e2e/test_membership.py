@@ -22,6 +22,7 @@ def test_new_device_is_an_akri_instance_with_no_false_alarm(lab):
     assert name_of(instance) == "cam-8120fe"
     assert instance["spec"] == {
         "configurationName": "cam",
+        "deviceId": "foo0",
         "cdiName": "akri.sh/cam=8120fe",
         "capacity": 1,
         "shared": True,
@@ -103,14 +104,14 @@ def test_return_within_grace_keeps_instance_and_broker(lab):
     before, pods = lab.wait_ready(), lab.uids("pods")
 
     agent.unplug()
-    lab.wait_instance("Ready", "Unknown", "GracePeriod", "a has not discovered it")
+    lab.wait_instance("Ready", "Unknown", "GracePeriod", "says OFFLINE (from a, since")
     agent.plug()
     assert uid(lab.wait_ready()) == uid(before)
     assert lab.uids("pods") == pods
 
     lab.wait_event("DeviceReturned")
     described = lab.kubectl("describe", "instance", name_of(before))
-    assert "DeviceLost" in described and "a sees the device again" in described
+    assert "DeviceLost" in described and "foo0 is seen by a again" in described
 
 
 def test_writes_per_change(lab):

@@ -117,16 +117,16 @@ def test_could_not_tell_ends_no_grace_period(lab):
     agent.unplug()
     lab.wait_members([], in_grace=["a"])
 
-    # A folder in the file's place cannot be read.
-    agent.availability.unlink()
-    agent.availability.mkdir()
+    # A folder in the file's place cannot be read. With no file for a moment, the device were back.
+    (lab.directory / "link").symlink_to(lab.directory)
+    (lab.directory / "link").replace(agent.availability)
     lab.wait_instance("Healthy", "Unknown", "GracePeriod", "Is a directory", "is held")
     eventually(lambda: not lab.instance()["status"]["healthyNodes"])
     lab.edit(gracePeriodSeconds=0)
     lab.wait_heartbeats("a", 12)
 
     # The deadline is long past, and the device's return still comes first.
-    agent.availability.rmdir()
+    agent.availability.unlink()
     assert uid(lab.wait_ready()) == uid(before)
 
 
@@ -294,3 +294,10 @@ def test_series_of_a_deleted_configuration_go(lab):
 
     lab.delete("configurations", "cam")
     eventually(lambda: '"cam"' not in metrics.text())
+
+
+def test_a_list_past_the_limit_is_refused_on_a_node_that_sees_none_of_it(lab):
+    lab.controller()
+    lab.agent("a").unplug()
+    lab.configure(handler=echo(*map(str, range(5001))))
+    lab.wait_configuration("Started", "False", "DiscoveryFailed", "limit of 5000")

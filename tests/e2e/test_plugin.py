@@ -20,7 +20,7 @@ SERVICE = {"ports": [{"port": 80}]}
 
 
 def cells(text):
-    return [re.split(r"(?<=\w)   +", line) for line in text.splitlines()]
+    return [re.split(r"(?<=[\w)])   +", line) for line in text.splitlines()]
 
 
 def on_terminal(command, **environment):
@@ -50,13 +50,15 @@ def test_tree(lab):
     lab.wait_members("a", in_grace="b")
     lab.wait_configuration("Ready", "True", "AllConditionsTrue")
 
+    eventually(lambda: lab.instance()["status"]["holders"])
+    grace = "It does not see the device; TIME of grace left."
     heading, configuration, *rest = cells(re.sub(r"\b\dm(\d+s)?", "TIME", lab.vigla("tree")))
     assert heading == ["NAME", "HEALTH", "DETAILS"]
     assert configuration[:2] == ["Configuration cam", "Healthy"]
     assert rest == [
-        [f"├─ Instance {instance}", "Healthy", "Ready. Slots held: 1 of 1."],
-        ["│  ├─ Node a", "Healthy", f"Holds slot {instance}-0."],
-        ["│  ├─ Node b", "Unknown", "It does not see the device; TIME of grace left."],
+        [f"├─ Instance {instance} (foo0)", "Healthy", "Ready. Slots held: 1 of 1."],
+        ["│  ├─ Node a", "Healthy", f"Holds slot {instance}-0 for Pod namespace/pod."],
+        ["│  ├─ Node b", "Unknown", f"{grace} Cause: the --debug-echo-file says OFFLINE."],
         [f"│  ├─ Pod a-{instance}-pod", "Healthy", "On a."],
         [f"│  └─ Service {instance}-svc", "Healthy"],
         ["└─ Service cam-svc", "Healthy"],
@@ -162,7 +164,7 @@ def test_an_agents_clock_does_not_count(lab, renewed):
 @pytest.mark.parametrize(
     ("arguments", "code", "cause"),
     [
-        (["tree", "nope"], 1, 'no Configuration or Instance "nope"'),
+        (["tree", "nope"], 1, 'no Configuration, Instance or device "nope"'),
         (["cordon", "node/nope"], 1, '"nope" not found'),
         (["drain", "instance/nope"], 1, '"nope" not found'),
         (["cordon", "pod/x"], 2, "neither node/NAME nor instance/NAME"),
@@ -206,7 +208,12 @@ def test_through_kubectl_with_its_context_and_completion(lab):
 
     kubectl = lab.plane.programs["kubectl"]
     assert "Configuration cam" in output(kubectl, "vigla", "tree")
-    assert output(kubectl, "__complete", "vigla", "d").split() == ["drain", "deregister", ":4"]
+    assert output(kubectl, "__complete", "vigla", "d").split() == [
+        "devices",
+        "drain",
+        "deregister",
+        ":4",
+    ]
     assert output(kubectl, "__complete", "vigla", "tree", "").split() == ["cam", ":4"]
 
     line = "kubectl-vigla cordon no"
@@ -220,3 +227,17 @@ def test_large_replies_end_without_waiting_for_other_traffic(lab):
     for number in range(20):
         lab.configure(f"c{number}", brokerProperties={"NOISE": secrets.token_hex(20_000)})
         subprocess.run(lab.plugin_command("tree"), capture_output=True, check=True, timeout=25)
+
+
+def test_a_terminal_gets_only_what_needs_attention(lab):
+    lab.controller()
+    lab.agent("a")
+    lab.configure(handler=echo("one", "two", "three"))
+    eventually(lambda: lab.get("configurations", "cam")["status"]["readyDevices"] == "3/3")
+    lab.vigla("cordon", "device/two")
+
+    folded = on_terminal(lab.plugin_command("tree"), NO_COLOR="1")
+    assert "(two)" in folded and "(one)" not in folded
+    assert re.search(r"Instances \(2\) +Healthy +Ready: one and three", folded)
+    assert "(one)" in on_terminal(lab.plugin_command("tree", "--all"))
+    assert "(one)" in lab.vigla("tree")

@@ -109,7 +109,7 @@ def test_tcp_and_http(lab):
     passing = dict.fromkeys([("a", "open"), ("a", "moved"), ("a", "stream")], "Succeeded")
     failing = dict.fromkeys([("a", "closed"), ("a", "broken"), ("a", "silent")], "Failed")
     messages = lab.wait_probes(passing | failing)
-    assert messages["a", "broken"] == "HTTP status 500"
+    assert messages["a", "broken"].endswith("/broken: HTTP status 500")
     assert messages["a", "closed"].startswith(f"localhost port {closed}: ")
     assert "Timeout" in messages["a", "silent"]
     assert "secret" not in str(lab.instance())

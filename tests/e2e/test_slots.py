@@ -253,6 +253,21 @@ def test_failed_registrations_leave_no_socket(lab):
     assert not kubelet.sockets()
 
 
+def test_a_new_kubelet_is_not_kept_waiting_by_the_back_off_against_the_old(lab):
+    lab.controller()
+    _, kubelet = lab.agent_with_kubelet("a")
+    kubelet.refusals_left = 10**6
+    lab.configure()
+    lab.wait_started("does not take the device plugin")
+
+    # At the full back-off, this many refusals would take over half a minute.
+    kubelet.stop_registry()
+    kubelet.refusals_left = 40
+    kubelet.start_registry()
+    eventually(lambda: kubelet.refusals_left <= 0, timeout=25)
+    kubelet.plugin(INSTANCE)
+
+
 def test_kubelet_that_comes_late_or_hangs_up(lab):
     lab.controller()
     kubelet = lab.cleanup.enter_context(PluginHost())

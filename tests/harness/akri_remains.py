@@ -5,7 +5,14 @@ import yaml
 from tests.harness.api import path_of
 from tests.harness.control_plane import REPOSITORY
 
-OUR_FIELDS = ("gracePeriodSeconds", "nodeSelector", "probes")
+OUR_FIELDS = (
+    "gracePeriodSeconds",
+    "nodeSelector",
+    "probes",
+    "expectedDevices",
+    "instanceLabels",
+    "deviceId",
+)
 OUR_KEYWORDS = ("x-kubernetes-validations", "maxItems", "maxLength", "maximum")
 
 
@@ -17,7 +24,7 @@ def without(value, keys):
 
 def install_crds(plane):
     """Ours, less all that we have added."""
-    for path in (REPOSITORY / "crds").glob("*.yaml"):
+    for path in (REPOSITORY / "crds/configurations.yaml", REPOSITORY / "crds/instances.yaml"):
         crd = without(yaml.safe_load(path.read_text()), (*OUR_FIELDS, *OUR_KEYWORDS))
         (version,) = crd["spec"]["versions"]
         del version["subresources"], version["additionalPrinterColumns"]

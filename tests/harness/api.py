@@ -12,6 +12,8 @@ import urllib.parse
 GROUPS = {
     "instances": "/apis/akri.sh/v0",
     "configurations": "/apis/akri.sh/v0",
+    "histories": "/apis/devices.vigla/v1",
+    "inquiries": "/apis/devices.vigla/v1",
     "jobs": "/apis/batch/v1",
     "deployments": "/apis/apps/v1",
     "daemonsets": "/apis/apps/v1",

@@ -178,13 +178,14 @@ class ControlPlane:
             raise AssertionError(f"kube-apiserver did not start: {error}\n{log}") from error
 
     def wait_for_crds(self):
-        def is_served(plural):
-            crd = self.api.get("customresourcedefinitions", None, f"{plural}.akri.sh")
-            self.api.list(plural)
+        def is_served(crd):
+            if crd["spec"]["group"] not in ("akri.sh", "devices.vigla"):
+                return True
+            self.api.list(crd["spec"]["names"]["plural"])
             assert crd["status"]["conditions"]  # null at first
             return (condition(crd, "Established") or {}).get("status") == "True"
 
-        eventually(lambda: is_served("instances") and is_served("configurations"))
+        eventually(lambda: all(map(is_served, self.api.list("customresourcedefinitions"))))
 
     def token(self, account, **spec):
         path = path_of("serviceaccounts", SYSTEM, f"{account}/token")

@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import shlex
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -14,6 +15,7 @@ from tests.harness import binaries, stand_in
 from tests.harness.api import condition
 from tests.harness.control_plane import REPOSITORY, ControlPlane
 from tests.harness.daemons import Agent, Controller, program
+from tests.harness.lab import static
 from tests.harness.waiting import eventually
 
 NODES = ("node-a", "node-b", "node-c")
@@ -23,6 +25,7 @@ GRACE = "10s"
 
 class Demo:
     def __init__(self, directory, programs, cleanup):
+        self.cleanup = cleanup
         self.started = time.monotonic()
         self.say("Starting a real etcd, kube-apiserver and kube-controller-manager on loopback.")
         self.plane = ControlPlane(directory, programs)
@@ -40,9 +43,8 @@ class Demo:
         self.kubelet = stand_in.StandIn(self.api, "default")
         cleanup.callback(self.kubelet.stop)
         flags = [f"--grace-period={GRACE}", "--settle-time=4s"]
-        self.agents = [
-            Agent(self.plane, directory, node, ["--lease-duration=4s"]) for node in NODES
-        ]
+        quick = ["--lease-duration=4s", "--discovery-interval=1s"]
+        self.agents = [Agent(self.plane, directory, node, quick) for node in NODES]
         for daemon in (Controller(self.plane, directory, flags), *self.agents):
             cleanup.callback(daemon.kill)
             daemon.start()
@@ -169,6 +171,30 @@ class Demo:
         self.kubectl("get configurations,instances,pods")
         self.kubectl("describe configuration camera", "Events:")
 
+    def show_missing_camera(self):
+        self.say("Two cameras at fixed addresses, played by sockets. One of them is switched off.")
+        dock, gate = (socket.create_server(("127.0.0.1", 0), backlog=4096) for _ in range(2))
+        self.cleanup.callback(gate.close)
+        entries = [
+            {"id": name, "tcp": f"127.0.0.1:{server.getsockname()[1]}"}
+            for name, server in (("dock", dock), ("gate", gate))
+        ]
+        spec = {"discoveryHandler": static(*entries), "gracePeriodSeconds": 2}
+        yard = {"apiVersion": "akri.sh/v0", "kind": "Configuration", "metadata": {"name": "yard"}}
+        self.api.create("configurations", "default", {**yard, "spec": spec})
+
+        def status():
+            return self.api.get("configurations", "default", "yard")["status"]
+
+        eventually(lambda: status()["readyDevices"] == "2/2")
+        dock.close()
+        eventually(lambda: status()["instances"] == 1 and status()["missingDevices"])
+        eventually(lambda: self.api.get("histories", "default", "yard"))
+        self.say("Its grace period is over and its Instance is gone. The status still tells of it.")
+        self.kubectl("get configurations")
+        self.vigla("why dock")
+        self.vigla("history --since 12h")
+
     def keep_running(self):
         for agent in self.agents:
             agent.plug()
@@ -207,6 +233,7 @@ def main():
             demo.show_drain()
             demo.show_loss_and_return(name)
             demo.show_expiry()
+            demo.show_missing_camera()
             if keep:
                 demo.keep_running()
         demo.say("Done, and cleaned up. `make demo KEEP=1` leaves the cluster running.")

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.harness import binaries
+from tests.harness import binaries, machine, sandbox
+from tests.harness.cluster import Cluster
 from tests.harness.control_plane import ControlPlane
 from tests.harness.lab import Lab
 
@@ -41,3 +42,15 @@ def own_lab(own_plane, tmp_path):
     """For tests that break the control plane."""
     with Lab(own_plane, tmp_path, owns_plane=True) as lab:
         yield lab
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    if reason := sandbox.why_absent():
+        pytest.skip(f"a cluster with real nodes {reason}")
+    machine.create_bridge()
+    cluster = Cluster(tmp_path_factory.mktemp("cluster"))
+    try:
+        yield cluster.start()
+    finally:
+        cluster.stop()

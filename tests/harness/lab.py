@@ -5,6 +5,7 @@ import contextlib
 import datetime
 import itertools
 import json
+import re
 import subprocess
 
 from tests.harness import stand_in
@@ -50,6 +51,10 @@ def name_of(resource):
 
 def seconds(timestamp):
     return datetime.datetime.fromisoformat(timestamp.replace("Z", "+00:00")).timestamp()
+
+
+def without_lease_warning(text):
+    return re.sub(r"warning: no controller holds the Lease .*\n", "", text)
 
 
 def check_condition(resource, kind, status, reason, parts):
@@ -206,13 +211,13 @@ class Lab:
         kubeconfig = f"--kubeconfig={self.plane.kubeconfigs['admin']}"
         return [program("kubectl-vigla"), kubeconfig, "-n", self.namespace, *arguments]
 
-    def vigla(self, *arguments, code=0):
-        """Runs the kubectl plugin, and returns what it printed."""
-        result = subprocess.run(
-            self.plugin_command(*arguments), capture_output=True, text=True, timeout=60
-        )
-        assert result.returncode == code, result.stderr
-        return result.stdout + result.stderr
+    def vigla(self, *arguments, code=0, stdin=None, with_lease_warning=False):
+        """Runs the kubectl plugin, and returns what it printed. Most tests hold no election."""
+        command = self.plugin_command(*arguments)
+        result = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=90)
+        assert result.returncode == code, result.stdout + result.stderr
+        errors = result.stderr if with_lease_warning else without_lease_warning(result.stderr)
+        return result.stdout + errors
 
     def annotate(self, plural, name, **values):
         annotations = {f"vigla/{key}": value for key, value in values.items()}

@@ -37,7 +37,10 @@ class DaemonSet:
 
     def log(self):
         selector = "--selector=app.kubernetes.io/name=vigla-agent"
-        return self.plane.kubectl("logs", "-n", SYSTEM, selector, "--tail=50", "--prefix")
+        logs = ["logs", "-n", SYSTEM, selector, "--tail=50", "--prefix"]
+
+        # A terminating Pod may go between kubectl's list and its read.
+        return eventually(lambda: [self.plane.kubectl(*logs)])[0]
 
 
 class Package:

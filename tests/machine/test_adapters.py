@@ -129,8 +129,12 @@ def test_from_hot_plug_to_a_broker_that_reads(lab):
     before = lab.wait_ready()
     lab.wait_reading(adapter)
 
+    listed = lab.vigla("devices", NAME)
+    assert "/dev/ttyUSB0 (tty, USB port 1-1)" in listed and adapter.link in listed
+    assert 'ATTRS{idVendor}=="0403", ATTRS{idProduct}=="6001", ATTRS{serial}=="FIRST"' in listed
+
     adapter.unplug()
-    lab.wait_instance("Healthy", "Unknown", "GracePeriod")
+    lab.wait_instance("Healthy", "Unknown", "GracePeriod", "unplugged from USB port 1-1")
     assert condition(lab.instance(), "Ready")["status"] != "True"
 
     assert adapter.plug(port=1) == "/dev/ttyUSB0"

@@ -1,5 +1,5 @@
 #include "common/model/broker.h"
-#include "controller/brokers/manifests.h"
+#include "common/model/manifests.h"
 #include "tests/unit/support/testing.h"
 #include "tests/unit/support/world.h"
 
@@ -144,6 +144,7 @@ static void test_replacement_backs_off_from_the_second_time(void **state)
     world_expect_writes(&world, "create a-cam-pod, status");
 
     world_pass_time(&world, HOUR_MS);
+    world_settle(&world);
     world_edit_pod(&world, 'a', NULL);
     world_expect_writes(&world, "create a-cam-pod, status");
 }
@@ -178,9 +179,10 @@ static void test_crash_loop_is_cut_short_when_the_device_returns(void **state)
     world_expect_writes(&world, "status");
     expect_condition(
         &world, CONDITION_READY, "BrokerNotReady",
-        "No node reports the device: a has not discovered it since 2030-01-01T00:00:00Z. "
+        "The device is seen by no node: a has not discovered it since 2030-01-01T00:00:00Z. "
         "The Instance will be deleted at 2030-01-01T00:01:00Z unless the device returns. "
-        "Pod a-cam-pod on a is in a crash loop: container main ended with exit code 3.");
+        "Pod a-cam-pod on a is in a crash loop: container main ended with exit code 3. "
+        "To fix: check the device's power, cable and address.");
 
     world_report(&world, 'a');
     world_expect_writes(&world, "delete a-cam-pod, create a-cam-pod, status");
@@ -205,8 +207,9 @@ static void test_only_working_pods_wait_for_their_turn(void **state)
     world_edit_configuration(&world, EDIT_IMAGE);
     world_expect_writes(&world, "delete b-cam-pod, create b-cam-pod, status");
 
+    /* By then the start counts as a fault. */
     world_pass_time(&world, MINUTE_MS);
-    world_expect_writes(&world, "");
+    world_expect_writes(&world, "status");
 
     world_set_pod_status(&world, 'b', POD_READY);
     world_expect_writes(&world, "status");
@@ -331,7 +334,9 @@ static void test_malformed_spec_is_passed_on(void **state)
     cleanup_json struct json *pod =
         pod_from(&world, "{affinity: 7, containers: [x, {resources: []}]}");
 
-    expect_json("spec", json_get(pod, "spec"), "{affinity: 7, containers: [x, {resources: []}]}");
+    expect_json("spec", json_get(pod, "spec"),
+                "{affinity: 7, containers: [x, {resources: [], "
+                "terminationMessagePolicy: FallbackToLogsOnError}]}");
 }
 
 static void test_pod_causes(void **state)
@@ -346,7 +351,8 @@ static void test_pod_causes(void **state)
           "has failed (UnexpectedAdmissionError: no slot)" },
         { "{phase: Failed, containerStatuses: [{name: m, state: {terminated: {exitCode: 137, "
           "reason: OOMKilled}}}]}",
-          "has failed: container m ended with exit code 137 (OOMKilled)" },
+          "has failed: container m ended with exit code 137 (OOMKilled; it has no memory limit, so "
+          "the node ran out)" },
         { "{initContainerStatuses: [{name: i, restartCount: 1, state: {terminated: {exitCode: 2, "
           "reason: Error}}}]}",
           "is in a crash loop: container i ended with exit code 2" },

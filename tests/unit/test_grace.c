@@ -23,7 +23,7 @@ static void test_last_member_goes_at_its_deadline(void **state)
     world_expect_writes(&world, "status");
     expect_healthy(
         &world, CONDITION_UNKNOWN,
-        "No node reports the device: a has not discovered it since 2030-01-01T00:00:00Z. "
+        "The device is seen by no node: a has not discovered it since 2030-01-01T00:00:00Z. "
         "The Instance will be deleted at 2030-01-01T00:01:00Z unless the device returns.");
 
     world_pass_time(&world, MINUTE_MS - 1);
@@ -70,12 +70,14 @@ static void test_restart_keeps_the_deadline_and_settles(void **state)
 
     world_pass_time(&world, 50 * SECOND_MS);
     world_restart_controller(&world, 40 * SECOND_MS);
-    world_expect_writes(&world, "");
+    world_expect_writes(&world, "status");
+    expect_part("Healthy", world_condition(&world, CONDITION_HEALTHY)->message,
+                "its deadline of 2030-01-01T00:01:00Z is held while the controller settles");
 
     world_pass_time(&world, 40 * SECOND_MS - 1);
     world_expect_writes(&world, "");
     world_pass_time(&world, 1);
-    world_expect_writes(&world, "delete instance");
+    world_expect_writes(&world, "status, delete instance");
 }
 
 static void test_changed_setting_counts_from_since(void **state)

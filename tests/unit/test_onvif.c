@@ -161,7 +161,7 @@ static void test_answer_for_a_known_camera(void **state)
         struct camera *camera = table_value(roster.cameras.head);
         camera->state = row->state;
         camera->problem = xstrdup("why");
-        summary_collect(&roster, NULL, &finding);
+        summary_collect(&roster, NULL, "eth0 (192.0.2.5)", &finding);
 
         assert_int_equal(finding.devices.count + finding.absence_count, 1);
         expect_number(row->details, finding.absences ? finding.absences[0].answer : ANSWER_SEEN,

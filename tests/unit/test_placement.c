@@ -125,6 +125,8 @@ static void test_admission_is_asked_again_only_while_there_is_no_broker(void **s
     world.admitted = "{spec: {tolerations: [{key: y}]}}";
     world_pass_time(&world, MINUTE_MS);
     world_expect_writes(&world, "dry run, create b-cam-pod, status");
+    world_set_pod_status(&world, 'b', POD_READY);
+    world_settle(&world);
     world_pass_time(&world, HOUR_MS);
     world_expect_writes(&world, "");
 }
@@ -133,6 +135,8 @@ static void test_a_running_broker_stays_on_a_tainted_node_across_a_restart(void 
 {
     cleanup_world struct world world;
     world_init(&world, POD_BROKER, "ab");
+    world_settle(&world);
+    world_set_pod_status(&world, 'a', POD_READY);
     world_settle(&world);
 
     world_restart_controller(&world, 0);
@@ -162,7 +166,8 @@ static void test_live_state_follows_a_pod(void **state)
     } rows[] = {
         { POD_READY, NODE_READY, "", HEALTH_HEALTHY },
         { POD_NOT_READY, NODE_READY, "The Pod is not Ready.", HEALTH_UNHEALTHY },
-        { POD_NOT_READY, NODE_NOT_READY, "The Pod is not Ready.", HEALTH_UNKNOWN },
+        { POD_NOT_READY, NODE_NOT_READY, "The Pod is not Ready, and its Node is not Ready.",
+          HEALTH_UNKNOWN },
         { POD_SUCCEEDED, NODE_READY, "The Pod has completed.", HEALTH_HEALTHY },
     };
 

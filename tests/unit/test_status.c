@@ -2,10 +2,10 @@
 
 #include <string.h>
 
+#include "common/model/message.h"
 #include "controller/brokers/rollout.h"
 #include "controller/status/condition_builder.h"
 #include "controller/status/events.h"
-#include "controller/status/message.h"
 #include "tests/unit/support/testing.h"
 #include "tests/unit/support/world.h"
 
@@ -84,30 +84,43 @@ static void test_ready_sums_up_and_keeps_what_others_have_set(void **state)
     }
 }
 
-static void test_which_transitions_are_events(void **state)
+#define UNREADY(message) \
+    "{type: Ready, status: 'False', reason: BrokerNotReady, message: '" message "'}"
+#define BROKER_UNREADY "{type: BrokerReady, status: 'False', reason: BrokerNotReady}"
+#define ALL_TRUE "{type: Ready, status: 'True', reason: AllConditionsTrue, message: Fine.}"
+
+static void test_the_last_event_says_how_things_stand(void **state)
 {
-    static const char not_ready[] = "{type: BrokerReady, status: 'False', reason: BrokerNotReady}";
     static const struct {
-        const char *stored, *computed, *type;
+        const char *stored, *computed, *events;
     } rows[] = {
-        { "", not_ready, "Normal" },
-        { "{type: BrokerReady, status: 'True'}", not_ready, "Warning" },
-        { not_ready, not_ready, NULL },
-        { "", "{type: Ready, status: 'False', reason: BrokerNotReady}", NULL },
-        { "", "{type: Ready, status: 'False', reason: WriteRefused}", "Warning" },
-        { "", "{type: Ready, status: 'True', reason: AllConditionsTrue}", "Normal" },
+        { "", BROKER_UNREADY "," UNREADY("Starts."), "Normal Starts." },
+        { ALL_TRUE, BROKER_UNREADY "," UNREADY("Fails. To fix: x."), "Warning Fails. To fix: x." },
+        { UNREADY("Starts."), UNREADY("Starts. To fix: x."), "Warning Starts. To fix: x." },
+        { UNREADY("A. To fix: x."), UNREADY("B. To fix: x."), "Warning B. To fix: x." },
+        { UNREADY("A. To fix: x."), UNREADY("A. To fix: x."), "" },
+        { UNREADY("A. To fix: x."), UNREADY("Starts."), "Normal Starts." },
+        { UNREADY("Waits."), UNREADY("Starts."), "" },
+        { UNREADY("A. To fix: x."),
+          "{type: Healthy, status: 'True', reason: Discovered, message: Seen.}," UNREADY(
+              "A. To fix: x."),
+          "Normal Seen., Warning A. To fix: x." },
+        { UNREADY("A. To fix: x."), ALL_TRUE, "Normal Fine." },
     };
 
     FOR_EACH_ROW(row, rows) {
         CLEANUP(conditions_done) struct conditions stored = parse_conditions(row->stored);
         CLEANUP(conditions_done) struct conditions computed = parse_conditions(row->computed);
         CLEANUP(events_done) struct pending_events events = { 0 };
-        const char *type = NULL;
+        cleanup_strlist struct strlist told = { 0 };
 
         events_add_transitions(&events, &stored, &computed);
-        if (events.count > 0)
-            type = events.items[0].is_warning ? "Warning" : "Normal";
-        expect_text(row->computed, type, row->type);
+        for (size_t i = 0; i < events.count; i++)
+            strlist_addf(&told, "%s %s", events.items[i].is_warning ? "Warning" : "Normal",
+                         events.items[i].note);
+
+        cleanup_free char *joined = strlist_join(&told, ", ");
+        expect_text(row->computed, joined, row->events);
     }
 }
 
@@ -209,7 +222,7 @@ int main(void)
         cmocka_unit_test(test_lists_in_messages),
         cmocka_unit_test(test_long_clauses_share_a_message),
         cmocka_unit_test(test_ready_sums_up_and_keeps_what_others_have_set),
-        cmocka_unit_test(test_which_transitions_are_events),
+        cmocka_unit_test(test_the_last_event_says_how_things_stand),
         cmocka_unit_test(test_whose_turn_it_is),
         cmocka_unit_test(test_what_a_configuration_says),
         cmocka_unit_test(test_a_configuration_misses_its_service),

@@ -145,7 +145,8 @@ static void finish(struct camera *camera, enum camera_state state, const char *p
 {
     cleanup_free char *key = STEAL(camera->check_key);
 
-    update(camera, &camera->problem, problem);
+    if (!failure_causes_are_alike(camera->problem, problem))
+        update(camera, &camera->problem, problem);
     camera->has_changed |= state != camera->state;
     camera->state = state;
     camera->was_ever_alive |= state == CAMERA_ALIVE;

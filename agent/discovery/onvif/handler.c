@@ -7,6 +7,7 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/base/timer.h"
+#include "common/model/message.h"
 
 /* Between the two kinds of Probe, so that the answers to both need not fit into the socket. */
 #define PROBE_GAP_MS 100
@@ -14,6 +15,8 @@
 /* After a start we have no URL at which to ask a known camera that misses a Probe. So the first
  * round sends its Probes again, a second apart, before anything counts as absent. */
 #define FIRST_ROUND_REPEATS 3
+
+#define MAX_INTERFACES_SHOWN 5
 
 struct run {
     const struct handler_host *host;
@@ -30,6 +33,8 @@ struct run {
     bool has_probed; /* a whole round's Probes have gone out */
     enum probe_outcome outcome;
     char *probe_problem;
+    struct strlist interfaces; /* that this round's Probes went out on */
+    char *told_interfaces;     /* those of the last whole round */
 };
 
 static void on_match(void *context, const struct sender *sender, const struct probe_match *match)
@@ -102,8 +107,9 @@ static void send_probe(void *context)
     struct run *run = context;
     cleanup_error struct error err = { 0 };
     bool begins_pair = run->probes_sent % 2 == 0;
-    enum probe_outcome outcome = multicast_probe(
-        run->multicast, begins_pair ? PROBE_FOR_TRANSMITTER : PROBE_FOR_DEVICE, &err);
+    enum probe_outcome outcome =
+        multicast_probe(run->multicast, begins_pair ? PROBE_FOR_TRANSMITTER : PROBE_FOR_DEVICE,
+                        &run->interfaces, &err);
 
     /* The round's worst outcome stands. */
     if (run->probes_sent == 0 || outcome > run->outcome)
@@ -116,11 +122,22 @@ static void send_probe(void *context)
         timer_start(run->probing, SECOND_MS - PROBE_GAP_MS);
 }
 
+static void note_interfaces(struct run *run)
+{
+    cleanup_free char *names = message_names(&run->interfaces, MAX_INTERFACES_SHOWN);
+
+    if (!text_equal(names, run->told_interfaces))
+        poller_changed(run->poller);
+    text_replace(&run->told_interfaces, names);
+    strlist_done(&run->interfaces);
+}
+
 static void end_listening(void *context)
 {
     struct run *run = context;
 
     run->has_probed = run->outcome < PROBE_NOT_SENT;
+    note_interfaces(run);
     timer_stop(run->probing);
     multicast_free(STEAL(run->multicast));
     roster_end_round(&run->roster);
@@ -153,7 +170,7 @@ static void collect(void *context, struct finding *finding)
 {
     const struct run *run = context;
 
-    summary_collect(&run->roster, run->probe_problem, finding);
+    summary_collect(&run->roster, run->probe_problem, run->told_interfaces, finding);
     if (run->outcome >= PROBE_NOT_SENT && finding->devices.count == 0)
         finding->failure = run->probe_problem;
 }
@@ -169,6 +186,8 @@ static void stop(void *context)
     poller_free(run->poller);
     onvif_settings_done(&run->settings);
     logins_done(&run->logins);
+    strlist_done(&run->interfaces);
+    free(run->told_interfaces);
     free(run->probe_problem);
     free(run);
 }

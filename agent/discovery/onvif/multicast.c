@@ -118,7 +118,7 @@ static bool send_from(int fd, enum probe_type type, struct ip_mreqn interface)
 
 /* From each address, since a camera answers only one in its own subnet. */
 enum probe_outcome multicast_probe(struct multicast *multicast, enum probe_type type,
-                                   struct error *err)
+                                   struct strlist *interfaces, struct error *err)
 {
     const unsigned wanted = IFF_UP | IFF_MULTICAST;
     struct reply_socket *socket = multicast->socket;
@@ -145,11 +145,15 @@ enum probe_outcome multicast_probe(struct multicast *multicast, enum probe_type 
 
         struct ip_mreqn interface = { .imr_address = address,
                                       .imr_ifindex = (int)if_nametoindex(at->ifa_name) };
-        if (send_from(fd, type, interface))
+        if (send_from(fd, type, interface)) {
+            cleanup_free char *name = xasprintf("%s (%s)", at->ifa_name, text);
+
+            strlist_add_once(interfaces, name);
             sent++;
-        else if (failed++ == 0)
+        } else if (failed++ == 0) {
             error_set(err, "no multicast Probe can be sent from %s on %s: %s", text, at->ifa_name,
                       strerror(errno));
+        }
     }
     freeifaddrs(addresses);
 

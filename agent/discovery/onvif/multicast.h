@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/discovery/onvif/messages.h"
+#include "common/base/strlist.h"
 
 #define CAUSE_NO_MATCH "its answer holds no ProbeMatch"
 
@@ -35,6 +36,7 @@ struct multicast *multicast_new(struct event_base *loop, uint16_t reply_port,
                                 const struct multicast_listener *listener, struct error *err);
 void multicast_free(struct multicast *multicast);
 
-/* Sets the error unless it was sent everywhere. */
+/* Sets the error unless it was sent everywhere. Adds each interface that it went out on, as
+ * "eth0 (192.0.2.5)", unless it is listed. */
 enum probe_outcome multicast_probe(struct multicast *multicast, enum probe_type type,
-                                   struct error *err);
+                                   struct strlist *interfaces, struct error *err);

@@ -5,6 +5,7 @@
 #include "agent/discovery/onvif/remarks.h"
 #include "agent/discovery/onvif/urls.h"
 #include "common/base/text.h"
+#include "common/model/message.h"
 
 #define MAX_URL_BYTES 150
 
@@ -140,7 +141,49 @@ static void add_doubt(struct finding *finding, const char *cause)
     strlist_add(&finding->notes, cause);
 }
 
-void summary_collect(const struct roster *roster, const char *probe_problem,
+static size_t count_answering(const struct roster *roster)
+{
+    cleanup_strlist struct strlist senders = { 0 };
+    struct table uuids = { 0 };
+
+    /* One missed Probe must not change the number. */
+    TABLE_FOREACH(entry, &roster->cameras) {
+        struct camera *camera = table_value(entry);
+
+        if (camera->state == CAMERA_ALIVE || camera->heard.last_round + 2 >= roster->round)
+            table_put(&uuids, camera->uuid, camera);
+    }
+    TABLE_FOREACH(entry, &roster->strays) {
+        const struct stray *stray = table_value(entry);
+
+        if (!text_equal(stray->cause, CAUSE_NO_MATCH))
+            strlist_add_once(&senders, stray->sender);
+    }
+
+    size_t count = table_count(&uuids) + senders.count;
+    table_done(&uuids, NULL);
+    return count;
+}
+
+static void describe_search(struct summary *summary, const char *interfaces)
+{
+    struct finding *finding = summary->finding;
+    const char *where = text_or(interfaces, "the default route");
+    size_t answering = count_answering(summary->roster);
+    cleanup_free char *count = message_count(answering, "device");
+    cleanup_strlist struct strlist parts = { 0 };
+
+    strlist_addf(&parts, "Probes went out on %s, and %s answered", where,
+                 answering > 0 ? count : "nothing");
+    remarks_to_note(&summary->filtered, "filtered out", &parts);
+    remarks_to_note(&summary->left_out, "left out", &parts);
+
+    cleanup_free char *text = strlist_join(&parts, "; ");
+    search_add_hint(&finding->search, &(struct hint){ "Probes", text, (int64_t)answering });
+    finding->rest_cause = xasprintf("it answers none of the Probes that went out on %s", where);
+}
+
+void summary_collect(const struct roster *roster, const char *probe_problem, const char *interfaces,
                      struct finding *finding)
 {
     struct summary summary = { roster, finding };
@@ -153,6 +196,9 @@ void summary_collect(const struct roster *roster, const char *probe_problem,
         add_doubt(finding, probe_problem);
     if (roster->has_overflowed)
         add_doubt(finding, "answers name more URLs than the limit of 10000");
+
+    if (interfaces)
+        describe_search(&summary, interfaces);
 
     remarks_to_note(&summary.left_out, "left out", &finding->notes);
     remarks_to_note(&summary.undescribed, "found without IP and MAC addresses", &finding->notes);

@@ -3,6 +3,7 @@
 
 #include "agent/discovery/onvif/roster.h"
 
-/* probe_problem is why the last Probes were not sent everywhere, or NULL. */
-void summary_collect(const struct roster *roster, const char *probe_problem,
+/* probe_problem is why the last Probes were not sent everywhere, or NULL. interfaces names those
+ * that they went out on, and is NULL until a round has ended. */
+void summary_collect(const struct roster *roster, const char *probe_problem, const char *interfaces,
                      struct finding *finding);

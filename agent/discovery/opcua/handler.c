@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "agent/discovery/opcua/own_hosts.h"
+#include "agent/discovery/opcua/shortfall.h"
 #include "agent/discovery/opcua/summary.h"
 #include "agent/discovery/opcua/url.h"
 #include "agent/discovery/poller.h"
@@ -138,6 +139,7 @@ static void collect(void *context, struct finding *finding)
     const struct run *run = context;
 
     opcua_summarize(&run->targets, run->host, finding);
+    opcua_describe_shortfall(&run->targets, &run->settings, finding);
 }
 
 static void stop(void *context)

@@ -80,6 +80,7 @@ int opcua_settings_read(const struct json *details, struct opcua_settings *ret,
             refuse_stray_urls(details, top_keys, err) < 0)
             return -1;
         strlist_add(&ret->urls, DEFAULT_URL);
+        ret->has_default_url = true;
     } else if (read_urls(standard, &ret->urls, err) < 0) {
         return -1;
     }

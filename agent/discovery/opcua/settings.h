@@ -5,6 +5,7 @@
 
 struct opcua_settings {
     struct strlist urls;
+    bool has_default_url; /* it lists none, and most nodes may well have no server of their own */
     struct filter names;
     bool includes_client_and_server;
     bool has_unknown_keys;

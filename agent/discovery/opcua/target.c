@@ -48,11 +48,12 @@ void target_free(void *target)
 /* Returns whether that is news. */
 static bool set_answer(struct server *server, enum answer answer, const char *cause)
 {
-    bool has_changed = server->answer != answer || !text_equal(server->cause, cause);
+    if (server->answer == answer && failure_causes_are_alike(server->cause, cause))
+        return false;
 
     server->answer = answer;
     text_replace(&server->cause, cause);
-    return has_changed;
+    return true;
 }
 
 static bool set_failure(struct server *server, const char *cause, bool is_ours)
@@ -201,9 +202,10 @@ bool target_answered(struct target *target, const struct find_servers_result *re
 bool target_failed(struct target *target, const struct net_failure *failure)
 {
     cleanup_free char *cause = xasprintf("cannot ask %s: %s", target->url, failure->cause);
-    bool has_changed = !text_equal(cause, target->failure);
+    bool has_changed = !failure_causes_are_alike(cause, target->failure);
 
-    text_replace(&target->failure, cause);
+    if (has_changed)
+        text_replace(&target->failure, cause);
     target->failure_is_ours = failure->is_ours;
     strlist_done(&target->notes);
     TABLE_FOREACH(each, &target->servers) {

@@ -4,6 +4,8 @@
 #include <sys/param.h>
 
 #include "agent/discovery/details.h"
+#include "agent/discovery/udev/closest.h"
+#include "agent/discovery/udev/departures.h"
 #include "agent/discovery/udev/hotplug.h"
 #include "agent/discovery/udev/passthrough.h"
 #include "agent/discovery/udev/scan.h"
@@ -22,6 +24,9 @@
 /* Some drivers add attributes after they have announced the device. */
 #define SECOND_LOOK_MS SECOND_MS
 
+/* Looking for the device that comes closest to a rule takes a walk through all of sysfs. */
+#define HINT_INTERVAL_MS (10 * SECOND_MS)
+
 #define NO_DATABASE                                                                              \
     ("the udev database " UDEV_DATABASE " is missing, so TAG and SYMLINK match nothing and ENV " \
      "only the kernel's own properties; run udevd and mount /run/udev")
@@ -34,7 +39,9 @@ struct run {
     struct timer *scan;
     int64_t rested_at_ms;
     bool heard_event;
-    struct table seen_while_blind; /* by id */
+    struct departures departures;
+    struct hint *hints; /* one for each rule; without a text unless it matches nothing */
+    int64_t next_hints_ms;
 };
 
 static bool needs_database(const struct udev_query *query)
@@ -57,21 +64,35 @@ static bool is_blind(const struct udev_query *query)
     return false;
 }
 
-/* What was seen without the database, and is gone now, is gone. Of the rest we cannot tell. */
-static void add_doubts(struct run *run, struct finding *finding)
+static void hint_done(struct hint *hint)
 {
-    if (!is_blind(&run->query)) {
-        table_done(&run->seen_while_blind, NULL);
-        return;
-    }
+    free(hint->subject);
+    free(hint->text);
+    *hint = (struct hint){ 0 };
+}
 
-    for (size_t i = 0; i < finding->devices.count; i++)
-        table_remove(&run->seen_while_blind, finding->devices.items[i].id);
-    TABLE_FOREACH(entry, &run->seen_while_blind)
-        finding_not_seen(finding, table_key(entry), false, "no rule matches it");
-    for (size_t i = 0; i < finding->devices.count; i++)
-        table_put(&run->seen_while_blind, finding->devices.items[i].id, run);
-    finding_doubt_rest(finding, NO_DATABASE);
+/* Never on the way from an event to its Instance: until all is quiet, the last hints stand. */
+static void add_hints(struct run *run, const bool *is_in_vain, bool is_quiet,
+                      struct finding *finding)
+{
+    int64_t wait_ms = run->next_hints_ms - clock_steady_ms();
+
+    for (size_t i = 0; i < run->query.rule_count; i++) {
+        struct hint *hint = &run->hints[i];
+
+        if (!is_in_vain[i]) {
+            hint_done(hint);
+        } else if (is_quiet && wait_ms <= 0) {
+            hint_done(hint);
+            *hint = udev_find_closest(run->udev, &run->query.rules[i], i + 1);
+            run->next_hints_ms = clock_steady_ms() + HINT_INTERVAL_MS;
+        } else if (is_quiet) {
+            timer_start_by(run->scan, wait_ms);
+        }
+
+        if (hint->text)
+            search_add_hint(&finding->search, hint);
+    }
 }
 
 static void add_notes(const struct run *run, struct strlist *notes)
@@ -88,8 +109,10 @@ static void scan(void *context)
     cleanup_finding struct finding finding = { 0 };
     cleanup_error struct error err = { 0 };
     int64_t started_ms = clock_steady_ms();
+    cleanup_free bool *is_in_vain = xcalloc(run->query.rule_count, sizeof *is_in_vain);
+    bool is_quiet = !run->heard_event;
 
-    int result = udev_scan(run->udev, &run->query, &finding, &err);
+    int result = udev_scan(run->udev, &run->query, &finding, is_in_vain, &err);
     run->rested_at_ms = clock_steady_ms() + (clock_steady_ms() - started_ms) * REST_FACTOR;
 
     if (run->heard_event || result < 0)
@@ -98,15 +121,23 @@ static void scan(void *context)
         timer_start(run->scan, run->host->tools->settings->interval_ms);
     run->heard_event = false;
 
+    if (result < 0) {
+        run->host->failed(run->host, REASON_DISCOVERY_FAILED, err.message);
+        return;
+    }
+
     for (size_t i = 0; i < finding.devices.count; i++)
         passthrough_add(run->host->properties, run->query.group_recursive,
                         &finding.devices.items[i]);
-    add_doubts(run, &finding);
+
+    finding.is_blind = is_blind(&run->query);
+    if (finding.is_blind)
+        finding_doubt_rest(&finding, NO_DATABASE);
+    finding.rest_cause = xstrdup("it is unplugged, or no udev rule matches it");
+    departures_explain(&run->departures, run->host, is_quiet, &finding);
+    add_hints(run, is_in_vain, is_quiet, &finding);
     add_notes(run, &finding.notes);
-    if (result < 0)
-        run->host->failed(run->host, REASON_DISCOVERY_FAILED, err.message);
-    else
-        run->host->found(run->host, &finding);
+    run->host->found(run->host, &finding);
 }
 
 static void on_event(void *context)
@@ -162,9 +193,12 @@ static void stop(void *context)
 
     for (size_t i = 0; i < run->query.rule_count; i++)
         udev_rule_done(&run->query.rules[i]);
+    for (size_t i = 0; run->hints && i < run->query.rule_count; i++)
+        hint_done(&run->hints[i]);
+    free(run->hints);
     free(run->query.rules);
     free(run->query.permissions);
-    table_done(&run->seen_while_blind, NULL);
+    departures_done(&run->departures);
     timer_free(run->scan);
     hotplug_free(run->hotplug);
     udev_unref(run->udev);
@@ -183,6 +217,7 @@ static void *start(const struct handler_host *host, const struct json *details,
 
     /* Listening begins before the first scan, so that nothing falls between the two. */
     run->host = host;
+    run->hints = xcalloc(run->query.rule_count, sizeof *run->hints);
     run->udev = must_exist(udev_new());
     run->hotplug = hotplug_new(host->tools->loop, run->udev, on_event, run);
     run->scan = timer_new(host->tools->loop, scan, run);

@@ -134,6 +134,12 @@ bool udev_rule_matches(const struct udev_rule *rule, struct udev_device *device)
     return rule_holds(rule, false, device);
 }
 
+bool udev_term_holds(const struct udev_rule *rule, const struct udev_term *term,
+                     struct udev_device *device)
+{
+    return term_or_alternative_holds(rule, (struct test){ term }, device);
+}
+
 bool udev_rule_differs_in_udev(const struct udev_rule *rule, struct udev_device *device)
 {
     return rule_holds(rule, true, device) != rule_holds(rule, false, device);

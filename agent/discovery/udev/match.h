@@ -7,6 +7,10 @@
 
 bool udev_rule_matches(const struct udev_rule *rule, struct udev_device *device);
 
+/* Whether the term does, or another of the rule's that may stand in for it. */
+bool udev_term_holds(const struct udev_rule *rule, const struct udev_term *term,
+                     struct udev_device *device);
+
 /* Whether the outcome would be another in udev, which takes no regular expressions. */
 bool udev_rule_differs_in_udev(const struct udev_rule *rule, struct udev_device *device);
 

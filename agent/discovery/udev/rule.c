@@ -41,6 +41,7 @@ void udev_rule_done(struct udev_rule *rule)
 {
     for (size_t i = 0; i < rule->term_count; i++) {
         free(rule->terms[i].key);
+        free(rule->terms[i].value);
         pattern_free(rule->terms[i].pattern);
     }
     free(rule->terms);
@@ -151,6 +152,8 @@ static int parse_term(const char **cursor, struct udev_term *term, struct error 
     bool also_regex =
         syntax->regex == REGEX_ALWAYS || (syntax->regex == REGEX_IF_NEGATED && term->negated);
     term->pattern = pattern_new(value, also_regex, err);
+    term->name = syntax->name;
+    term->value = STEAL(value);
     return term->pattern ? 0 : -1;
 }
 

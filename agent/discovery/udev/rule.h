@@ -20,6 +20,8 @@ struct udev_term {
     bool negated;
     char *key; /* of ATTR and ENV */
     struct pattern *pattern;
+    const char *name; /* static: the field as it is written */
+    char *value;      /* as it is written */
 };
 
 /* Zeroed, it has no terms and matches every device. */

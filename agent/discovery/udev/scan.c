@@ -216,8 +216,9 @@ static void note_regex(struct strlist *names, size_t rule_number, const char *ef
                  rule_number, effect, shown, names->count > MAX_NAMES_SHOWN ? " and more" : "");
 }
 
-static int find_matches(struct udev *udev, const struct udev_query *query, size_t index,
-                        struct table *matches, struct strlist *notes, struct error *err)
+/* Returns how many devices the rule matches, or -1. */
+static ssize_t find_matches(struct udev *udev, const struct udev_query *query, size_t index,
+                            struct table *matches, struct strlist *notes, struct error *err)
 {
     const struct udev_rule *rule = &query->rules[index];
     CLEANUP(selection_done) struct selection selection = { 0 };
@@ -233,7 +234,7 @@ static int find_matches(struct udev *udev, const struct udev_query *query, size_
     }
     note_regex(&selection.admitted_by_regex, index + 1, "matches", notes);
     note_regex(&selection.excluded_by_regex, index + 1, "leaves out", notes);
-    return 0;
+    return (ssize_t)selection.count;
 }
 
 /* The outermost match above devpath, or NULL. By whole segments: 1-10 is not under 1-1. */
@@ -288,7 +289,7 @@ static void make_devices(const struct udev_query *query, const struct table *mat
 }
 
 int udev_scan(struct udev *udev, const struct udev_query *query, struct finding *ret,
-              struct error *err)
+              bool *is_in_vain, struct error *err)
 {
     struct table matches = { 0 };
     int result = 0;
@@ -297,8 +298,12 @@ int udev_scan(struct udev *udev, const struct udev_query *query, struct finding 
     if (!file_exists("/sys/devices"))
         return error_set(err, "/sys/devices is missing; mount sysfs at /sys");
 
-    for (size_t i = 0; result == 0 && i < query->rule_count; i++)
-        result = find_matches(udev, query, i, &matches, &ret->notes, err);
+    for (size_t i = 0; result == 0 && i < query->rule_count; i++) {
+        ssize_t count = find_matches(udev, query, i, &matches, &ret->notes, err);
+
+        is_in_vain[i] = count == 0;
+        result = count < 0 ? -1 : 0;
+    }
     if (result == 0)
         make_devices(query, &matches, &ret->devices);
 

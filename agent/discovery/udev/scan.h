@@ -15,6 +15,7 @@ struct udev_query {
     char *permissions;
 };
 
-/* Adds devices and notes. */
+/* Adds devices and notes. is_in_vain has room for each rule, and says whether it matches nothing.
+ */
 int udev_scan(struct udev *udev, const struct udev_query *query, struct finding *ret,
-              struct error *err);
+              bool *is_in_vain, struct error *err);

@@ -54,6 +54,16 @@ spec:
         summary: >-
           Devices of {{ $labels.namespace }}/{{ $labels.configuration }} that no node sees:
           {{ $value }}.
+    - alert: ViglaDevicesMissing
+      expr: >-
+        max by (namespace, configuration)
+        (vigla_configurations{condition="DevicesFound", reason="DeviceMissing"}) > 0
+      for: 5m
+      labels: {severity: warning}
+      annotations:
+        summary: >-
+          Devices that should be there are missing. See
+          kubectl vigla why -n {{ $labels.namespace }} {{ $labels.configuration }}.
     - alert: ViglaProbesFailing
       expr: vigla_probes{state="Failed"} > 0
       for: 15m

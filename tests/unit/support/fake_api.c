@@ -30,6 +30,7 @@ struct kube_client {
     struct json *objects; /* by plural, then by name */
     int64_t version;
     bool keeps_deleted_pods;
+    int event_reads;
     struct kube_call *calls;
 };
 
@@ -72,6 +73,11 @@ void fake_api_free(struct kube_client *api)
 void fake_api_keep_deleted_pods(struct kube_client *api, bool keeps)
 {
     api->keeps_deleted_pods = keeps;
+}
+
+int fake_api_event_reads(const struct kube_client *api)
+{
+    return api->event_reads;
 }
 
 const struct json *fake_api_list(const struct kube_client *api, const char *plural)
@@ -261,7 +267,9 @@ static bool prepare(const struct kube_client *api, struct fake_request *request)
     bool lingers = api->keeps_deleted_pods && text_equal(request->plural, "pods");
 
     if (request->verb != KUBE_DELETE || lingers)
-        request->new = json_copy(request->verb == KUBE_CREATE ? request->body : request->old);
+        request->new =
+            json_copy(request->verb == KUBE_CREATE || request->verb == KUBE_UPDATE ? request->body
+                                                                                   : request->old);
 
     if (request->verb == KUBE_DELETE && lingers)
         json_set_time(json_get(request->new, "metadata"), "deletionTimestamp", wall_ms);
@@ -337,7 +345,8 @@ static void answer(struct kube_call *call)
         }
         reply(call, 200, list, NULL);
     } else if (text_equal(call->path.items[0], "events")) {
-        reply(call, 200, NULL, NULL);
+        call->api->event_reads += request->verb == KUBE_GET ? 1 : 0;
+        reply(call, 200, fake_api_get(call->api, "events", "all"), NULL);
     } else {
         answer_about_object(call);
     }

@@ -47,3 +47,6 @@ void fake_api_keep_deleted_pods(struct kube_client *api, bool keeps);
 /* Delivers events, runs the timers that are due and answers requests, until nothing is left. */
 void fake_api_run(struct kube_client *api);
 void fake_api_move_clock(int64_t ms);
+
+/* Any read of Events is answered with the object events/all, which a test may fill with items. */
+int fake_api_event_reads(const struct kube_client *api);

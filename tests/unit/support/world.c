@@ -103,7 +103,8 @@ static void log_request(struct strlist *writes, const struct fake_request *reque
         strlist_add(writes, "dry run");
     } else if (request->verb == KUBE_GET && text_equal(request->plural, "configurations")) {
         strlist_add(writes, "check");
-    } else if (request->verb != KUBE_GET && !request->is_status) {
+    } else if (request->verb != KUBE_GET && !request->is_status &&
+               !text_equal(request->plural, "histories")) {
         strlist_addf(writes, "%s %s", verbs[request->verb], request->name);
     }
 }

@@ -46,7 +46,8 @@ struct world {
 
     int refusals_are_slow; /* so many more of them take 30 s each */
 
-    /* Of the controller, but for the Configuration's status: "status", "create a-cam-pod", ... */
+    /* Of the controller, but for the Configuration's status and History: "status", "create
+     * a-cam-pod", ... */
     struct strlist writes;
 
     /* Told of each write of the controller's, once it is stored. May be NULL. */

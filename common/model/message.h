@@ -19,3 +19,10 @@ char *message_count(size_t count, const char *noun);
 
 /* The text with a full stop, unless it has one. */
 char *message_sentence(const char *text);
+
+/* A device's id as a message shows it: of a path in sysfs only the kernel's name, and not too long.
+ */
+char *message_device_id(const char *id);
+
+/* To begin a sentence: "Device dock", or "The device" if id is NULL. */
+char *message_device(const char *id);

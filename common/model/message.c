@@ -1,4 +1,4 @@
-#include "controller/status/message.h"
+#include "common/model/message.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -9,6 +9,7 @@
 
 /* Leaves room in a message for the sentences around the list. */
 #define LIST_BYTES 3600
+#define DEVICE_ID_BYTES 120
 
 char *message_names(const struct strlist *names, size_t limit)
 {
@@ -58,4 +59,16 @@ char *message_sentence(const char *text)
     size_t length = strlen(text);
 
     return xasprintf("%s%s", text, length > 0 && strchr(".?", text[length - 1]) ? "" : ".");
+}
+
+char *message_device_id(const char *id)
+{
+    return text_printable(text_starts_with(id, "/devices/") ? basename(id) : id, DEVICE_ID_BYTES);
+}
+
+char *message_device(const char *id)
+{
+    cleanup_free char *shown = id ? message_device_id(id) : NULL;
+
+    return shown ? xasprintf("Device %s", shown) : xstrdup("The device");
 }

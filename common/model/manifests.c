@@ -1,10 +1,11 @@
-#include "controller/brokers/manifests.h"
+#include "common/model/manifests.h"
 
 #include "common/base/text.h"
 #include "common/model/broker.h"
 #include "common/model/names.h"
 
 #define PLACEHOLDER "{{PLACEHOLDER}}"
+#define MESSAGE_POLICY "terminationMessagePolicy"
 
 char *broker_pod_name(const struct instance *instance, const char *node)
 {
@@ -53,7 +54,14 @@ static void fill_placeholder(struct json *quantities, const char *resource)
     json_remove(quantities, PLACEHOLDER);
 }
 
-static void fill_placeholders(struct json *pod_spec, const struct instance *instance)
+/* Without it, the kubelet keeps nothing of what a crashing container has printed. */
+static void keep_last_words(struct json *container)
+{
+    if (json_is(container, JSON_OBJECT) && json_is_absent(json_get(container, MESSAGE_POLICY)))
+        json_set_string(container, MESSAGE_POLICY, "FallbackToLogsOnError");
+}
+
+static void complete_containers(struct json *pod_spec, const struct instance *instance)
 {
     static const char *const lists[] = { "initContainers", "containers" };
     cleanup_free char *resource = name_of_resource(instance->object.name);
@@ -62,6 +70,7 @@ static void fill_placeholders(struct json *pod_spec, const struct instance *inst
         JSON_FOREACH(container, json_get(pod_spec, lists[i])) {
             fill_placeholder(json_at(container, "resources", "limits"), resource);
             fill_placeholder(json_at(container, "resources", "requests"), resource);
+            keep_last_words(container);
         }
     }
 }
@@ -106,7 +115,7 @@ struct json *manifest_of_pod(const struct configuration *configuration,
     label_with_name(pod, LABEL_TARGET_NODE, node);
     manifest_set_annotation(pod, ANNOTATION_NODE, node);
     manifest_set_annotation(pod, ANNOTATION_DEVICE_REVISION, instance->device_revision);
-    fill_placeholders(json_get(pod, "spec"), instance);
+    complete_containers(json_get(pod, "spec"), instance);
     require_node(json_get(pod, "spec"), "In", node);
     return pod;
 }
@@ -125,7 +134,7 @@ struct json *manifest_of_dry_run(const struct configuration *configuration,
     manifest_add_owner(pod, owner_reference_new(&instance_resource, &instance->object));
     label_as_broker(pod, configuration, instance);
     json_set(pod, "spec", json_copy(configuration_pod_spec(configuration)));
-    fill_placeholders(json_get(pod, "spec"), instance);
+    complete_containers(json_get(pod, "spec"), instance);
     return pod;
 }
 
@@ -141,7 +150,7 @@ struct json *manifest_of_job(const struct configuration *configuration,
     label_as_broker(job, configuration, instance);
     manifest_set_annotation(job, ANNOTATION_DEVICE_REVISION, instance->device_revision);
     label_as_broker(template, configuration, instance);
-    fill_placeholders(json_get(template, "spec"), instance);
+    complete_containers(json_get(template, "spec"), instance);
 
     cleanup_free char *avoided = strlist_join(avoided_nodes, ",");
     manifest_set_annotation(job, ANNOTATION_AVOIDED_NODES, text_or(avoided, NULL));
