@@ -10,6 +10,7 @@
 #include "common/base/text.h"
 #include "common/model/broker.h"
 #include "common/model/message.h"
+#include "common/model/names.h"
 
 #define NAMES_IN_FOLD 5
 
@@ -87,7 +88,7 @@ static bool has_instance(const struct family *family, const char *id)
     for (size_t i = 0; i < family->instances.count; i++) {
         const struct instance *instance = family->instances.items[i];
 
-        if (text_equal(text_or(instance->device_id, instance->object.name), id))
+        if (device_ids_agree(text_or(instance->device_id, instance->object.name), id))
             return true;
     }
     return false;

@@ -120,8 +120,8 @@ static void configure_discovery(struct running *running, const struct configurat
         request.block_reason = REASON_NAME_CONFLICT;
         request.blocks_last_good = true;
         error_set(&err,
-                  "the older Configuration %s has the same name, and resource names have no "
-                  "namespace; rename this one",
+                  "the older Configuration %s has the same name, and Pods ask for devices by name "
+                  "alone, whatever the namespace",
                   rival);
     } else if (!err.message) {
         request.block_reason = REASON_PROPERTY_NOT_FOUND;

@@ -104,7 +104,9 @@ struct evidence inventory_evidence(const struct inventory *inventory, struct inv
     const struct node *node = inventory_node(inventory);
 
     if (configuration && node && !strmap_includes(&node->labels, &configuration->node_selector))
-        return (struct evidence){ "spec.nodeSelector no longer selects the node" };
+        return (struct evidence){
+            "the Node's labels no longer match the Configuration's spec.nodeSelector"
+        };
     return (struct evidence){ 0 };
 }
 

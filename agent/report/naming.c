@@ -72,7 +72,7 @@ void naming_add_to_patch(struct json *patch, const struct instance *instance, co
     cleanup_free char *name = name_as_label_value(configuration->object.name);
     cleanup_strmap struct strmap labels = { 0 };
 
-    if (!text_equal(instance->device_id, text_or(id, NULL)))
+    if (!text_equal(text_or(instance->device_id, ""), id))
         patch_add(patch, "/spec", "deviceId", json_new_string(id));
     if (!instance->has_configuration_label)
         patch_add(patch, LABELS, LABEL_CONFIGURATION, json_new_string(name));

@@ -14,9 +14,10 @@ static const struct advice on_absent_device[] = {
     { "its Node is Ready", "check the agent on that node, and read its log. If it is retired, run "
                            "kubectl vigla deregister NODE." },
     { "its Node is not Ready", "check that node's power and network." },
+    { "virtual device", "make that device again, or find what deletes it." },
     { "was deleted", "bring the node back, or take the device out of the Configuration." },
     { "the agent on", "check the agent on that node, and read its log." },
-    { "nodeSelector", "give the Node its label back, or correct spec.nodeSelector." },
+    { "nodeSelector", "give the Node its label back, or correct that selector." },
     { "Connection refused", "the host is up and nothing listens on that port. Start the device's "
                             "service, or correct the port." },
     { "does not resolve", "correct the host name, or add it to the DNS that the node uses." },
@@ -27,63 +28,83 @@ static const struct advice on_absent_device[] = {
     { "unplugged", "plug it in again, or check its cable and hub." },
     { "udev rule", "plug the device in, or correct the rule. kubectl vigla devices NODE lists what "
                    "is plugged in, with rules to paste." },
+    { "it answers HTTP",
+      "the camera is reachable, and its service fails. Restart it, or read its log." },
     { "not valid OPC UA", "something else listens there. Correct the host or the port." },
     { "left out: ", "mend what the brackets say of that camera, or restart it." },
     { "does not admit", "if the camera is wanted, correct that filter in discoveryDetails." },
     { "leaves out", "if the server is wanted, correct that filter in discoveryDetails." },
     { "went out on", "check the cameras' power, that they are on one of those networks, and that "
                      "no firewall drops UDP port 3702 or the answers." },
-    { "spec.expectedDevices", "connect the others, or lower spec.expectedDevices." },
+    { "spec.expectedDevices", "kubectl get instances lists those that are found. Connect the "
+                              "others, or lower spec.expectedDevices." },
     { NULL, "check the device's power, cable and address." },
 };
 
 static const struct advice on_broker[] = {
-    { "OOMKilled", "raise the container's memory limit in spec.brokerSpec." },
-    { "probe failed", "make the broker pass that probe, or correct the probe in spec.brokerSpec." },
+    { "OOMKilled", "raise the container's memory limit in the Configuration's spec.brokerSpec." },
+    { "probe failed", "make the broker pass that probe, or correct the probe in the "
+                      "Configuration's spec.brokerSpec." },
     { "BackoffLimitExceeded", "mend the cause, then delete the Job to run it again." },
-    { "(StartError)", "correct the broker's command or image in spec.brokerSpec." },
-    { "ended with exit code 0", "a broker Pod must keep running. For work that ends, use "
-                                "spec.brokerSpec.brokerJobSpec." },
-    { "ended with exit code", "mend the broker's command or settings in spec.brokerSpec. kubectl "
-                              "logs --previous on the Pod has its whole output." },
-    { "cannot pull image", "correct the image in spec.brokerSpec, or give it a pull secret." },
+    { "(StartError)",
+      "correct the broker's command or image in the Configuration's spec.brokerSpec." },
+    { "ended with exit code 0", "a broker Pod must keep running. For work that ends, use the "
+                                "Configuration's spec.brokerSpec.brokerJobSpec." },
+    { "ended with exit code", "mend what makes the program fail. kubectl logs POD -c CONTAINER "
+                              "--previous has its whole output." },
+    { "failed to do request",
+      "the node cannot reach that registry. Check the image's name in the Configuration's "
+      "spec.brokerSpec, then the registry and the node's network." },
+    { "cannot pull image", "correct the image in the Configuration's spec.brokerSpec, or give it a "
+                           "pull secret if it is private." },
     { "ErrImageNeverPull", "load the image on that node, or change its imagePullPolicy." },
-    { "InvalidImageName", "correct the image in spec.brokerSpec." },
-    { "FailedMount", "create what the volume refers to, or correct it in spec.brokerSpec." },
-    { "CreateContainerConfigError", "create what it refers to, or correct spec.brokerSpec." },
+    { "InvalidImageName", "correct the image in the Configuration's spec.brokerSpec." },
+    { "FailedMount",
+      "create what the volume refers to, or correct it in the Configuration's spec.brokerSpec." },
+    { "CreateContainerConfigError",
+      "create what it refers to, or correct the Configuration's spec.brokerSpec." },
     { "keeps for a Pod", "check the agent on that node, which frees such a slot within 30 s." },
-    { " holds on ", "end that Pod, or raise spec.capacity." },
-    { "gets no slot while probe", "mend the device, or correct the probe in spec.probes." },
+    { " holds on ", "end that Pod, or raise the Configuration's spec.capacity." },
+    { "while the Instance is",
+      "when the maintenance is over, run kubectl vigla uncordon instance/NAME." },
+    { "gets no slot while probe",
+      "mend the device, or correct the probe in the Configuration's spec.probes." },
     { "no kubelet", "give the agent the kubelet's root directory with --kubelet-dir." },
     { "to be offered", "read the logs of the agent and the kubelet on that node." },
-    { "Insufficient", "lower the broker's requests in spec.brokerSpec, or make room on the node." },
-    { "persistentvolumeclaim", "create that claim, or correct the volume in spec.brokerSpec." },
-    { "PodSecurity", "change spec.brokerSpec to meet that level, or relabel the namespace." },
-    { "exceeded quota", "raise that ResourceQuota, or lower the broker's requests." },
-    { "is unschedulable", "mend that, or change spec.brokerSpec." },
+    { "Insufficient", "lower the broker's requests in the Configuration's spec.brokerSpec, or make "
+                      "room on the node." },
+    { "persistentvolumeclaim",
+      "create that claim, or correct the volume in the Configuration's spec.brokerSpec." },
+    { "PodSecurity",
+      "change the Configuration's spec.brokerSpec to meet that level, or relabel the namespace." },
+    { "exceeded quota", "raise the limit that it names in that ResourceQuota, or use less of it." },
+    { "is unschedulable", "mend that, or change the Configuration's spec.brokerSpec." },
     { "its Node is not Ready", "check that node's power and network." },
     { "is terminating", "look for finalizers on it, and check its node." },
     { NULL, "kubectl describe and kubectl logs on the broker tell more." },
 };
 
 static const struct advice on_refusal[] = {
-    { "exceeded quota", "raise that ResourceQuota, or lower the broker's requests." },
-    { "PodSecurity", "change spec.brokerSpec to meet that level, or relabel the namespace." },
+    { "exceeded quota", "raise the limit that it names in that ResourceQuota, or use less of it." },
+    { "PodSecurity",
+      "change the Configuration's spec.brokerSpec to meet that level, or relabel the namespace." },
     { "does not own it", "delete or rename the object that has the name." },
     { "denied", "change what that webhook or policy objects to, or exempt Vigla from it." },
     { "cannot create resource", "apply Vigla's manifests again, which restores its roles." },
     { "cannot patch resource", "apply Vigla's manifests again, which restores its roles." },
     { "cannot delete resource", "apply Vigla's manifests again, which restores its roles." },
-    { "serviceaccount", "create that ServiceAccount, or correct spec.brokerSpec." },
-    { "RuntimeClass", "create that RuntimeClass, or correct spec.brokerSpec." },
+    { "serviceaccount",
+      "create that ServiceAccount, or correct the Configuration's spec.brokerSpec." },
+    { "RuntimeClass", "create that RuntimeClass, or correct the Configuration's spec.brokerSpec." },
     { "unknown field", "correct that field in the Configuration." },
     { "is invalid", "correct that field in the Configuration." },
     { NULL, "mend what the message quotes. Vigla tries again by itself." },
 };
 
 static const struct advice on_placement[] = {
-    { "has the taint", "add a toleration to spec.brokerSpec, or remove the taint." },
-    { "does not match", "label the node, or correct spec.brokerSpec." },
+    { "has the taint",
+      "add a toleration to the Configuration's spec.brokerSpec, or remove the taint." },
+    { "does not match", "label the node, or correct the Configuration's spec.brokerSpec." },
     { NULL, "make one of those nodes Ready and able to see the device." },
 };
 
@@ -103,6 +124,13 @@ static const struct advice on_offer[] = {
     { NULL, "mend that on the node. The logs of its agent and its kubelet tell more." },
 };
 
+static const struct advice on_maintenance[] = {
+    { "the Instance is",
+      "when the maintenance is over, run kubectl vigla uncordon instance/NAME." },
+    { NULL, "when the maintenance is over, run kubectl vigla uncordon NODE. It says if kubectl "
+            "uncordon is needed too." },
+};
+
 static const struct advice on_doubt[] = {
     { "no name server", "mend the node's DNS, or give the device's IP address." },
     { "udev database", "start udevd on the node, and let the agent see /run/udev." },
@@ -111,10 +139,11 @@ static const struct advice on_doubt[] = {
 };
 
 static const struct advice on_idle_probe[] = {
-    { "--probe-dir", "put the program in a folder on the node, and give that to the agent with "
-                     "--probe-dir." },
-    { "is not a property", "in spec.probes, use a key of the Instance's spec.brokerProperties." },
-    { NULL, "correct the probe in spec.probes, or mend that on the node." },
+    { "--probe-dir",
+      "put the program in a folder on the node, and give that to the agent with --probe-dir." },
+    { "is not a property",
+      "in the Configuration's spec.probes, use a key of the Instance's spec.brokerProperties." },
+    { NULL, "correct the probe in the Configuration's spec.probes, or mend that on the node." },
 };
 
 static const struct {
@@ -136,10 +165,11 @@ static const struct {
     { REASON_NOT_OFFERED, on_offer },
     { REASON_CANNOT_TELL, on_doubt },
     { REASON_RESOURCES_MISSING, NULL, "the Events say why the last one went." },
-    { REASON_CORDONED, NULL, "run kubectl vigla uncordon, or kubectl uncordon if that was used." },
-    { REASON_DRAINING, NULL, "run kubectl vigla uncordon when the maintenance is over." },
+    { REASON_CORDONED, on_maintenance },
+    { REASON_DRAINING, on_maintenance },
     { REASON_CONFIGURATION_NOT_FOUND, NULL, "apply the Configuration again." },
-    { REASON_PROBE_FAILED, NULL, "mend the device, or correct the probe in spec.probes." },
+    { REASON_PROBE_FAILED, NULL,
+      "mend the device, or correct the probe in the Configuration's spec.probes." },
     { REASON_PROBE_PENDING, on_idle_probe },
     { REASON_WATCH_FAILED, NULL, "apply Vigla's manifests again, which restores its roles." },
     { REASON_HANDLER_NOT_FOUND, NULL,

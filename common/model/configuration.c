@@ -7,6 +7,7 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/json/writer.h"
+#include "common/model/names.h"
 
 static void read_template(const struct json *spec, struct template_spec *ret)
 {
@@ -170,7 +171,7 @@ const struct missing_device *configuration_status_missing(const struct configura
                                                           const char *id)
 {
     for (size_t i = 0; i < status->missing_count; i++) {
-        if (text_equal(status->missing[i].id, id))
+        if (device_ids_agree(status->missing[i].id, id))
             return &status->missing[i];
     }
     return NULL;

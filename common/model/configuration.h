@@ -6,6 +6,7 @@
 #include "common/model/probe.h"
 
 #define MAX_CAPACITY 1000
+#define MAX_MISSING_LISTED 50
 
 /* A Pod, Job or Service spec, kept as the user wrote it. */
 struct template_spec {

@@ -22,10 +22,14 @@ static struct listed_device *listed_device_new(const struct json *item)
     cleanup_error struct error agents_tell = { 0 };
 
     device->is_optional = json_is_true(json_get(item, "optional"));
-    JSON_FOREACH(label, json_get(item, "labels")) {
+    const struct json *labels = json_get(item, "labels");
+    device->has_bad_label = !json_is_absent(labels) && !json_is(labels, JSON_OBJECT);
+    JSON_FOREACH(label, labels) {
         if (label->key && json_text(label) && device->labels.count < MAX_CHOSEN_LABELS &&
             label_check(label->key, json_text(label), &agents_tell) == 0)
             strmap_set(&device->labels, label->key, json_text(label));
+        else
+            device->has_bad_label = true;
     }
     return device;
 }

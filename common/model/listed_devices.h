@@ -9,6 +9,7 @@
 
 struct listed_device {
     bool is_optional;
+    bool has_bad_label; /* agents refuse the list then, and go on with the last one */
     struct strmap labels;
 };
 

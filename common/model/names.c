@@ -72,6 +72,17 @@ char *device_id_as_stored(const char *id)
     return text_printable(text_or(masked, id), MAX_DEVICE_ID_BYTES);
 }
 
+static bool adds_path(const char *longer, const char *url)
+{
+    return text_starts_with(url, "opc.tcp://") && text_starts_with(longer, url) &&
+           (longer[strlen(url)] == '/' || url[strlen(url) - 1] == '/');
+}
+
+bool device_ids_agree(const char *a, const char *b)
+{
+    return a && b && (text_equal(a, b) || adds_path(a, b) || adds_path(b, a));
+}
+
 char *name_of_instance(const char *configuration, const char *hash)
 {
     cleanup_free char *suffix = xasprintf("-%s", hash);

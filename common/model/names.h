@@ -41,6 +41,10 @@ char *device_long_hash(const char *identity);
 /* As in spec.deviceId: one printable line within a limit, and without a URL's login. */
 char *device_id_as_stored(const char *id);
 
+/* Equal, or one is an OPC UA URL to which the other adds the path that its server has advertised.
+ */
+bool device_ids_agree(const char *a, const char *b);
+
 char *name_of_instance(const char *configuration, const char *hash);
 char *name_of_cdi_device(const char *configuration, const char *hash);
 

@@ -5,7 +5,6 @@
 #include "common/base/text.h"
 #include "common/model/names.h"
 
-#define MAX_HINTS 5
 #define MAX_CAUSE_BYTES 256
 #define MAX_HINT_BYTES 600
 

@@ -5,6 +5,7 @@
 
 /* Every agent's record is in the controller's memory, and in each of its heartbeats. */
 #define MAX_LACKS_NAMED 50
+#define MAX_HINTS 5
 
 /* Something that the details list as required, and that the node does not see. */
 struct lack {

@@ -32,7 +32,13 @@ static bool is_silence(const char *cause)
 
 bool failure_causes_are_alike(const char *a, const char *b)
 {
-    return text_equal(a, b) || (is_silence(a) && is_silence(b));
+    if (!is_silence(a) || !is_silence(b))
+        return text_equal(a, b);
+
+    /* What comes before the error says where the silence is. */
+    const char *error = strrchr(a, ':');
+    size_t lead = error ? (size_t)(error - a) + 1 : 0;
+    return strncmp(a, b, lead) == 0;
 }
 
 char *errno_describe(int number)

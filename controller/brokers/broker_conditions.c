@@ -112,10 +112,31 @@ static struct verdict judge(const struct roll_call *call, const struct broker *b
     return verdict_on_broker(call->snapshot, broker, call->plan->now, &call->plan->recheck_ms);
 }
 
+/* Between two crashes its Pod counts as ready, and so does the Job. */
+static const struct broker *relapsing_pod_of(const struct roll_call *call, const struct broker *job)
+{
+    for (size_t i = 0; job->state == BROKER_READY && i < call->snapshot->broker_count; i++) {
+        const struct broker *pod = call->snapshot->brokers[i];
+
+        if (!pod->relapse || pod->state != BROKER_READY ||
+            !text_equal(pod->owner_uid, job->object.uid))
+            continue;
+
+        cleanup_verdict struct verdict verdict = judge(call, pod);
+        if (verdict.cause)
+            return pod;
+    }
+    return NULL;
+}
+
 static void call_on(struct roll_call *call, const struct broker *broker)
 {
     cleanup_verdict struct verdict verdict = judge(call, broker);
     cleanup_buffer struct buffer clause = { 0 };
+    const struct broker *pod = broker->kind == BROKER_JOB ? relapsing_pod_of(call, broker) : NULL;
+
+    if (pod)
+        text_replace(&verdict.cause, "is running");
 
     buffer_printf(&clause, "%s %s", kind_name(broker), broker->object.name);
     if (!verdict.cause) {
@@ -129,8 +150,8 @@ static void call_on(struct roll_call *call, const struct broker *broker)
         buffer_printf(&clause, " on %s", broker->node);
     buffer_printf(&clause, " %s", verdict.cause);
 
-    const struct broker *pod =
-        broker->kind == BROKER_JOB ? culprit_of_job(call->snapshot, broker) : NULL;
+    if (!pod && broker->kind == BROKER_JOB)
+        pod = culprit_of_job(call->snapshot, broker);
     if (pod) {
         cleanup_verdict struct verdict of_pod = judge(call, pod);
 
@@ -165,10 +186,12 @@ static void add_not_ready(const struct condition_builder *builder, struct roll_c
 
     /* BrokerScheduled says why a broker does not exist. */
     bool is_consequence = call->causes.count == 0;
-    for (size_t i = 0; is_consequence && i < missing->count; i++)
+    for (size_t i = 0; is_consequence && call->plan->refusals.count == 0 && i < missing->count; i++)
         strlist_addf(&call->causes, "%s does not exist", missing->items[i]);
     if (call->causes.count == 0)
-        strlist_add(&call->causes, "No broker is running");
+        strlist_add(&call->causes, call->plan->refusals.count > 0
+                                       ? "Not all that is wanted runs; BrokerScheduled says why"
+                                       : "No broker is running");
 
     cleanup_free char *message = message_of_clauses(&call->causes);
     condition_builder_add(builder, CONDITION_BROKER_READY, CONDITION_FALSE, reason, "%s", message);

@@ -206,13 +206,13 @@ static void relabel(struct broker_plan *plan, const struct broker *broker,
 {
     cleanup_strmap struct strmap wanted = { 0 };
 
+    strmap_set_all(&wanted, labels);
     for (size_t i = 0; !are_all && i < broker->chosen_labels.count; i++) {
         const struct strmap_entry *label = &broker->chosen_labels.entries[i];
 
         if (!label_is_missing(label->value))
             strmap_set(&wanted, label->key, label->value);
     }
-    strmap_set_all(&wanted, labels);
     if (strmap_equal(&wanted, &broker->chosen_labels))
         return;
 

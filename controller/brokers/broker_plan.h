@@ -89,7 +89,7 @@ void broker_plan_adopt(struct broker_plan *plan, const struct broker *broker, co
                        const char *device_revision, const struct json *labels);
 
 /* Gives the brokers, and the one that the plan creates, the labels that the Configuration has
- * chosen. Unless these are all, those that a broker has besides are kept. Call it last. */
+ * chosen. Unless these are all, a broker keeps those that it has. Call it last. */
 void broker_plan_label(struct broker_plan *plan, const struct broker *const *brokers, size_t count,
                        const struct strmap *labels, bool are_all);
 

@@ -27,5 +27,5 @@ bool inherited_labels(const struct configuration *configuration,
 
     if (entry)
         strmap_set_all(ret, &entry->labels);
-    return entry || !listed;
+    return entry ? !entry->has_bad_label : !listed;
 }

@@ -4,6 +4,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/json/writer.h"
 #include "common/model/manifests.h"
 #include "common/model/message.h"
 #include "controller/brokers/scheduling.h"
@@ -196,7 +197,14 @@ char *placement_describe(const struct instance_snapshot *snapshot, const struct 
         [OBSTACLE_INSTANCE_DRAINING] = "takes none while the Instance is draining",
     };
     enum obstacle obstacle = placement_obstacle(snapshot, member);
+    const struct json *selector =
+        json_get(configuration_pod_spec(snapshot->configuration), "nodeSelector");
 
+    if (obstacle == OBSTACLE_NODE_NOT_SELECTED && selector) {
+        cleanup_free char *text = json_write(selector);
+
+        return xasprintf("%s %s %s", member->name, phrases[obstacle], text);
+    }
     if (obstacle != OBSTACLE_TAINTED)
         return xasprintf("%s %s", member->name, phrases[obstacle]);
 

@@ -148,6 +148,7 @@ static struct verdict explain_crashes(const struct instance_snapshot *snapshot,
 static struct verdict explain(const struct instance_snapshot *snapshot, const struct broker *broker)
 {
     const struct broker_warning *warning = warning_of(snapshot, broker);
+    bool is_stuck = broker->kind == BROKER_POD && broker->wait == WAIT_FOR_START;
 
     if (broker->wait != WAIT_NONE && is_on_unready_node(snapshot, broker))
         return (struct verdict){ xasprintf("%s, and its Node is not Ready", broker->cause) };
@@ -158,8 +159,9 @@ static struct verdict explain(const struct instance_snapshot *snapshot, const st
 
     /* Many a program fails its readiness probe while it starts. */
     if (warning && warning->reason && only_events_tell(snapshot, broker))
-        return (struct verdict){ with_warning(broker->cause, warning),
-                                 text_equal(warning->reason, "Unhealthy") };
+        return (
+            struct verdict){ with_warning(is_stuck ? "is stuck starting" : broker->cause, warning),
+                             text_equal(warning->reason, "Unhealthy") };
     return (struct verdict){ xstrdup_or_null(broker->cause), broker->wait != WAIT_NONE };
 }
 

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "common/base/backoff.h"
 #include "common/base/clock.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
@@ -12,12 +13,18 @@
 /* Two Warnings may take turns at being the latest. The kubelet repeats each well within this. */
 #define STILL_CURRENT_MS (10 * MINUTE_MS)
 
+/* Each read makes the API server go through all Events of the namespace. One that finds no turn is
+ * put off, for longer the more brokers are stuck. */
+#define CONCURRENT_READS 2
+#define POSTPONEMENT_PER_BROKER_MS 200
+
 static const struct resource event_resource = { "v1", "Event", "events" };
 
 struct warning_events {
     struct informers *informers;
     struct writer *writer;
     struct table by_uid;
+    size_t reads;
 };
 
 struct reading {
@@ -116,8 +123,8 @@ static const struct json *most_telling(const struct json *events, enum broker_wa
     return quoted && time_of(quoted) + STILL_CURRENT_MS > time_of(latest) ? quoted : latest;
 }
 
-static void remember(struct warning_events *warnings, const struct broker *broker,
-                     const struct json *events)
+static struct broker_warning *warning_for(struct warning_events *warnings,
+                                          const struct broker *broker)
 {
     struct broker_warning *warning = table_get(&warnings->by_uid, broker->object.uid);
 
@@ -126,6 +133,14 @@ static void remember(struct warning_events *warnings, const struct broker *broke
         warning->first_read_ms = clock_steady_ms();
         table_put(&warnings->by_uid, broker->object.uid, warning);
     }
+    return warning;
+}
+
+static void remember(struct warning_events *warnings, const struct broker *broker,
+                     const struct json *events)
+{
+    struct broker_warning *warning = warning_for(warnings, broker);
+
     warning->read_ms = clock_steady_ms();
 
     /* Events expire, and a read may fail. The Pod is as stuck as it was. */
@@ -151,6 +166,7 @@ static void on_answer(void *context, const struct write_result *result)
     if (broker && text_equal(broker->object.uid, reading->broker_uid))
         remember(reading->warnings, broker, json_get(result->reply->body, "items"));
 
+    reading->warnings->reads--;
     free(reading->broker_key);
     free(reading->broker_uid);
     free(reading);
@@ -163,6 +179,16 @@ static void on_answer(void *context, const struct write_result *result)
 void warning_events_read(struct warning_events *warnings, const char *key,
                          const struct broker *broker)
 {
+    if (warnings->reads == CONCURRENT_READS) {
+        int64_t stuck = (int64_t)table_count(&warnings->by_uid) + 1;
+
+        warning_for(warnings, broker)->read_ms =
+            clock_steady_ms() + jittered_ms(stuck * POSTPONEMENT_PER_BROKER_MS);
+        writer_end_run(&(struct write_result){ warnings->writer, key, NULL, WRITE_SUCCEEDED,
+                                               &(struct kube_reply){ 0 } });
+        return;
+    }
+
     struct reading *reading = NEW(struct reading);
     cleanup_free char *selector =
         xasprintf("type=Warning,involvedObject.uid=%s", broker->object.uid);
@@ -180,5 +206,6 @@ void warning_events_read(struct warning_events *warnings, const char *key,
 
     *reading = (struct reading){ warnings, broker->kind, xstrdup(broker->object.key),
                                  xstrdup(broker->object.uid) };
+    warnings->reads++;
     writer_send(warnings->writer, &read);
 }

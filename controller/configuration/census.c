@@ -6,10 +6,13 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/model/message.h"
+#include "common/model/names.h"
 #include "controller/configuration/remarks.h"
 #include "controller/configuration/started.h"
 
 #define MAX_MESSAGE_BYTES 1024
+#define LOST_AGENT_LEAD "the agent on "
+#define NO_EVIDENCE "no node sees it"
 
 struct taker {
     const struct configuration_snapshot *snapshot;
@@ -99,7 +102,7 @@ static char *describe_lost_agent(struct fleet fleet, const char *node)
         const struct agent_view *agent = &fleet.agents[i];
 
         if (agent->is_lost && text_equal(agent->node->object.name, node))
-            return xasprintf("the agent on %s, which saw it, is lost, and its Node is %s", node,
+            return xasprintf(LOST_AGENT_LEAD "%s, which saw it, is lost, and its Node is %s", node,
                              agent->node->ready ? "Ready" : "not Ready");
     }
     return NULL;
@@ -126,7 +129,7 @@ static struct missing_device recall(const struct taker *taker, const char *id,
                                     const struct instance *instance)
 {
     const struct missing_device *stored = find_stored(taker, id);
-    struct missing_device device = { id, "no node sees it", "" };
+    struct missing_device device = { id, NO_EVIDENCE, "" };
 
     if (instance) {
         device.node = instance->nodes.count == 1 ? instance->nodes.items[0] : "";
@@ -146,12 +149,19 @@ static struct missing_device recall(const struct taker *taker, const char *id,
 static void add_missing(struct taker *taker, struct missing_device device,
                         const struct remarks *evidence)
 {
-    cleanup_free char *cause = describe_lost_agent(taker->snapshot->fleet, device.node);
     struct configuration_status *status = &taker->census->status;
+    bool is_recalled = remarks_count(evidence) == 0;
 
     if (status->missing_count == MAX_MISSING_LISTED)
         return;
-    if (!cause && remarks_count(evidence) > 0)
+
+    /* Stored evidence cannot be had again, so it outlasts the loss of the agent that gave it. */
+    if (text_starts_with(device.message, LOST_AGENT_LEAD))
+        device.message = NO_EVIDENCE;
+    cleanup_free char *cause = !is_recalled || text_equal(device.message, NO_EVIDENCE)
+                                   ? describe_lost_agent(taker->snapshot->fleet, device.node)
+                                   : NULL;
+    if (!cause && !is_recalled)
         cause = remarks_as_evidence(evidence);
 
     cleanup_free char *message = text_printable(text_or(cause, device.message), MAX_MESSAGE_BYTES);
@@ -185,13 +195,28 @@ static struct poll poll_searchers(const struct census *census, const char *id)
             poll.is_doubted |= lack->cannot_tell;
             poll.is_lacked |= !lack->cannot_tell;
         } else if (searcher->search->has_more_lacks) {
-            poll.is_lacked = true;
+            /* Those that it has no room to name fare as the first does, for all we know. */
+            const struct lack *first = searcher->search->lacks;
+
+            poll.is_lacked |= !first || !first->cannot_tell;
         } else {
             /* So does an agent of the first release, which names no lacks. */
             poll.is_seen = !searcher->is_looking;
         }
     }
     return poll;
+}
+
+static const struct instance *find_in_grace(const struct taker *taker, const char *id)
+{
+    if (taker->snapshot->listed)
+        return table_get(&taker->in_grace, id);
+
+    TABLE_FOREACH(entry, &taker->in_grace) {
+        if (device_ids_agree(table_key(entry), id))
+            return table_value(entry);
+    }
+    return NULL;
 }
 
 static void count_named_device(struct taker *taker, const char *id)
@@ -201,7 +226,7 @@ static void count_named_device(struct taker *taker, const char *id)
     if (table_get(&taker->seen, id))
         return;
 
-    const struct instance *instance = table_get(&taker->in_grace, id);
+    const struct instance *instance = find_in_grace(taker, id);
     bool was_missing = find_stored(taker, id) != NULL;
     CLEANUP(poll_done) struct poll poll = poll_searchers(census, id);
 
@@ -248,6 +273,12 @@ static void count_lacked_devices(struct taker *taker)
         for (size_t k = 0; k < search->lack_count; k++)
             strlist_add_once(&ids, search->lacks[k].id);
     }
+
+    /* A node that looks anew has yet to name them again. */
+    const struct configuration_status *stored = &taker->snapshot->configuration->status;
+    for (size_t i = 0; census->may_lack_more && i < stored->missing_count; i++)
+        strlist_add_once(&ids, stored->missing[i].id);
+
     for (size_t i = 0; i < ids.count; i++)
         count_named_device(taker, ids.items[i]);
 }
@@ -301,6 +332,8 @@ struct census census_take(const struct configuration_snapshot *snapshot, int64_t
 
     find_searchers(snapshot, &census);
     index_instances(&taker);
+    census.may_lack_more =
+        census.is_looking && text_equal(snapshot->configuration->handler_name, "opcua");
 
     if (snapshot->listed)
         count_listed_devices(&taker);

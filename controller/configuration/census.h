@@ -3,8 +3,6 @@
 
 #include "controller/configuration/snapshot.h"
 
-#define MAX_MISSING_LISTED 50
-
 /* One node whose discovery runs. */
 struct searcher {
     const char *node;
@@ -16,6 +14,7 @@ struct census {
     struct searcher *searchers;
     size_t searcher_count;
     bool is_looking;    /* a searcher is */
+    bool may_lack_more; /* and only its answer will say which URLs the details list in vain */
     bool awaits_report; /* a live agent has yet to answer the Configuration as it is now */
 
     size_t found;

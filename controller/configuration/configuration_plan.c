@@ -19,6 +19,9 @@
 /* How long a new generation waits for the agents' answer, so that its first status is about it. */
 #define REPORT_PATIENCE_MS (5 * SECOND_MS)
 
+/* After this long without any answer, the wait is a fault. */
+#define FIRST_ANSWER_MS MINUTE_MS
+
 void configuration_plan_done(struct configuration_plan *plan)
 {
     broker_action_done(&plan->action);
@@ -73,7 +76,7 @@ static struct condition find_fault(const struct configuration_snapshot *snapshot
 }
 
 static void compute_status(const struct configuration_snapshot *snapshot,
-                           const struct instance_counts *counts, const struct broker_plan *services,
+                           const struct instance_counts *counts, struct broker_plan *services,
                            struct census *census)
 {
     const struct configuration *configuration = snapshot->configuration;
@@ -95,7 +98,9 @@ static void compute_status(const struct configuration_snapshot *snapshot,
                                       MAX(counts->judged + counts->fresh + census->without_instance,
                                           (size_t)MAX(configuration->expected_devices, 0)));
 
-    started_add_condition(&builder, configuration, snapshot->fleet, counts->seen);
+    started_add_condition(&builder, configuration, snapshot->fleet, counts->seen,
+                          !moment_reached(services->now, snapshot->edited_ms + FIRST_ANSWER_MS,
+                                          &services->recheck_ms));
     instances_ready_add_condition(&builder, snapshot, *counts, census);
     devices_found_add_condition(&builder, configuration, census);
 
@@ -143,6 +148,7 @@ static bool is_too_early(const struct configuration_snapshot *snapshot,
 
     /* The node that has yet to answer may be the one with the device. */
     bool is_lacking = census->lacking + census->undecided > 0 || census->found == 0 ||
+                      census->may_lack_more ||
                       (int64_t)census->found < configuration->expected_devices;
     if (!(is_lacking && (census->awaits_report || census->is_looking)) &&
         !started_awaits_reports(configuration, snapshot->fleet) &&
@@ -200,6 +206,7 @@ struct configuration_plan configuration_plan_compute(const struct configuration_
         return plan;
 
     compute_status(snapshot, &counts, &services, &census);
+    plan.recheck_ms = MIN(plan.recheck_ms, services.recheck_ms);
     if (!is_stored(&configuration->status, status) &&
         moment_reached(now, snapshot->status_written_ms + STATUS_INTERVAL_MS, &plan.recheck_ms)) {
         plan.status_patch = merge_patch_new(&configuration->object);

@@ -137,12 +137,11 @@ static void add_unknown(const struct condition_builder *builder, enum condition_
 }
 
 /* An agent that restarts looks anew, and that is no news about the devices. */
-static bool was_false(const struct condition_builder *builder)
+static bool was(const struct condition_builder *builder, enum condition_status status)
 {
     const struct condition *stored = conditions_find(builder->stored, CONDITION_DEVICES_FOUND);
 
-    return stored && stored->status == CONDITION_FALSE &&
-           stored->observed_generation == builder->generation;
+    return stored && stored->status == status && stored->observed_generation == builder->generation;
 }
 
 void devices_found_add_condition(const struct condition_builder *builder,
@@ -150,7 +149,8 @@ void devices_found_add_condition(const struct condition_builder *builder,
                                  const struct census *census)
 {
     bool is_short = (int64_t)census->found < configuration->expected_devices;
-    bool may_find_more = census->is_looking && !was_false(builder);
+    bool may_find_more = census->is_looking && !was(builder, CONDITION_FALSE);
+    bool may_lack_more = may_find_more && census->may_lack_more && !was(builder, CONDITION_TRUE);
     cleanup_free char *doubts = message_of_clauses(&census->doubts);
 
     if (census->searcher_count == 0)
@@ -159,7 +159,8 @@ void devices_found_add_condition(const struct condition_builder *builder,
         add_missing(builder, configuration, census);
     else if (census->doubts.count > 0)
         add_unknown(builder, WEIGHT_FAULT, doubts);
-    else if (census->undecided > 0 || is_short || (census->found == 0 && may_find_more))
+    else if (census->undecided > 0 || is_short || may_lack_more ||
+             (census->found == 0 && may_find_more))
         add_unknown(builder, WEIGHT_PASSING, "The nodes are still looking for devices.");
     else if (census->found == 0 && census->required == 0)
         add_no_devices(builder, census);

@@ -27,7 +27,7 @@ void remarks_add(struct remarks *remarks, const char *text, const char *node)
         nodes = NEW(struct strlist);
         table_put(&remarks->nodes_by_text, text, nodes);
     }
-    strlist_add(nodes, node);
+    strlist_add_once(nodes, node);
 }
 
 size_t remarks_count(const struct remarks *remarks)

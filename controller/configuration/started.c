@@ -206,7 +206,7 @@ char *started_describe_faults(const struct configuration *configuration, struct 
 
 void started_add_condition(const struct condition_builder *builder,
                            const struct configuration *configuration, struct fleet fleet,
-                           size_t seen_instances)
+                           size_t seen_instances, bool is_recent)
 {
     const struct condition *stored = conditions_find(builder->stored, CONDITION_STARTED);
     CLEANUP(tally_done) struct tally tally = { 0 };
@@ -240,4 +240,6 @@ void started_add_condition(const struct condition_builder *builder,
                           text_equal(reason, REASON_HANDLER_STARTED) ? CONDITION_TRUE
                                                                      : CONDITION_FALSE,
                           reason, "%s", buffer_text(&message));
+    if (!has_reports && tally.silent.count > 0 && is_recent)
+        condition_builder_weigh(builder, WEIGHT_PASSING);
 }

@@ -10,10 +10,11 @@ bool agent_is_selected(const struct configuration *configuration, const struct a
 /* Whether agents have yet to answer the Configuration as it is now. */
 bool started_awaits_reports(const struct configuration *configuration, struct fleet fleet);
 
-/* seen_instances is the number of Instances that have a healthy node. */
+/* seen_instances is the number of Instances that have a healthy node. While the last edit
+ * is_recent, to wait for the agents is no fault. */
 void started_add_condition(const struct condition_builder *builder,
                            const struct configuration *configuration, struct fleet fleet,
-                           size_t seen_instances);
+                           size_t seen_instances, bool is_recent);
 
 /* What live agents say is broken although discovery has started, with the reason for Ready; NULL if
  * nothing is. The caller owns the result. */

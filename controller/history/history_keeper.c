@@ -92,15 +92,17 @@ static void on_read(void *context, const struct write_result *result)
     const struct json *stored = kube_succeeded(result->reply) ? result->reply->body : NULL;
 
     if (book && result->outcome == WRITE_SUCCEEDED) {
-        book->is_read = true;
-        text_replace(&book->version, json_text_at(stored, "metadata", "resourceVersion"));
+        const char *version = json_text_at(stored, "metadata", "resourceVersion");
+        const char *owner = json_text_at(controller_reference(stored), "uid");
 
-        /* What we have noted but not saved is later than what is stored. */
-        if (!book->is_unsaved && text_equal(json_text_at(controller_reference(stored), "uid"),
-                                            book->configuration_uid)) {
+        /* Unless another controller has written it since, what we have is at least as new. */
+        if (text_equal(owner, book->configuration_uid) && !text_equal(version, book->version)) {
             outages_done(&book->outages);
             outages_from_json(json_get(stored, "outages"), &book->outages);
+            book->is_unsaved = false;
         }
+        text_replace(&book->version, version);
+        book->is_read = true;
     }
     writer_end_run(result);
 }

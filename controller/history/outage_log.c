@@ -7,6 +7,7 @@
 #include "common/base/table.h"
 #include "common/base/text.h"
 #include "common/model/advice.h"
+#include "common/model/names.h"
 
 #define MAX_MESSAGE_BYTES 512
 
@@ -59,7 +60,34 @@ static void note_instance(struct update *update, const struct instance *instance
         note(update, outage, cause->message);
 }
 
-static void note_configuration(struct update *update)
+static const struct instance *find_by_device(const struct update *update, const char *id)
+{
+    const struct instance *exact = table_get(&update->by_device, id);
+
+    if (exact || !text_starts_with(id, "opc.tcp://"))
+        return exact;
+
+    TABLE_FOREACH(entry, &update->by_device) {
+        if (device_ids_agree(table_key(entry), id))
+            return table_value(entry);
+    }
+    return NULL;
+}
+
+/* Ready may have been False for another cause since long before. */
+static int64_t start_of_fault(const struct conditions *conditions, const char *reason,
+                              int64_t now_ms)
+{
+    for (size_t i = 0; i < conditions->count; i++) {
+        const struct condition *condition = &conditions->items[i];
+
+        if (text_equal(condition->reason, reason) && !text_equal(condition->type, CONDITION_READY))
+            return condition->transition_ms;
+    }
+    return now_ms;
+}
+
+static void note_configuration(struct update *update, int64_t now_ms)
 {
     const struct configuration_status *status = &update->configuration->status;
     const struct condition *ready = conditions_find(&status->conditions, CONDITION_READY);
@@ -69,8 +97,7 @@ static void note_configuration(struct update *update)
         struct outage outage = { (char *)device->id, .reason = REASON_DEVICE_MISSING,
                                  .is_fault = true, .start_ms = device->since_ms };
 
-        if (!table_get(&update->by_device, device->id) &&
-            !table_get(&update->instances, device->id))
+        if (!find_by_device(update, device->id) && !table_get(&update->instances, device->id))
             note(update, outage, device->message);
     }
 
@@ -79,8 +106,9 @@ static void note_configuration(struct update *update)
         return;
 
     note(update,
-         (struct outage){
-             .reason = (char *)ready->reason, .is_fault = true, .start_ms = ready->transition_ms },
+         (struct outage){ .reason = (char *)ready->reason,
+                          .is_fault = true,
+                          .start_ms = start_of_fault(&status->conditions, ready->reason, now_ms) },
          ready->message);
 }
 
@@ -89,7 +117,7 @@ static bool have_same_subject(const struct outage *a, const struct outage *b)
     if (a->instance[0] != '\0' && b->instance[0] != '\0')
         return text_equal(a->instance, b->instance);
     if (a->device[0] != '\0' || b->device[0] != '\0')
-        return text_equal(a->device, b->device);
+        return device_ids_agree(a->device, b->device);
     return text_equal(a->instance, b->instance);
 }
 
@@ -102,12 +130,28 @@ static struct outage *find_open(const struct outages *outages, const struct outa
     return NULL;
 }
 
+/* For a device that has neither an Instance nor a row among the missing. */
+static bool is_still_away(const struct configuration *configuration, const struct outage *outage)
+{
+    const struct configuration_status *status = &configuration->status;
+    bool says_what_is_wanted = configuration->expected_devices > 0 ||
+                               text_equal(configuration->handler_name, "static") ||
+                               text_equal(configuration->handler_name, "opcua");
+
+    if (!text_equal(outage->reason, REASON_GRACE_PERIOD) &&
+        !text_equal(outage->reason, REASON_DEVICE_MISSING))
+        return false;
+    if (outage->device[0] == '\0' && outage->instance[0] == '\0')
+        return false;
+    return !says_what_is_wanted || status->missing_count == MAX_MISSING_LISTED;
+}
+
 /* For an open outage that no status tells of any more. 0 if it lasts all the same. */
 static int64_t find_end(const struct update *update, const struct outage *outage, int64_t now_ms)
 {
     const struct instance *instance = outage->instance[0] != '\0'
                                           ? table_get(&update->instances, outage->instance)
-                                          : table_get(&update->by_device, outage->device);
+                                          : find_by_device(update, outage->device);
     const struct condition *ready = instance ? ready_of(instance) : NULL;
 
     if (ready && ready->status == CONDITION_TRUE)
@@ -115,10 +159,7 @@ static int64_t find_end(const struct update *update, const struct outage *outage
     if (instance)
         return instance_was_removed(instance) ? now_ms : 0;
 
-    /* A lost device's Instance is deleted, but only a list could say that it is not wanted. */
-    bool is_still_away = text_equal(outage->reason, REASON_GRACE_PERIOD) &&
-                         !text_equal(update->configuration->handler_name, "static");
-    return is_still_away ? 0 : now_ms;
+    return is_still_away(update->configuration, outage) ? 0 : now_ms;
 }
 
 static void close_ended(struct update *update, int64_t now_ms)
@@ -156,10 +197,13 @@ static ssize_t least_telling(const struct outages *outages, const struct outage 
     return found;
 }
 
+/* That of a device which has never returned, and may well be retired. */
 static ssize_t oldest_left_open(const struct update *update)
 {
     for (size_t i = 0; i < update->outages->count; i++) {
-        if (!find_open(&update->present, &update->outages->items[i]))
+        const struct outage *outage = &update->outages->items[i];
+
+        if (outage->end_ms == 0 && !find_open(&update->present, outage))
             return (ssize_t)i;
     }
     return -1;
@@ -177,8 +221,9 @@ static bool make_room(const struct update *update, const struct outage *new)
         return true;
 
     ssize_t index = least_telling(outages, of_subject >= MAX_OUTAGES_OF_DEVICE ? new : NULL);
-    if (index < 0)
-        index = oldest_left_open(update);
+    ssize_t left_open = of_subject >= MAX_OUTAGES_OF_DEVICE ? -1 : oldest_left_open(update);
+    if (left_open >= 0 && (index < 0 || (outages->items[index].is_fault && left_open < index)))
+        index = left_open;
     if (index < 0 || (outages->items[index].is_fault && !new->is_fault))
         return false;
 
@@ -236,6 +281,7 @@ bool outage_log_update(struct outages *outages, const struct configuration *conf
                        int64_t now_wall_ms)
 {
     struct update update = { outages, configuration };
+    int64_t now_ms = now_wall_ms / SECOND_MS * SECOND_MS;
 
     for (size_t i = 0; i < instance_count; i++) {
         const struct instance *instance = instances[i];
@@ -249,9 +295,9 @@ bool outage_log_update(struct outages *outages, const struct configuration *conf
         if (is_worth_noting(&update, instance))
             note_instance(&update, instance);
     }
-    note_configuration(&update);
+    note_configuration(&update, now_ms);
 
-    close_ended(&update, now_wall_ms / SECOND_MS * SECOND_MS);
+    close_ended(&update, now_ms);
     for (size_t i = 0; i < update.present.count; i++)
         record(&update, &update.present.items[i]);
 

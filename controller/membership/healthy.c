@@ -135,7 +135,7 @@ static char *describe_instance_fate(const struct membership *membership)
         const struct member *member = &membership->members[i];
 
         if (is_held(member))
-            return xstrdup("The Instance is kept while a deadline is held.");
+            return xstrdup("The Instance is not deleted meanwhile.");
         if (member->standing == STANDING_JOINING)
             return xstrdup("The Instance is kept while a report is awaited.");
         last_ms = MAX(last_ms, member->expires_ms);

@@ -168,6 +168,10 @@ struct membership membership_assess(const struct instance_snapshot *snapshot, st
     for (size_t i = 0; i < nodes->count; i++)
         *ARRAY_APPEND(membership.members, membership.count) = assess(&assessment, nodes->items[i]);
     ARRAY_SORT(membership.members, membership.count, compare_names);
+
+    const char *id = snapshot->instance->device_id;
+    membership.is_unlisted = id && snapshot->listed && table_count(&snapshot->listed->by_id) > 0 &&
+                             !listed_devices_find(snapshot->listed, id);
     return membership;
 }
 
@@ -199,9 +203,12 @@ size_t membership_count(const struct membership *membership, enum standing stand
 bool membership_tells_of_removal(const struct membership *membership)
 {
     for (size_t i = 0; i < membership->count; i++) {
-        const struct absence_row *absence = membership->members[i].absence;
+        const struct member *member = &membership->members[i];
+        bool cannot_say =
+            member->standing == STANDING_IN_GRACE && member->reason == GRACE_AGENT_LOST;
 
-        if (absence && absence->is_removed)
+        if ((member->absence && member->absence->is_removed) ||
+            (cannot_say && membership->is_unlisted))
             return membership_count(membership, STANDING_HEALTHY) == 0;
     }
     return false;

@@ -42,6 +42,7 @@ struct member {
 struct membership {
     struct member *members; /* sorted by name */
     size_t count;
+    bool is_unlisted; /* the Configuration has a list that can be read, without the device */
 };
 
 #define cleanup_membership CLEANUP(membership_done)

@@ -16,11 +16,12 @@ static void add_cause(struct strlist *causes, const struct instance_snapshot *sn
             probe_rows_find(&snapshot->instance->status.probes, node, name);
 
         if (!row && verdict == PROBES_AWAITED)
-            strlist_addf(&parts, "%s has no result yet", name);
+            strlist_addf(&parts, "probe %s has no result yet", name);
         else if (row && row->state == PROBE_FAILED)
-            strlist_addf(&parts, "%s fails (%s)", name, text_or(row->message, "no message"));
+            strlist_addf(&parts, "probe %s fails (%s)", name, text_or(row->message, "no message"));
         else if (row && row->state == PROBE_UNKNOWN)
-            strlist_addf(&parts, "%s is unknown (%s)", name, text_or(row->message, "no message"));
+            strlist_addf(&parts, "probe %s gives no result (%s)", name,
+                         text_or(row->message, "no message"));
     }
 
     cleanup_free char *joined = message_names(&parts, MAX_PROBES);
@@ -81,8 +82,8 @@ void probes_passing_add_condition(const struct condition_builder *builder,
                               REASON_PROBE_FAILED, "No node passes all probes: %s.", clauses);
     else
         condition_builder_add(builder, CONDITION_PROBES_PASSING, CONDITION_UNKNOWN,
-                              REASON_PROBE_PENDING, "No node has passed all probes yet: %s.",
-                              clauses);
+                              REASON_PROBE_PENDING, "No node has passed all probes%s: %s.",
+                              awaited > 0 ? " yet" : "", clauses);
 
     if (causes.count == 0)
         condition_builder_weigh(builder, WEIGHT_CONSEQUENCE);

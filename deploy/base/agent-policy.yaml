@@ -100,7 +100,7 @@ spec:
         (size(variables.node) <= 63
           ? k == 'node.vigla/' + variables.node
           : k.startsWith('node.vigla/' + variables.node.substring(0, 48))) ||
-        k == 'akri.sh/configuration' && !(k in variables.oldLabels) &&
+        k == 'akri.sh/configuration' && k in variables.newLabels &&
           (size(variables.new.spec.configurationName) > 63 ||
            variables.newLabels[k] == variables.new.spec.configurationName) ||
         k in variables.chosenKeys && !(k in ['app', 'controller']) && !k.startsWith('akri.sh/') &&

@@ -190,7 +190,7 @@ def test_one_of_two_handlers_fails_and_only_its_devices_are_in_doubt(lab, agent,
     second.stop()
     second.start()
     first.find(device("one"))
-    parts = ("2 of 3", "(CannotTell)", "(GracePeriod)")
+    parts = ("2 of 3", "(three: CannotTell)", "(two: GracePeriod)")
     lab.wait_configuration("InstancesReady", "False", "InstanceNotReady", *parts)
 
 

@@ -127,10 +127,13 @@ def test_dry_run_gives_each_absence_its_cause(tmp_path):
     script = f'mount --bind {tmp_path}/resolv.conf /etc/resolv.conf && exec "$@"'
     port = free_port()
     rows = [
-        ({"tcp": f"127.0.0.1:{port}"}, f"not seen: 0: 127.0.0.1:{port}: Connection refused"),
+        (
+            {"tcp": f"127.0.0.1:{port}"},
+            f"not seen: 0: cannot connect to 127.0.0.1:{port}: Connection refused",
+        ),
         ({"path": "/dev/no-such"}, "not seen: 1: /dev/no-such: no such path"),
         ({"path": "/dev"}, "not seen: 2: /dev: not a device node"),
-        ({"tcp": "plc.test:502"}, "could not tell of 3: plc.test:502: "),
+        ({"tcp": "plc.test:502"}, "could not tell of 3: cannot connect to plc.test:502: "),
     ]
     devices = [{"id": str(number), **entry} for number, (entry, _) in enumerate(rows)]
 

@@ -64,7 +64,9 @@ def test_probe_fails_on_one_node_and_passes_on_another(lab):
 
     messages = lab.wait_probes({("a", "check"): "Failed", ("b", "check"): "Succeeded"})
     assert messages == {("a", "check"): "no signal", ("b", "check"): "fine"}
-    lab.wait_instance("ProbesPassing", "True", "ProbesSucceeded", "on a, check fails (no signal)")
+    lab.wait_instance(
+        "ProbesPassing", "True", "ProbesSucceeded", "on a, probe check fails (no signal)"
+    )
 
     # By name alone, a would get the broker.
     lab.edit(brokerSpec=pod_broker())

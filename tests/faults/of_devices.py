@@ -98,7 +98,7 @@ def one_adapter_too_few(scene):
     scene.apply(udev('SUBSYSTEM=="tty"'), on="node-d", expectedDevices=3)
 
 
-@on_instance("GracePeriod", "Device tap", "unplugged or removed")
+@on_instance("GracePeriod", "Device tap", "virtual device", "was deleted")
 def device_is_unplugged(scene):
     port = Port(scene.site, "node-a")
     port.plug(next(TAP_NUMBERS))

@@ -66,14 +66,14 @@ def selector_matches_no_node(scene):
     scene.apply(nodeSelector={"site": "nort"})
 
 
-@on_instance("GracePeriod", "spec.nodeSelector no longer selects the node")
+@on_instance("GracePeriod", "labels no longer match the Configuration's spec.nodeSelector")
 def node_loses_its_label(scene):
     scene.label_node("node-c", sensors="true")
     scene.apply(nodeSelector={"sensors": "true"})
     return lambda: scene.label_node("node-c", sensors=None)
 
 
-@on_instance("GracePeriod", "the agent on node-b was lost", "its Node is Ready", "is kept")
+@on_instance("GracePeriod", "the agent on node-b was lost", "its Node is Ready", "not deleted")
 def agent_dies_on_a_working_node(scene):
     scene.apply(on="node-b")
     return scene.site.agents["node-b"].kill

@@ -5,6 +5,7 @@ import socket
 from tests.harness import machine
 from tests.harness.cameras import Cameras
 from tests.harness.lab import Lab, echo
+from tests.harness.plugin_host import PluginHost
 from tests.harness.usb import emulated, two_adapters
 from tests.harness.waiting import TIME_SCALE, eventually
 
@@ -22,8 +23,12 @@ class Site(Lab):
         self.cameras = self._start_cameras()
         self.controller("--grace-period=1h")
         self.agents = {name: self._agent_on(name) for name in self.machines}
-        self.add_agent("node-c")
-        self.add_agent("node-d", **emulated(self, two_adapters()))
+        self.add_agent("node-c", kubelet_directory=self._stand_in())
+        usb = emulated(self, two_adapters())
+        self.add_agent("node-d", kubelet_directory=self._stand_in(), **usb)
+
+    def _stand_in(self):
+        return self.cleanup.enter_context(PluginHost()).directory
 
     def _start_cameras(self):
         machine.run("ip", "link", "add", "lan0", "up", "type", "veth", "peer", "name", "lan1")
@@ -41,6 +46,7 @@ class Site(Lab):
     def add_agent(self, name, **options):
         self.node(name, **{"kubernetes.io/hostname": name})
         self.agents[name] = self.agent(name, *FAST, **options)
+        self.wait_heartbeats(name, 0)
         return self.agents[name]
 
 

@@ -45,7 +45,7 @@ static void test_why_no_node_is_eligible(void **state)
     world_expect_writes(&world, "status");
     expect_condition(&world, CONDITION_BROKER_SCHEDULED, "NoEligibleNode",
                      "No node can take a broker: a is not Ready; b does not match the broker's "
-                     "nodeSelector; c does not see the device.");
+                     "nodeSelector {\"gpu\":\"yes\"}; c does not see the device.");
 
     world_edit_node(&world, 'b', "{metadata: {labels: {gpu: 'yes'}}}");
     world_edit_node(&world, 'b', NODE_CORDONED);
@@ -238,7 +238,7 @@ static void test_selector_that_matches_no_node_takes_no_broker_down(void **state
     world_pass_time(&world, MINUTE_MS);
     world_expect_writes(&world, "status");
     expect_part("why", world_condition(&world, CONDITION_BROKER_READY)->message,
-                "Pod a-cam-pod is kept because a does not match the broker's nodeSelector.");
+                "Pod a-cam-pod is kept because a does not match the broker's nodeSelector {");
 }
 
 static void test_taken_name_blocks_only_its_node(void **state)

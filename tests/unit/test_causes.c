@@ -117,6 +117,10 @@ static void test_brokers_get_only_the_keys_that_the_configuration_has_chosen(voi
                              "{spec: {discoveryHandler: {discoveryDetails: 'devices: ['}}}");
     world_expect_writes(&world, "");
 
+    world_edit_configuration(&world, "{spec: {discoveryHandler: {discoveryDetails: "
+                                     "'devices: [{id: dock, labels: {zone: back yard}}]'}}}");
+    world_expect_writes(&world, "");
+
     world_edit_configuration(&world, "{spec: {instanceLabels: null, " LISTED "}}");
     world_expect_writes(&world, "adopt a-cam-pod");
     assert_null(json_get(pod_labels(&world), "site"));
@@ -201,6 +205,53 @@ static void test_an_outage_outlives_its_instance_and_the_controller(void **state
     assert_in_range(later.items[0].end_ms - later.items[0].start_ms, 2 * MINUTE_MS, 3 * MINUTE_MS);
 }
 
+#define URL "opc.tcp://plc:4840"
+
+static void test_a_dead_url_is_one_device_and_stays_missing_while_nodes_look_anew(void **state)
+{
+    cleanup_world struct world world;
+    world_init(&world, "discoveryHandler: {name: opcua}", "a");
+    world_edit_instance(&world, "{spec: {deviceId: '" URL "/press'}}");
+    world_settle(&world);
+    world_withdraw(&world, 'a');
+    world_record(&world, 'a',
+                 SEARCHED("search: {done: true, missing: [{id: '" URL "', cause: x}]}"));
+
+    CLEANUP(outages_done) struct outages outages = stored_outages(&world);
+    expect_number("outages", (int64_t)outages.count, 1);
+    expect_text("count", world_configuration(&world)->status.ready_devices, "0/1");
+
+    world_pass_time(&world, MINUTE_MS);
+    world_record(&world, 'a', SEARCHED("devices: 1, search: {done: false}"));
+    expect_text("reason", of_configuration(&world, CONDITION_READY)->reason, "DeviceMissing");
+}
+
+static void test_evidence_outlasts_the_loss_of_its_agent(void **state)
+{
+    cleanup_world struct world world;
+    start_as_dock(&world, "expectedDevices: 1");
+    world_record(&world, 'a', SEARCHED("search: {done: true}"));
+    world_edit_instance(&world,
+                        "{status: {healthyNodes: [], absences: [{node: a, message: unplugged}]}}");
+    world_pass_time(&world, 2 * MINUTE_MS);
+
+    world_lose_agents(&world, "a");
+    world_pass_time(&world, MINUTE_MS);
+    world_set_silent(&world, 'a', false);
+    world_pass_time(&world, MINUTE_MS);
+    expect_part("cause", of_configuration(&world, CONDITION_READY)->message, "unplugged (from a)");
+}
+
+static void test_a_device_can_be_removed_while_its_agent_is_lost(void **state)
+{
+    cleanup_world struct world world;
+    start_as_dock(&world, LISTED);
+    world_lose_agents(&world, "a");
+    world_edit_configuration(
+        &world, "{spec: {discoveryHandler: {discoveryDetails: 'devices: [{id: gate}]'}}}");
+    expect_part("Ready", ready_message(&world), "Device dock was removed");
+}
+
 static void test_a_device_that_flaps_keeps_only_its_latest_outages(void **state)
 {
     cleanup_world struct world world;
@@ -229,6 +280,9 @@ int main(void)
         cmocka_unit_test(test_brokers_get_only_the_keys_that_the_configuration_has_chosen),
         cmocka_unit_test(test_which_devices_are_missing),
         cmocka_unit_test(test_an_outage_outlives_its_instance_and_the_controller),
+        cmocka_unit_test(test_a_dead_url_is_one_device_and_stays_missing_while_nodes_look_anew),
+        cmocka_unit_test(test_evidence_outlasts_the_loss_of_its_agent),
+        cmocka_unit_test(test_a_device_can_be_removed_while_its_agent_is_lost),
         cmocka_unit_test(test_a_device_that_flaps_keeps_only_its_latest_outages),
     };
 

@@ -13,11 +13,12 @@ static void test_probes_passing(void **state)
         const char *rows, *reason, *message;
     } rows[] = {
         { ROWS(ROW("a", "Failed") "," ROW("b", "Succeeded")), "ProbesSucceeded",
-          "All probes pass on b. But on a, p fails (why)." },
+          "All probes pass on b. But on a, probe p fails (why)." },
         { ROWS(ROW("a", "Failed") "," ROW("b", "Failed")), "ProbeFailed",
-          "No node passes all probes: on a, p fails (why); on b, p fails (why)." },
+          "No node passes all probes: on a, probe p fails (why); on b, probe p fails (why)." },
         { ROWS(ROW("a", "Failed") "," ROW("c", "Succeeded")), "ProbePending",
-          "No node has passed all probes yet: on a, p fails (why); on b, p has no result yet." },
+          "No node has passed all probes yet: on a, probe p fails (why); on b, probe p has no "
+          "result yet." },
     };
 
     FOR_EACH_ROW(row, rows) {

@@ -7,6 +7,7 @@
 #include "common/model/labels.h"
 #include "common/model/last_words.h"
 #include "common/model/scheduler_message.h"
+#include "common/net/failure.h"
 #include "tests/unit/support/testing.h"
 
 static void test_last_words(void **state)
@@ -116,6 +117,13 @@ static void test_a_property_is_made_fit_for_a_label(void **state)
     }
 }
 
+static void test_silences_are_alike_only_at_one_address(void **state)
+{
+    assert_true(failure_causes_are_alike("a:1: No route to host", "a:1: no answer within 3s"));
+    assert_false(failure_causes_are_alike("a:1: No route to host", "b:1: No route to host"));
+    assert_false(failure_causes_are_alike("a:1: No route to host", "a:1: Connection refused"));
+}
+
 static void test_usb_ports(void **state)
 {
     static const struct {
@@ -144,6 +152,7 @@ int main(void)
         cmocka_unit_test(test_scheduler_messages_are_cut),
         cmocka_unit_test(test_advice_is_what_follows_the_last_lead),
         cmocka_unit_test(test_a_property_is_made_fit_for_a_label),
+        cmocka_unit_test(test_silences_are_alike_only_at_one_address),
         cmocka_unit_test(test_usb_ports),
     };
 

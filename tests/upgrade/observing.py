@@ -3,6 +3,7 @@
 import json
 import re
 
+from tests.harness.api import Watch
 from tests.harness.lab import name_of
 from tests.upgrade import facts
 
@@ -98,14 +99,28 @@ class History:
     """Every revision from now on, since harm that is soon repaired is harm too."""
 
     def __init__(self, lab):
-        self.events = {plural: lab.record(plural) for plural in PLURALS}
+        self.lab = lab
+        self.events = {plural: [] for plural in PLURALS}
+        self.watches = {}
+        self.follow()
         self.first = {
             (plural, name_of(item)): lasting(plural, item)
             for plural in PLURALS
             for item in lab.list(plural)
         }
 
+    def follow(self):
+        """A change to a CRD ends its watches. The objects as they are then stand for the gap."""
+        for plural, events in self.events.items():
+            if plural not in self.watches or not self.watches[plural].thread.is_alive():
+                self.watches[plural] = Watch(
+                    self.lab.api, plural, self.lab.namespace, events.append
+                )
+                self.lab.cleanup.callback(self.watches[plural].stop)
+                events += [{"type": "MODIFIED", "object": item} for item in self.lab.list(plural)]
+
     def assert_nothing_was_replaced(self):
+        self.follow()
         for plural, events in self.events.items():
             for event in list(events):
                 name = name_of(event["object"])

@@ -168,19 +168,21 @@ static size_t count_answering(const struct roster *roster)
 static void describe_search(struct summary *summary, const char *interfaces)
 {
     struct finding *finding = summary->finding;
-    const char *where = text_or(interfaces, "the default route");
+    cleanup_free char *where =
+        interfaces[0] ? xasprintf("the network of %s", interfaces) : xstrdup("the default route");
     size_t answering = count_answering(summary->roster);
     cleanup_free char *count = message_count(answering, "device");
     cleanup_strlist struct strlist parts = { 0 };
 
-    strlist_addf(&parts, "Probes went out on %s, and %s answered", where,
+    strlist_addf(&parts, "ONVIF Probes went out on %s, and %s answered", where,
                  answering > 0 ? count : "nothing");
     remarks_to_note(&summary->filtered, "filtered out", &parts);
     remarks_to_note(&summary->left_out, "left out", &parts);
 
     cleanup_free char *text = strlist_join(&parts, "; ");
     search_add_hint(&finding->search, &(struct hint){ "Probes", text, (int64_t)answering });
-    finding->rest_cause = xasprintf("it answers none of the Probes that went out on %s", where);
+    finding->rest_cause =
+        xasprintf("it answers none of the ONVIF Probes that went out on %s", where);
 }
 
 void summary_collect(const struct roster *roster, const char *probe_problem, const char *interfaces,

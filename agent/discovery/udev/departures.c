@@ -58,6 +58,8 @@ static char *describe_departure(const char *devpath, bool is_quiet)
 
     if (file_exists(in_sysfs))
         return xasprintf("%s is still there, but no udev rule matches it", basename(devpath));
+    if (text_starts_with(devpath, "/devices/virtual/"))
+        return xasprintf("the virtual device %s was deleted", in_sysfs);
     if (!port)
         return xasprintf("it was unplugged or removed, and %s is gone", in_sysfs);
     if (is_quiet && file_exists(in_port))

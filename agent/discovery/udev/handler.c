@@ -80,7 +80,7 @@ static void add_hints(struct run *run, const bool *is_in_vain, bool is_quiet,
     for (size_t i = 0; i < run->query.rule_count; i++) {
         struct hint *hint = &run->hints[i];
 
-        if (!is_in_vain[i]) {
+        if (!is_in_vain[i] || finding->search.hint_count == MAX_HINTS) {
             hint_done(hint);
         } else if (is_quiet && wait_ms <= 0) {
             hint_done(hint);
@@ -135,7 +135,8 @@ static void scan(void *context)
         finding_doubt_rest(&finding, NO_DATABASE);
     finding.rest_cause = xstrdup("it is unplugged, or no udev rule matches it");
     departures_explain(&run->departures, run->host, is_quiet, &finding);
-    add_hints(run, is_in_vain, is_quiet, &finding);
+    if (!finding.is_blind)
+        add_hints(run, is_in_vain, is_quiet, &finding);
     add_notes(run, &finding.notes);
     run->host->found(run->host, &finding);
 }
