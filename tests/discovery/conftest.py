@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness.opcua_servers import Talker
 from tests.discovery.peers import install
 from tests.harness.cameras import Cameras
+from tests.harness.opcua_servers import Talker
 from tests.harness.processes import Process
 from tests.harness.waiting import eventually
 

@@ -7,9 +7,9 @@ import threading
 import pytest
 
 from tests.discovery.names import NAME_SERVER, POD, name_server, resolving
-from tests.harness.opcua_servers import listing, record
 from tests.discovery.test_opcua import LAN0, URL, opcua
 from tests.harness import dry
+from tests.harness.opcua_servers import listing, record
 
 SERVICE = ("--local=/cluster.local/", f"--host-record=plc.lab.svc.cluster.local,{LAN0}")
 NO_OTHER_NAMES = "--local=/#/"

@@ -6,6 +6,8 @@ import struct
 import pytest
 
 from tests.discovery.names import name_server, resolving
+from tests.discovery.peers.install import OPEN62541
+from tests.harness import dry
 from tests.harness.opcua_servers import (
     ACKNOWLEDGE,
     CHANNEL,
@@ -15,8 +17,6 @@ from tests.harness.opcua_servers import (
     record,
     refusal,
 )
-from tests.discovery.peers.install import OPEN62541
-from tests.harness import dry
 from tests.harness.processes import free_port
 from tests.harness.waiting import eventually
 

@@ -3,8 +3,8 @@
 import resource
 
 from tests.discovery.names import name_server, resolving
-from tests.harness.opcua_servers import CLIENT_AND_SERVER, listing, record, refusal
 from tests.discovery.test_opcua import FAST, LAN0, LAN1, handler, lds, wait_urls
+from tests.harness.opcua_servers import CLIENT_AND_SERVER, listing, record, refusal
 from tests.harness.waiting import eventually
 
 

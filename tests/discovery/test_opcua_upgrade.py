@@ -5,10 +5,10 @@ import hashlib
 import pytest
 
 from tests.discovery.names import name_server, resolving
-from tests.harness.opcua_servers import listing, record
 from tests.discovery.test_opcua import FAST, LAN0, LAN1, URL, handler, wait_urls
 from tests.harness.akri_remains import owned_by
 from tests.harness.lab import pod_broker
+from tests.harness.opcua_servers import listing, record
 from tests.harness.waiting import eventually
 
 ADVERTISED = "opc.tcp://plc:4840"

@@ -3,10 +3,10 @@
 import http.server
 import json
 
-from tests.harness.opcua_servers import Talker, listing, record
 from tests.faults.catalogue import on_configuration, on_instance
 from tests.harness.devices import TAP_NUMBERS, Port
 from tests.harness.lab import static, udev
+from tests.harness.opcua_servers import Talker, listing, record
 from tests.harness.proxies import Server
 
 CLOSED = "127.0.0.1:554"

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import json
 import shlex
 import signal
 import socket
@@ -15,7 +16,6 @@ from tests.harness import binaries, stand_in
 from tests.harness.api import condition
 from tests.harness.control_plane import REPOSITORY, ControlPlane
 from tests.harness.daemons import Agent, Controller, program
-from tests.harness.lab import static
 from tests.harness.waiting import eventually
 
 NODES = ("node-a", "node-b", "node-c")
@@ -179,7 +179,8 @@ class Demo:
             {"id": name, "tcp": f"127.0.0.1:{server.getsockname()[1]}"}
             for name, server in (("dock", dock), ("gate", gate))
         ]
-        spec = {"discoveryHandler": static(*entries), "gracePeriodSeconds": 2}
+        handler = {"name": "static", "discoveryDetails": json.dumps({"devices": entries})}
+        spec = {"discoveryHandler": handler, "gracePeriodSeconds": 2}
         yard = {"apiVersion": "akri.sh/v0", "kind": "Configuration", "metadata": {"name": "yard"}}
         self.api.create("configurations", "default", {**yard, "spec": spec})
 
