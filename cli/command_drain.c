@@ -5,7 +5,9 @@
 #include "cli/target.h"
 #include "cli/terminal.h"
 #include "common/base/clock.h"
-#include "common/base/duration.h"
+
+#include "cli/evictions.h"
+#include "cli/successors.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/model/broker.h"
@@ -23,12 +25,17 @@ struct drain {
     struct strmap said; /* what was last said of each broker Pod, by key */
     size_t awaited;
     char *problem;
+
+    struct waiting waiting;
+    struct successors successors;
 };
 
 static void drain_done(struct drain *drain)
 {
     strmap_done(&drain->said);
     free(drain->problem);
+    waiting_done(&drain->waiting);
+    successors_done(&drain->successors);
 }
 
 static bool drains_node(const struct drain *drain)
@@ -137,30 +144,44 @@ static void report_progress(struct drain *drain)
 
 static int await_brokers(struct drain *drain, struct error *err)
 {
-    int64_t timeout_ms = drain->session->options->timeout_ms;
-    int64_t deadline_ms = clock_steady_ms() + timeout_ms;
-
     for (report_progress(drain); drain->awaited > 0; report_progress(drain)) {
-        int64_t left_ms = timeout_ms > 0 ? deadline_ms - clock_steady_ms() : NEVER_MS;
-
+        successors_report_holdups(&drain->successors, &drain->waiting);
         if (was_called_off(drain))
             return error_set(err, "someone has ended the drain, and brokers are left");
-        if (left_ms <= 0) {
-            cleanup_free char *timeout = duration_format(timeout_ms);
+        if (waiting_await_news(&drain->waiting, NEVER_MS, "brokers are left", err) < 0) {
+            cleanup_free char *cause = STEAL(err->message);
 
-            return error_set(
-                err, "brokers are left after %s; the drain goes on, if a controller runs", timeout);
+            return error_set(err, "%s; the drain goes on, if a controller runs", cause);
         }
-        session_await_news(drain->session, left_ms);
     }
     return 0;
 }
 
+static int await_successors(struct drain *drain, struct error *err)
+{
+    for (;;) {
+        cleanup_strlist struct strlist lingering = { 0 };
+
+        TABLE_FOREACH(entry, cache_objects(informer_cache(drain->pods))) {
+            const struct broker *pod = table_value(entry);
+
+            if (text_equal(pod->node, drain->target.name))
+                strlist_add(&lingering, pod->object.uid);
+        }
+        if (successors_report(&drain->successors, &lingering, &drain->waiting) == 0)
+            return 0;
+        if (waiting_await_news(&drain->waiting, NEVER_MS,
+                               "the brokers have left, but their successors are not Ready",
+                               err) < 0)
+            return -1;
+    }
+}
+
 static int find_holders(const struct drain *drain, const struct json *drained,
-                        struct strlist *lines, struct error *err)
+                        struct holder_list *holders, struct error *err)
 {
     if (drains_node(drain))
-        return holders_find(drain->session, drain->target.name, NULL, lines, err);
+        return holders_find(drain->session, drain->target.name, NULL, holders, err);
 
     struct instance *instance = (struct instance *)instance_resource.parse(drained);
     cleanup_strlist struct strlist nodes = { 0 };
@@ -168,41 +189,59 @@ static int find_holders(const struct drain *drain, const struct json *drained,
 
     instance_involved_nodes(instance, &nodes);
     for (size_t i = 0; result == 0 && i < nodes.count; i++)
-        result = holders_find(drain->session, nodes.items[i], instance, lines, err);
+        result = holders_find(drain->session, nodes.items[i], instance, holders, err);
 
     instance_resource.free(&instance->object);
     return result;
 }
 
+static int deal_with_holders(struct drain *drain, const struct json *drained,
+                             struct holder_list *holders, struct error *err)
+{
+    cleanup_free char *resource = drains_node(drain) ? NULL : name_of_resource(drain->target.name);
+    bool evicts = drain->session->options->evict;
+
+    if (find_holders(drain, drained, holders, err) == 0)
+        return evicts ? evict_holders(&drain->waiting, holders, resource, err) : 0;
+    if (evicts)
+        return error_wrap(err, "find the Pods to evict");
+    terminal_say(stderr, "warning: cannot tell which other Pods hold a device: %s", err->message);
+    return 0;
+}
+
 int command_drain(struct session *session, const struct strlist *arguments, struct error *err)
 {
-    CLEANUP(drain_done) struct drain drain = { .session = session };
-    cleanup_strlist struct strlist holders = { 0 };
+    CLEANUP(drain_done)
+    struct drain drain = { .session = session, .waiting = waiting_begin(session) };
+    CLEANUP(holder_list_done) struct holder_list holders = { 0 };
     const struct target *target = &drain.target;
 
     /* Before the change, so that even a broker that leaves at once is named. */
     if (target_parse(session, arguments->items[0], &drain.target, err) < 0 ||
         watch_brokers(&drain, err) < 0)
         return -1;
+    if (drains_node(&drain) && successors_watch(session, target->name, &drain.successors, err) < 0)
+        terminal_say(stderr, "warning: cannot wait for the brokers' successors: %s", err->message);
 
     cleanup_json struct json *drained =
         target_set_state(session, target, MAINTENANCE_DRAINING, err);
+
     if (!drained)
         return -1;
-
     terminal_say(stdout, "%s/%s draining", target->kind, target->name);
     controller_check_and_warn(session);
-    if (watch_target(&drain, err) < 0 || await_brokers(&drain, err) < 0)
-        return -1;
 
+    if (watch_target(&drain, err) < 0 || await_brokers(&drain, err) < 0 ||
+        deal_with_holders(&drain, drained, &holders, err) < 0 || await_successors(&drain, err) < 0)
+        return -1;
     terminal_say(stdout, "%s/%s drained", target->kind, target->name);
-    if (find_holders(&drain, drained, &holders, err) < 0)
-        terminal_say(stderr, "warning: cannot tell which other Pods hold a device: %s",
-                     err->message);
 
     if (holders.count > 0)
-        terminal_say(stdout, "Other Pods are not evicted:");
+        terminal_say(stdout, session->options->evict
+                                 ? "These are not evicted, as no controller would replace them or "
+                                   "their device is not known:"
+                                 : "Other Pods are not evicted:");
     for (size_t i = 0; i < holders.count; i++)
-        terminal_say(stdout, "  %s", holders.items[i]);
+        terminal_say(stdout, "  %s", holders.items[i].line);
     return 0;
 }

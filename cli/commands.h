@@ -27,3 +27,5 @@ int command_cordon(struct session *session, const struct strlist *arguments, str
 int command_uncordon(struct session *session, const struct strlist *arguments, struct error *err);
 int command_drain(struct session *session, const struct strlist *arguments, struct error *err);
 int command_deregister(struct session *session, const struct strlist *arguments, struct error *err);
+int command_rollout(struct session *session, const struct strlist *arguments, struct error *err);
+int command_rebalance(struct session *session, const struct strlist *arguments, struct error *err);

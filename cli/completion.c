@@ -77,6 +77,10 @@ static void add_arguments(const struct options *options, const struct command *c
         command->run == command_history) {
         add_names(options, &configuration_resource, "", candidates);
         add_names(options, &instance_resource, "", candidates);
+    } else if (command->run == command_rollout && options->words.count == 1) {
+        strlist_split(candidates, "restart status", ' ');
+    } else if (command->run == command_rollout || command->run == command_rebalance) {
+        add_names(options, &configuration_resource, "", candidates);
     } else if (command->run == command_deregister || command->run == command_devices) {
         add_names(options, &node_resource, "", candidates);
     } else if (command->run) {

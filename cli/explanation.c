@@ -11,6 +11,7 @@
 #include "common/model/names.h"
 #include "common/model/pod_health.h"
 #include "common/model/slot_obstacle.h"
+#include "common/model/user_pod.h"
 
 #define MAX_INSTANCES_SHOWN 5
 

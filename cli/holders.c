@@ -1,51 +1,70 @@
 #include "cli/holders.h"
 
+#include <stdlib.h>
+
 #include "common/base/text.h"
 #include "common/model/broker.h"
 #include "common/model/names.h"
 #include "common/model/slots.h"
+#include "common/model/user_pod.h"
 
-void pod_list_resources(const struct json *pod, struct strlist *ret)
+void holder_list_done(struct holder_list *holders)
 {
-    static const char *const lists[] = { "initContainers", "containers" };
-
-    for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
-        JSON_FOREACH(container, json_at(pod, "spec", lists[i])) {
-            JSON_FOREACH(limit, json_at(container, "resources", "limits")) {
-                if (text_starts_with(limit->key, RESOURCE_PREFIX) &&
-                    !text_equal(json_text(limit), "0"))
-                    strlist_add_once(ret, limit->key);
-            }
-        }
+    for (size_t i = 0; i < holders->count; i++) {
+        free(holders->items[i].line);
+        json_free(holders->items[i].pod);
     }
+    free(holders->items);
 }
 
-static bool holds_slot_through_pool(const struct instance *instance, const char *node)
+static bool has_row(const struct instance *instance, const struct json *pod)
 {
-    for (size_t i = 0; i < instance->device_usage.count; i++) {
-        const char *holder = instance->device_usage.entries[i].value;
-        cleanup_free char *pool_id = slot_holder_pool_id(holder);
+    for (size_t i = 0; i < instance->status.holders.count; i++) {
+        const struct holder_row *row = &instance->status.holders.items[i];
 
-        if (pool_id && text_equal(slot_holder_node(holder), node))
+        if (text_equal(row->pod, json_text_at(pod, "metadata", "name")) &&
+            text_equal(row->namespace, json_text_at(pod, "metadata", "namespace")))
             return true;
     }
     return false;
 }
 
-/* NULL if the resource is not about the Instance. */
-static const char *relation(const struct instance *instance, const char *node, const char *resource)
+static bool has_pool_slot_without_row(const struct instance *instance, const char *node)
 {
-    if (!instance)
-        return "holds";
+    for (size_t i = 0; i < instance->device_usage.count; i++) {
+        const char *holder = instance->device_usage.entries[i].value;
+        cleanup_free char *pool_id = slot_holder_pool_id(holder);
 
-    cleanup_free char *own = name_of_resource(instance->object.name);
-    cleanup_free char *pool = name_of_resource(instance_configuration_name(instance));
+        if (pool_id && text_equal(slot_holder_node(holder), node) &&
+            !holder_rows_find(&instance->status.holders, node,
+                              instance->device_usage.entries[i].key))
+            return true;
+    }
+    return false;
+}
 
-    if (text_equal(resource, own))
-        return "holds";
-    if (text_equal(resource, pool) && holds_slot_through_pool(instance, node))
-        return "may hold it, as";
-    return NULL;
+static void add_if_holder(const struct instance *instance, const struct json *pod,
+                          const char *resource, struct holder_list *holders)
+{
+    const char *node = text_or(json_text_at(pod, "spec", "nodeName"), "");
+    cleanup_free char *own = instance ? name_of_resource(instance->object.name) : NULL;
+    cleanup_free char *pool =
+        instance ? name_of_resource(instance_configuration_name(instance)) : NULL;
+    bool uses_pool = instance && text_equal(resource, pool);
+    bool is_certain =
+        !instance || text_equal(resource, own) || (uses_pool && has_row(instance, pod));
+
+    if (!is_certain && !(uses_pool && has_pool_slot_without_row(instance, node)))
+        return;
+
+    *ARRAY_APPEND(holders->items, holders->count) = (struct holder){
+        .line = xasprintf("pod %s/%s on %s %s %s",
+                          text_or(json_text_at(pod, "metadata", "namespace"), ""),
+                          text_or(json_text_at(pod, "metadata", "name"), ""), node,
+                          is_certain ? "holds" : "may hold it, as", resource),
+        .pod = json_copy(pod),
+        .is_certain = is_certain,
+    };
 }
 
 static struct json *list_pods(struct session *session, const char *namespace, const char *node,
@@ -61,14 +80,14 @@ static struct json *list_pods(struct session *session, const char *namespace, co
 }
 
 int holders_find(struct session *session, const char *node, const struct instance *instance,
-                 struct strlist *lines, struct error *err)
+                 struct holder_list *ret, struct error *err)
 {
     cleanup_json struct json *pods = list_pods(session, NULL, node, err);
 
     if (!pods && session->status == KUBE_FORBIDDEN) {
         pods = list_pods(session, session->namespace, node, err);
-        strlist_addf(lines, "(on %s, only Pods of namespace %s could be listed)", node,
-                     session->namespace);
+        ARRAY_APPEND(ret->items, ret->count)->line = xasprintf(
+            "(on %s, only Pods of namespace %s could be listed)", node, session->namespace);
     }
     if (!pods)
         return -1;
@@ -77,15 +96,8 @@ int holders_find(struct session *session, const char *node, const struct instanc
         cleanup_strlist struct strlist resources = { 0 };
 
         pod_list_resources(pod, &resources);
-        for (size_t i = 0; i < resources.count; i++) {
-            const char *verb = relation(instance, node, resources.items[i]);
-
-            if (verb)
-                strlist_addf(lines, "pod %s/%s on %s %s %s",
-                             text_or(json_text_at(pod, "metadata", "namespace"), ""),
-                             text_or(json_text_at(pod, "metadata", "name"), ""), node, verb,
-                             resources.items[i]);
-        }
+        for (size_t i = 0; i < resources.count; i++)
+            add_if_holder(instance, pod, resources.items[i], ret);
     }
     return 0;
 }

@@ -43,9 +43,17 @@ void options_add_flags(struct options *options, const char *command, struct flag
         { "node", "NAME", "Try them only there. Default: on each node that they select.",
           .text = &options->node },
     };
+    const struct flag drain[] = {
+        { "evict", NULL, "Also evict your own Pods that hold the devices.",
+          .boolean = &options->evict },
+    };
+    const struct flag rollout[] = {
+        { "watch", NULL, "Wait until the rollout is over. Default: true.",
+          .boolean = &options->keeps_watching, .letter = 'w' },
+    };
     const struct flag waiting[] = {
         { "timeout", "DURATION",
-          "How long to wait. Default: for ever in drain, and 1m for an agent's answer.",
+          "How long to wait. Default: 1m for an agent's answer, and else for ever.",
           .duration_ms = &options->timeout_ms },
     };
     const struct flag common[] = {
@@ -69,9 +77,16 @@ void options_add_flags(struct options *options, const char *command, struct flag
         flag_set_add(set, trial, ARRAY_LEN(trial));
     if (applies(command, "tree nodes history devices"))
         flag_set_add(set, listing, ARRAY_LEN(listing));
-    if (applies(command, "tree nodes history why"))
+    if (applies(command, "tree nodes history why rebalance"))
         flag_set_add(set, everywhere, ARRAY_LEN(everywhere));
-    if (applies(command, "drain devices try"))
+    if (applies(command, "drain"))
+        flag_set_add(set, drain, ARRAY_LEN(drain));
+    /* Among the flags of all commands, the tree's has that name. */
+    if (text_equal(command, "rollout")) {
+        options->keeps_watching = true;
+        flag_set_add(set, rollout, ARRAY_LEN(rollout));
+    }
+    if (applies(command, "drain devices try rollout rebalance"))
         flag_set_add(set, waiting, ARRAY_LEN(waiting));
     flag_set_add(set, common, ARRAY_LEN(common));
     set->words = &options->words;

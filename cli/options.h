@@ -18,6 +18,8 @@ struct options {
     bool watch;
     bool unready;
     bool all;
+    bool evict;
+    bool keeps_watching;
     const char *file;
     const char *node;
     int64_t since_ms;

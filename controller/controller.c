@@ -21,6 +21,7 @@ struct controller {
     struct device_lists *lists;
     struct agent_monitor *agents;
     struct instance_reconciler *instances;
+    struct workloads *workloads;
     struct configuration_reconciler *configurations;
     struct history_keeper *histories;
     bool has_device_metrics;
@@ -69,6 +70,7 @@ static void update_activity(void *state)
 
     controller->is_active = is_active;
     instance_reconciler_set_paused(controller->instances, !is_active);
+    workloads_set_paused(controller->workloads, !is_active);
     configuration_reconciler_set_paused(controller->configurations, !is_active);
     history_keeper_set_paused(controller->histories, !is_active);
     agent_monitor_set_active(controller->agents, is_active, controller->in_sync_since_ms);
@@ -102,7 +104,7 @@ static void on_fleet_changed(void *state)
     configuration_enqueue_all(((struct controller *)state)->configurations);
 }
 
-static void on_instance_planned(void *state, const char *configuration_key)
+static void review_configuration(void *state, const char *configuration_key)
 {
     configuration_enqueue(((struct controller *)state)->configurations, configuration_key);
 }
@@ -161,12 +163,14 @@ void *controller_start(const struct daemon_environment *environment, void *given
     struct instance_reconciler_options instances = {
         .agents = controller->agents,
         .default_grace_ms = settings->grace_ms,
-        .planned = on_instance_planned,
+        .planned = review_configuration,
         .context = controller,
     };
     controller->instances = instance_reconciler_new(&shared, &instances);
-    controller->configurations =
-        configuration_reconciler_new(&shared, controller->agents, controller->instances);
+    controller->workloads =
+        workloads_new(&shared, controller->agents, review_configuration, controller);
+    controller->configurations = configuration_reconciler_new(
+        &shared, controller->agents, controller->instances, controller->workloads);
     controller->histories = history_keeper_new(&shared);
 
     kube_client_on_outage_change(client, update_activity, controller);
@@ -216,6 +220,7 @@ void controller_free(void *state)
     informers_free(controller->informers);
     history_keeper_free(controller->histories);
     configuration_reconciler_free(controller->configurations);
+    workloads_free(controller->workloads);
     instance_reconciler_free(controller->instances);
     agent_monitor_free(controller->agents);
     device_lists_free(controller->lists);

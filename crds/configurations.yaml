@@ -60,6 +60,8 @@ spec:
                 oldSelf.hasValue() && oldSelf.value().?discoveryHandler.?name.orValue('') == ''
               optionalOldSelf: true
               message: discoveryHandler.name is required
+            - rule: "!has(self.brokerSpec) || self.brokerSpec.?replicas.orValue(0) <= self.?capacity.orValue(1)"
+              message: brokerSpec.replicas exceeds the capacity; each broker needs a slot
             properties:
               discoveryHandler:
                 description: How to find the devices.
@@ -297,11 +299,58 @@ spec:
                     has(oldSelf.value().brokerPodSpec) && has(oldSelf.value().brokerJobSpec)
                   optionalOldSelf: true
                   message: give brokerPodSpec or brokerJobSpec, not both
+                - rule: "!has(self.replicas) || has(self.brokerPodSpec)"
+                  message: replicas is for brokerPodSpec; a Job has its own parallelism
                 properties:
+                  replicas:
+                    description: >-
+                      The most broker Pods that a device gets, each on a node of its own. The default
+                      is the capacity. With fewer, slots stay free for other Pods.
+                    type: integer
+                    format: int32
+                    minimum: 0
+                    maximum: 1000
+                  metadata:
+                    description: Labels and annotations for each broker Pod and Job.
+                    type: object
+                    properties:
+                      labels:
+                        description: Running brokers gain and lose them in place.
+                        type: object
+                        maxProperties: 32
+                        additionalProperties:
+                          type: string
+                          maxLength: 63
+                          pattern: "^([A-Za-z0-9]([-._A-Za-z0-9]*[A-Za-z0-9])?)?$"
+                        x-kubernetes-validations:
+                        - rule: >-
+                            self.all(k, size(k) <= 317 && k.matches(
+                            '^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-._A-Za-z0-9]{0,61}[A-Za-z0-9])?$'))
+                          message: a key is a name such as tier or example.com/tier
+                        - rule: >-
+                            self.all(k, !(k in ['app', 'controller']) && !k.startsWith('akri.sh/') &&
+                            !k.startsWith('vigla/') && !k.startsWith('node.vigla/'))
+                          message: >-
+                            app, controller and the keys under akri.sh/, vigla/ and node.vigla/ are
+                            Vigla's own
+                      annotations:
+                        description: Editing them replaces the brokers, as editing their spec does.
+                        type: object
+                        maxProperties: 32
+                        additionalProperties:
+                          type: string
+                          maxLength: 32768
+                        x-kubernetes-validations:
+                        - rule: >-
+                            self.all(k, size(k) <= 317 && k.matches(
+                            '^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-._A-Za-z0-9]{0,61}[A-Za-z0-9])?$'))
+                          message: a key is a name such as tier or example.com/tier
+                        - rule: self.all(k, !k.startsWith('vigla/'))
+                          message: the keys under vigla/ are Vigla's own
                   brokerPodSpec:
                     description: >-
-                      A PodSpec. One Pod runs on each node that sees the device, up to the
-                      capacity. The resource name {{PLACEHOLDER}} stands for the device.
+                      A PodSpec. One Pod runs on each node that sees the device, up to
+                      replicas. The resource name {{PLACEHOLDER}} stands for the device.
                     type: object
                     nullable: true
                     x-kubernetes-preserve-unknown-fields: true
@@ -312,6 +361,40 @@ spec:
                     type: object
                     nullable: true
                     x-kubernetes-preserve-unknown-fields: true
+              rollout:
+                description: How working brokers are replaced after an edit, a drain or a rebalance.
+                type: object
+                properties:
+                  maxUnavailable:
+                    description: >-
+                      How many brokers may be down at once: a number, or a percentage such as 25%,
+                      which rounds down to no less than 1. The default is 1.
+                    x-kubernetes-int-or-string: true
+                    minimum: 1
+                    pattern: "^([1-9][0-9]?|100)%$"
+                  minReadySeconds:
+                    description: >-
+                      How long a new broker must stay Ready before it counts as available. The
+                      default is 10.
+                    type: integer
+                    format: int32
+                    minimum: 0
+              workloads:
+                description: What becomes of your own Pods that hold one of these devices.
+                type: object
+                properties:
+                  onDeviceLost:
+                    description: >-
+                      Notify, the default, records an Event on the Pod. Evict also evicts it when
+                      its node's grace period ends.
+                    type: string
+                    enum: [Notify, Evict]
+                  onDeviceChanged:
+                    description: >-
+                      The same for a device whose paths or properties have changed. Evict then
+                      evicts the Pod at once.
+                    type: string
+                    enum: [Notify, Evict]
               instanceServiceSpec:
                 description: A ServiceSpec. Each Instance gets a Service that selects its brokers.
                 type: object
@@ -368,9 +451,48 @@ spec:
                       description: When it went missing, by the controller's clock.
                       type: string
                       format: date-time
+              strandedPods:
+                description: Up to 50 of your own Pods that hold a device which their node has lost.
+                type: array
+                maxItems: 50
+                x-kubernetes-list-type: atomic
+                items:
+                  type: object
+                  required: [namespace, name, uid, node, instance, since, graceEndsAt]
+                  properties:
+                    namespace:
+                      description: The Pod's namespace.
+                      type: string
+                    name:
+                      description: The Pod's name.
+                      type: string
+                    uid:
+                      description: The Pod's uid.
+                      type: string
+                    node:
+                      description: The node that it runs on.
+                      type: string
+                    instance:
+                      description: The device's Instance, which may be gone.
+                      type: string
+                    device:
+                      description: The device, as in spec.deviceId of that Instance.
+                      type: string
+                    removed:
+                      description: The Configuration no longer lists the device.
+                      type: boolean
+                    since:
+                      description: When the node lost the device.
+                      type: string
+                      format: date-time
+                    graceEndsAt:
+                      description: When the node's grace period ends, or has ended.
+                      type: string
+                      format: date-time
               conditions:
                 description: >-
-                  Started, InstancesReady, DevicesFound and Ready. Conditions of other types are kept.
+                  Started, InstancesReady, DevicesFound, BrokersUpdated and Ready. Conditions of other
+                  types are kept.
                 type: array
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys: [type]

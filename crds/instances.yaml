@@ -213,6 +213,32 @@ spec:
                       description: The Pod's name.
                       type: string
                       maxLength: 253
+                    revision:
+                      description: Stands for the paths and properties that the Pod was given.
+                      type: string
+                      maxLength: 64
+                    outdated:
+                      description: The device has other paths or properties now.
+                      type: boolean
+              handover:
+                description: A broker that is changing node.
+                type: object
+                required: [pod, from, to]
+                properties:
+                  pod:
+                    description: The Pod that leaves.
+                    type: string
+                  from:
+                    description: Its node, which frees the slots as soon as the Pod has ended.
+                    type: string
+                  to:
+                    description: Its successor's node, which offers the slots ahead of time.
+                    type: string
+                  slots:
+                    description: The slots that the Pod holds.
+                    type: array
+                    items:
+                      type: string
               gracePeriods:
                 description: One row for each member that is not in healthyNodes.
                 type: array
@@ -276,7 +302,7 @@ spec:
                       description: Its state in words, unless it is simply ready.
                       type: string
                     synced:
-                      description: False while it was made from an earlier spec or device.
+                      description: False if it was made from an earlier spec, device or brokerProperties.
                       type: boolean
                     createdAt:
                       description: When it was created.

@@ -32,10 +32,13 @@ static void add_offer(struct advertised_devices *offers, const char *id, bool is
 
 static void list_slots(const struct device_slots *device, struct advertised_devices *offers)
 {
+    cleanup_free char *free_slot = device_free_slot(device);
+
     for (int64_t number = 0; number < device->capacity; number++) {
         cleanup_free char *slot = slot_id(device->ledger->name, number);
+        bool is_promised = !free_slot && device_slot_is_coming(device, slot);
 
-        add_offer(offers, slot, device_slot_is_usable(device, slot, NULL));
+        add_offer(offers, slot, is_promised || device_slot_is_usable(device, slot, NULL));
     }
 }
 

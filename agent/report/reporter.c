@@ -217,9 +217,9 @@ static void send_body(struct reporter *reporter, const char *key, const struct i
     } else if (plan->step == REPORT_CREATE) {
         write.target = TARGET_CREATE;
         write.verb = KUBE_CREATE;
-        write.namespace = seen->source->namespace;
+        write.namespace = json_text_at(plan->body, "metadata", "namespace");
         write.done = on_created;
-    } else if (seen->has_news) {
+    } else if (seen && seen->has_news) {
         seen->has_news = false;
         write.done = on_news_written;
     }

@@ -122,6 +122,17 @@ static int make_claims(struct allocation *allocation, const struct device_set *s
     return 0;
 }
 
+static bool awaits_handover(const struct allocation *allocation, const struct device_set *set)
+{
+    for (size_t i = 0; !set->pool_name && set->count > 0 && i < allocation->container_count; i++) {
+        for (size_t k = 0; k < allocation->containers[i].count; k++) {
+            if (device_slot_is_coming(&set->devices[0], allocation->containers[i].items[k]))
+                return true;
+        }
+    }
+    return false;
+}
+
 /* Returns whether it still waits. */
 static bool advance(struct allocation *allocation)
 {
@@ -132,6 +143,10 @@ static bool advance(struct allocation *allocation)
     const char *outage = kube_client_outage(allocations->client);
     int64_t waited_ms = clock_steady_ms() - allocation->began_ms;
 
+    if (waited_ms < PATIENCE_MS && awaits_handover(allocation, &set)) {
+        timer_start_by(allocations->review, PATIENCE_MS - waited_ms);
+        return true;
+    }
     if (make_claims(allocation, &set, &err) < 0) {
         refuse(allocation, &set, ALLOCATION_REFUSED, err.message);
         return false;

@@ -28,13 +28,20 @@ static char *maintenance_obstacle(const struct device_slots *device, bool is_hel
     return NULL;
 }
 
-/* Why the slot cannot go to a container here, under this pool id or NULL; NULL if it can.
- * The caller owns the result. */
-static char *obstacle(const struct device_slots *device, const char *slot, const char *pool_id)
+static bool awaits_handover(const struct device_slots *device)
+{
+    const struct handover *handover = device->instance ? device->instance->status.handover : NULL;
+
+    return handover && handover->slots.count > 0 && text_equal(handover->to, device->ledger->node);
+}
+
+/* rival is the other node that holds the slot, or NULL. */
+static char *obstacle_given(const struct device_slots *device, const char *slot,
+                            const char *pool_id, const char *rival)
 {
     const struct ledger *ledger = device->ledger;
     const struct claim *claim = ledger_find(ledger, slot);
-    const char *rival = ledger_rival(ledger, device->instance, slot);
+
     int64_t number = slot_number(ledger->name, slot);
 
     if (number < 0 || number >= device->capacity)
@@ -57,6 +64,26 @@ static char *obstacle(const struct device_slots *device, const char *slot, const
                              ledger->node);
     }
     return maintenance_obstacle(device, claim && !claim->is_spent);
+}
+
+/* Why the slot cannot go to a container here, under this pool id or NULL; NULL if it can.
+ * The caller owns the result. */
+static char *obstacle(const struct device_slots *device, const char *slot, const char *pool_id)
+{
+    return obstacle_given(device, slot, pool_id,
+                          ledger_rival(device->ledger, device->instance, slot));
+}
+
+bool device_slot_is_coming(const struct device_slots *device, const char *slot)
+{
+    if (!awaits_handover(device))
+        return false;
+
+    const struct handover *handover = device->instance->status.handover;
+    cleanup_free char *problem = obstacle_given(device, slot, NULL, NULL);
+
+    return !problem && strlist_contains(&handover->slots, slot) &&
+           text_equal(ledger_rival(device->ledger, device->instance, slot), handover->from);
 }
 
 bool device_slot_is_usable(const struct device_slots *device, const char *slot, const char *pool_id)
@@ -138,6 +165,13 @@ static bool is_better_spare(const struct device_slots *device, const struct devi
     return device->ledger->claim_count < best->ledger->claim_count;
 }
 
+static void give_out(const struct device_slots *device, const char *slot, const char *pool_id)
+{
+    struct claim *claim = ledger_claim(device->ledger, slot, pool_id);
+
+    text_replace(&claim->revision, device->seen->revision);
+}
+
 static int bind_spare(const struct device_set *set, const char *id, const struct strlist *ids,
                       struct error *err)
 {
@@ -162,7 +196,7 @@ static int bind_spare(const struct device_set *set, const char *id, const struct
 
     if (!best)
         return explain_empty_pool(set, err);
-    ledger_claim(best->ledger, best_slot, id);
+    give_out(best, best_slot, id);
     return 0;
 }
 
@@ -191,7 +225,7 @@ static int claim_one(const struct device_set *set, const char *id, const struct 
 
     if (!claim)
         strlist_add_once(fresh, id);
-    ledger_claim(device->ledger, slot, pool_id);
+    give_out(device, slot, pool_id);
     return 0;
 }
 

@@ -34,6 +34,9 @@ void device_set_done(struct device_set *set);
 bool device_slot_is_usable(const struct device_slots *device, const char *slot,
                            const char *pool_id);
 
+/* Whether it would be, but for a broker on another node that is handing it over to this one. */
+bool device_slot_is_coming(const struct device_slots *device, const char *slot);
+
 /* The lowest one, or NULL. The caller owns the result. */
 char *device_free_slot(const struct device_slots *device);
 

@@ -53,9 +53,27 @@ int64_t holders_judge(const struct holders *holders, struct ledger *ledger, int6
         const char *key = claim->pool_id ? ledger->configuration_key : ledger->key;
         text_replace(&claim->pod,
                      strmap_get(holders_of(holders, key), text_or(claim->pool_id, claim->slot)));
+        if (claim->pod)
+            text_replace(&claim->last_pod, claim->pod);
 
         int64_t spent_at_ms = claim_note_listing(claim, claim->pod != NULL, now_ms);
         next_ms = MIN(next_ms, spent_at_ms);
     }
     return next_ms;
+}
+
+void holders_release_handed_over(struct ledger *ledger, const struct instance *instance)
+{
+    const struct handover *handover = ledger_outgoing(ledger, instance);
+
+    if (!handover)
+        return;
+
+    cleanup_free char *predecessor = object_key(instance->object.namespace, handover->pod);
+
+    for (size_t i = 0; i < ledger->claim_count; i++) {
+        struct claim *claim = &ledger->claims[i];
+
+        claim->is_spent |= claim->unlisted_ms != 0 && text_equal(claim->last_pod, predecessor);
+    }
 }

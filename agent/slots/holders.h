@@ -19,3 +19,6 @@ const struct strmap *holders_of(const struct holders *holders, const char *key);
 /* Notes each claim's Pod, and spends claims that have long had none. Returns when the next will be
  * spent, or NEVER_MS. With NULL holders we cannot tell, and every claim's time begins anew. */
 int64_t holders_judge(const struct holders *holders, struct ledger *ledger, int64_t now_ms);
+
+/* Spends the claims of a broker that has ended here to go on elsewhere. instance may be NULL. */
+void holders_release_handed_over(struct ledger *ledger, const struct instance *instance);

@@ -25,6 +25,8 @@ static void remove_claim(struct ledger *ledger, size_t index)
     free(ledger->claims[index].slot);
     free(ledger->claims[index].pool_id);
     free(ledger->claims[index].pod);
+    free(ledger->claims[index].last_pod);
+    free(ledger->claims[index].revision);
     ARRAY_REMOVE(ledger->claims, ledger->claim_count, index);
 }
 
@@ -70,6 +72,7 @@ struct claim *ledger_claim(struct ledger *ledger, const char *slot, const char *
         claim->slot = xstrdup(slot);
     }
     text_replace(&claim->pool_id, pool_id);
+    text_replace(&claim->last_pod, NULL);
     claim->unlisted_ms = 0;
     claim->is_spent = false;
     return claim;
@@ -184,6 +187,13 @@ void ledger_finish_write(struct ledger *ledger, bool succeeded)
         else
             claim->is_being_freed = false;
     }
+}
+
+const struct handover *ledger_outgoing(const struct ledger *ledger, const struct instance *instance)
+{
+    const struct handover *handover = instance ? instance->status.handover : NULL;
+
+    return handover && text_equal(handover->from, ledger->node) ? handover : NULL;
 }
 
 int64_t claim_note_listing(struct claim *claim, bool is_listed, int64_t now_ms)

@@ -10,8 +10,10 @@
 
 struct claim {
     char *slot;
-    char *pool_id;       /* NULL if it was given out under the Instance's own resource */
-    char *pod;           /* that holds it, as namespace/name; NULL unless the kubelet lists one */
+    char *pool_id;  /* NULL if it was given out under the Instance's own resource */
+    char *pod;      /* that holds it, as namespace/name; NULL unless the kubelet lists one */
+    char *last_pod; /* the last that was listed since the slot was given out, or NULL */
+    char *revision; /* of the device, as that Pod was given it; NULL if we have not seen that */
     int64_t unlisted_ms; /* since when pod-resources has not listed it; 0 while it may be in use */
     bool is_spent;       /* to be freed */
     bool is_being_freed; /* so what the cache says of it may be out of date */
@@ -59,6 +61,10 @@ struct json *ledger_prepare_write(struct ledger *ledger, const struct instance *
 
 /* That write has been answered. */
 void ledger_finish_write(struct ledger *ledger, bool succeeded);
+
+/* The Instance's handover, if it takes slots from this node; or NULL. */
+const struct handover *ledger_outgoing(const struct ledger *ledger,
+                                       const struct instance *instance);
 
 /* What pod-resources said of a claim at this time. Returns when it will be spent, or NEVER_MS. */
 int64_t claim_note_listing(struct claim *claim, bool is_listed, int64_t now_ms);

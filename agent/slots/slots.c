@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "agent/slots/holder_patch.h"
 #include "agent/slots/pod_resources.h"
@@ -16,6 +17,8 @@
 
 /* By then the kubelet lists the Pod that it has just given a slot. */
 #define NEW_HOLDER_MS SECOND_MS
+/* A broker on another node waits for this one's end. */
+#define HANDOVER_POLL_MS 200
 
 struct slots {
     struct slots_options options;
@@ -138,18 +141,25 @@ static void claim_held(const struct slots *slots, struct ledger *ledger)
 
 static void judge_claims(struct slots *slots, const struct holders *holders, struct ledger *ledger)
 {
+    struct inventory_entry entry = inventory_get(slots->options.inventory, ledger->key);
     int64_t now_ms = clock_steady_ms();
 
     claim_held(slots, ledger);
+
     int64_t next_ms = holders_judge(holders, ledger, now_ms);
-    cleanup_json struct json *new_holders =
-        holder_patch_new(ledger, inventory_get(slots->options.inventory, ledger->key).instance);
+
+    holder_revisions_recall(ledger, entry.instance, entry.seen);
+
+    cleanup_json struct json *new_holders = holder_patch_new(ledger, entry.instance, entry.seen);
     bool needs_write = ledger->has_new_claim || new_holders;
 
+    holders_release_handed_over(ledger, entry.instance);
     for (size_t i = 0; i < ledger->claim_count; i++)
         needs_write |= ledger->claims[i].is_spent;
     if (needs_write)
         slots_record(slots, ledger);
+    if (holders && ledger_outgoing(ledger, entry.instance))
+        next_ms = MIN(next_ms, now_ms + HANDOVER_POLL_MS);
     if (ledger->claim_count > 0)
         pod_resources_ask_within(slots->pod_resources, next_ms - now_ms);
 }
@@ -220,12 +230,14 @@ static bool awaits_holder(const struct ledger *ledger)
 
 /* Returns whether it has sent a write, which then ends the key's run. */
 static bool write_ledger(struct slots *slots, const char *key, struct ledger *ledger,
-                         const struct instance *instance)
+                         struct inventory_entry entry)
 {
+    const struct instance *instance = entry.instance;
     /* Should an API server ever refuse our test for a missing key, every other try gets through. */
     bool by_version = workqueue_failures(slots->queue, key) % 2 == 1;
     cleanup_json struct json *usage = ledger_prepare_write(ledger, instance, by_version);
-    cleanup_json struct json *holders = usage ? NULL : holder_patch_new(ledger, instance);
+    cleanup_json struct json *holders =
+        usage ? NULL : holder_patch_new(ledger, instance, entry.seen);
 
     if (!instance || (!usage && !holders))
         return false;
@@ -261,12 +273,15 @@ static void work_on_ledger(void *context, const char *key)
 
     ledger_adopt(ledger, entry.instance);
     claim_held(slots, ledger);
+    holder_revisions_recall(ledger, entry.instance, entry.seen);
     ledger->has_new_claim = false;
     pool_file_note(slots->pool_file, ledger);
     announce(slots, ledger);
     if (ledger->claim_count > 0)
         pod_resources_ask_within(slots->pod_resources,
                                  awaits_holder(ledger) ? NEW_HOLDER_MS : NEVER_MS);
+    if (ledger->claim_count > 0 && ledger_outgoing(ledger, entry.instance))
+        pod_resources_ask_within(slots->pod_resources, HANDOVER_POLL_MS);
 
     /* The controller may take us for dead, and would free again whatever we record. */
     if (ledger->claim_count > 0 && !lease_is_fresh(slots->options.lease)) {
@@ -274,7 +289,7 @@ static void work_on_ledger(void *context, const char *key)
         return;
     }
 
-    if (write_ledger(slots, key, ledger, entry.instance))
+    if (write_ledger(slots, key, ledger, entry))
         return;
 
     if (!entry.instance && !entry.seen && ledger->claim_count == 0)

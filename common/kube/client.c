@@ -250,7 +250,9 @@ static bool prepare_retry(struct kube_call *call, int64_t retry_after_ms)
         return true;
     }
 
-    bool is_throttled = status == KUBE_TOO_MANY_REQUESTS || status >= KUBE_SERVER_ERROR;
+    /* An eviction that must wait is for its caller to decide anew. */
+    bool is_throttled = (status == KUBE_TOO_MANY_REQUESTS || status >= KUBE_SERVER_ERROR) &&
+                        !kube_budget_objection(call->attempt.body);
     if (!is_throttled || retry_after_ms == 0 || call->request.urgent ||
         call->throttled_retries == MAX_THROTTLED_RETRIES)
         return false;

@@ -122,3 +122,14 @@ struct json *delete_options_new(const struct object *object, bool require_versio
     json_set_string(options, "propagationPolicy", "Background");
     return options;
 }
+
+struct json *eviction_new(const struct object *pod, bool is_dry_run)
+{
+    static const struct resource evictions = { "policy/v1", "Eviction" };
+    struct json *eviction = manifest_new(&evictions, pod->namespace, pod->name);
+    struct json *options = json_set(eviction, "deleteOptions", delete_options_new(pod, false));
+
+    if (is_dry_run)
+        json_append(json_ensure(options, "dryRun", JSON_ARRAY), json_new_string("All"));
+    return eviction;
+}

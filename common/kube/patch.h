@@ -36,3 +36,6 @@ struct json *merge_patch_new(const struct object *object);
 
 /* DeleteOptions that fail with a conflict for another uid, or, if asked, another version. */
 struct json *delete_options_new(const struct object *object, bool require_version);
+
+/* To create at a Pod's "/eviction". It fails with a conflict for another uid. */
+struct json *eviction_new(const struct object *pod, bool is_dry_run);

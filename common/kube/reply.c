@@ -7,6 +7,7 @@
 #define MAX_STATUS_MESSAGE_BYTES 1024
 #define KEPT_END_BYTES 400
 #define MAX_EXCERPT_BYTES 120
+#define BUDGET_LEAD "a PodDisruptionBudget forbids it"
 
 const struct kube_reply kube_write_was_dropped = {
     .status = KUBE_INVALID,
@@ -70,10 +71,27 @@ static char *without_middle(const char *message)
     return xasprintf("%s%s", head, tail);
 }
 
+const char *kube_budget_objection(const struct json *body)
+{
+    const struct json *causes = json_at(body, "details", "causes");
+
+    return json_text_at(json_find(causes, "reason", "DisruptionBudget"), "message");
+}
+
+bool kube_refusal_is_from_budget(const char *message)
+{
+    return text_starts_with(message, BUDGET_LEAD);
+}
+
 char *kube_describe_failure(int status, const struct json *body, const char *text)
 {
     const char *message = json_text_at(body, "message");
 
+    if (kube_budget_objection(body)) {
+        cleanup_free char *objection = without_middle(kube_budget_objection(body));
+
+        return xasprintf(BUDGET_LEAD " (%s)", objection);
+    }
     if (is_status(body) && !text_is_empty(message))
         return without_middle(message);
 

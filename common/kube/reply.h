@@ -54,6 +54,11 @@ bool kube_failure_is_notable(const struct kube_reply *reply);
 /* Whether the server has said no to the write itself, so that trying again at once is in vain. */
 bool kube_write_was_refused(enum kube_verb verb, const struct kube_reply *reply);
 
+/* What a PodDisruptionBudget has said against an eviction, in its Status; NULL if none has. */
+const char *kube_budget_objection(const struct json *body);
+/* The same question, of a message from kube_describe_failure. NULL is fine. */
+bool kube_refusal_is_from_budget(const char *message);
+
 /* The message for a failed reply, from its Status or else the start of its text.
  * The caller owns it. */
 char *kube_describe_failure(int status, const struct json *body, const char *text);

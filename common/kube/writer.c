@@ -172,7 +172,8 @@ static enum write_outcome judge(const struct pending_write *pending, const struc
 {
     struct writer *writer = pending->writer;
     const struct write *write = &pending->write;
-    bool may_be_gone = write->verb == KUBE_DELETE || write->verb == KUBE_GET;
+    bool is_eviction = write->verb == KUBE_CREATE && pending->uid;
+    bool may_be_gone = write->verb == KUBE_DELETE || write->verb == KUBE_GET || is_eviction;
     bool was_accepted = kube_succeeded(reply) || (may_be_gone && kube_object_is_gone(reply));
 
     if (pending->target && was_accepted &&
@@ -286,8 +287,9 @@ void writer_send(struct writer *writer, const struct write *write)
 
     const char *namespace = write->object ? write->object->namespace : write->namespace;
     const char *name = write->object ? write->object->name : write->name;
+    bool is_to_collection = write->verb == KUBE_CREATE && !text_starts_with(write->suffix, "/");
     cleanup_free char *object_path =
-        resource_path(write->resource, namespace, write->verb == KUBE_CREATE ? NULL : name);
+        resource_path(write->resource, namespace, is_to_collection ? NULL : name);
     cleanup_free char *path = xasprintf("%s%s", object_path, text_or(write->suffix, ""));
     struct kube_request request = {
         .verb = write->verb,

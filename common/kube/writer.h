@@ -23,7 +23,7 @@ struct writer_options {
 };
 
 enum write_outcome {
-    WRITE_SUCCEEDED,   /* also a delete of what was gone, and a read that finds nothing */
+    WRITE_SUCCEEDED,   /* also a delete, an eviction or a read of what was gone */
     WRITE_INTERRUPTED, /* it lost a race or got no answer, or it is a read that failed */
     WRITE_REFUSED,     /* or it was accepted and did not stick */
     WRITE_HELD,        /* not sent: its target is backing off */
@@ -51,7 +51,7 @@ struct write {
     const struct object *object; /* as the decision saw it; NULL if there is none */
     const char *namespace;       /* these two stand in for it; a create needs no name */
     const char *name;
-    const char *suffix; /* "/status", or a query; may be NULL */
+    const char *suffix; /* a subresource such as "/status", or a query; may be NULL */
     const struct json *body;
     struct cache *cache; /* gets the reply; may be NULL */
 

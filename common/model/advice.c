@@ -42,6 +42,8 @@ static const struct advice on_absent_device[] = {
 };
 
 static const struct advice on_broker[] = {
+    { "is cut off from the device", "check the way from that node to the device. The broker moves "
+                                    "by itself if another node is free to take it." },
     { "OOMKilled", "raise the container's memory limit in the Configuration's spec.brokerSpec." },
     { "probe failed", "make the broker pass that probe, or correct the probe in the "
                       "Configuration's spec.brokerSpec." },
@@ -179,6 +181,9 @@ static const struct {
     { REASON_NAME_CONFLICT, NULL, "give this Configuration another name." },
     { REASON_DISCOVERY_FAILED, NULL, "mend that on the node. Its agent's log tells more." },
     { REASON_NODE_NAME_CLASH, NULL, "stop one of the two agents." },
+    { REASON_PODS_STRANDED, NULL,
+      "bring the device back, or delete those Pods. Their Events tell more, and "
+      "spec.workloads.onDeviceLost: Evict does it for you." },
     { REASON_INSTANCE_NOT_READY, NULL, "run kubectl vigla why on that Instance." },
 };
 

@@ -38,6 +38,8 @@ static struct broker *broker_new(const struct json *value, enum broker_kind kind
     broker->spec_hash = xstrdup_or_null(json_text_at(annotations, ANNOTATION_SPEC_HASH));
     broker->device_revision =
         xstrdup_or_null(json_text_at(annotations, ANNOTATION_DEVICE_REVISION));
+    broker->properties_hash =
+        xstrdup_or_null(json_text_at(annotations, ANNOTATION_BROKER_PROPERTIES));
     broker->avoided_nodes = xstrdup_or_null(json_text_at(annotations, ANNOTATION_AVOIDED_NODES));
     labels_read_chosen(value, &broker->chosen_labels);
     broker->waiting_since_ms =
@@ -97,6 +99,8 @@ static struct object *parse_pod(const struct json *value)
     pod->crash_looping = health.crash_looping;
     pod->may_be_killed_by_probe = health.may_be_killed_by_probe;
     pod->unschedulable_since_ms = health.unschedulable_since_ms;
+    JSON_FOREACH(container, json_at(value, "status", "containerStatuses"))
+        pod->restarts += (uint32_t)json_int(json_get(container, "restartCount"), 0);
     return finish(pod);
 }
 
@@ -160,6 +164,7 @@ static void broker_free(struct object *object)
     free(broker->node);
     free(broker->spec_hash);
     free(broker->device_revision);
+    free(broker->properties_hash);
     free(broker->avoided_nodes);
     strmap_done(&broker->chosen_labels);
     free(broker->cause);

@@ -25,6 +25,7 @@ struct broker {
     enum broker_wait wait;
     enum broker_owner owner;
     bool crash_looping;
+    uint32_t restarts;           /* of a Pod's containers together */
     bool may_be_killed_by_probe; /* a container that keeps ending has a liveness or startup probe */
     bool headless;
     bool lacks_labels; /* a Pod, of those that Services select it by */
@@ -35,6 +36,7 @@ struct broker {
     /* What it was made from. NULL on one that Akri made. */
     char *spec_hash;
     char *device_revision;
+    char *properties_hash;       /* of the Configuration's brokerProperties */
     char *avoided_nodes;         /* of a Job, joined by commas; NULL if none */
     struct strmap chosen_labels; /* see labels.h */
 

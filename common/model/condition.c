@@ -30,6 +30,7 @@ bool condition_is_ours(enum condition_subject subject, const char *type)
         { CONDITION_OF_CONFIGURATION, CONDITION_STARTED },
         { CONDITION_OF_CONFIGURATION, CONDITION_INSTANCES_READY },
         { CONDITION_OF_CONFIGURATION, CONDITION_DEVICES_FOUND },
+        { CONDITION_OF_CONFIGURATION, CONDITION_BROKERS_UPDATED },
     };
 
     for (size_t i = 0; i < ARRAY_LEN(ours); i++) {

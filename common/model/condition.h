@@ -10,6 +10,7 @@
 #define CONDITION_STARTED "Started"
 #define CONDITION_INSTANCES_READY "InstancesReady"
 #define CONDITION_DEVICES_FOUND "DevicesFound"
+#define CONDITION_BROKERS_UPDATED "BrokersUpdated"
 #define CONDITION_READY "Ready"
 
 #define REASON_DISCOVERED "Discovered"
@@ -48,6 +49,10 @@
 #define REASON_ALL_DEVICES_FOUND "AllDevicesFound"
 #define REASON_DEVICE_MISSING "DeviceMissing"
 #define REASON_NO_DEVICES "NoDevices"
+#define REASON_PODS_STRANDED "PodsStranded"
+#define REASON_ROLLOUT_COMPLETE "RolloutComplete"
+#define REASON_ROLLOUT_IN_PROGRESS "RolloutInProgress"
+#define REASON_ROLLOUT_HALTED "RolloutHalted"
 
 #define MAX_CONDITION_MESSAGE_BYTES 4096
 
@@ -68,6 +73,7 @@ enum condition_weight {
     WEIGHT_PASSING,     /* it ends by itself, as a start does */
     WEIGHT_CONSEQUENCE, /* another condition gives the cause */
     WEIGHT_REMARK,      /* Ready can be True all the same */
+    WEIGHT_NONE,        /* it has no bearing on Ready */
 };
 
 /* In a list, its three strings share one allocation. */

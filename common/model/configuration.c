@@ -2,12 +2,16 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/json/writer.h"
 #include "common/model/names.h"
+
+/* Longer than a broker lives that fails on its first use of the device. */
+#define DEFAULT_MIN_READY_SECONDS 10
 
 static void read_template(const struct json *spec, struct template_spec *ret)
 {
@@ -22,6 +26,52 @@ static void template_done(struct template_spec *template)
 {
     json_free(template->spec);
     free(template->hash);
+}
+
+/* Many annotations act only at a Pod's creation, so they count as its spec. Without any the hash
+ * must be that of the spec alone, which running brokers carry. */
+static void read_broker_template(const struct json *spec, const struct json *annotations,
+                                 struct template_spec *ret)
+{
+    read_template(spec, ret);
+    if (!ret->spec || !json_first(annotations))
+        return;
+
+    cleanup_json struct json *both = json_new(JSON_ARRAY);
+
+    json_append(both, json_copy(spec));
+    json_append(both, json_copy(annotations));
+    free(ret->hash);
+    ret->hash = json_fingerprint(both);
+}
+
+static void read_broker_spec(const struct json *broker, struct configuration *configuration)
+{
+    const struct json *annotations = json_at(broker, "metadata", "annotations");
+    int64_t replicas = json_int(json_get(broker, "replicas"), -1);
+
+    read_broker_template(json_get(broker, "brokerPodSpec"), annotations, &configuration->pod);
+    read_broker_template(json_get(broker, "brokerJobSpec"), annotations, &configuration->job);
+    json_to_strmap(json_at(broker, "metadata", "labels"), &configuration->broker_labels);
+    json_to_strmap(annotations, &configuration->broker_annotations);
+    configuration->has_replicas = replicas >= 0;
+    configuration->replicas =
+        replicas >= 0 ? MIN(replicas, configuration->capacity) : configuration->capacity;
+}
+
+static struct rollout_settings read_rollout(const struct json *rollout)
+{
+    const char *written = text_or(json_text_at(rollout, "maxUnavailable"), "1");
+    cleanup_free char *number = xstrndup(written, strcspn(written, "%"));
+    int64_t seconds = json_int(json_get(rollout, "minReadySeconds"), DEFAULT_MIN_READY_SECONDS);
+    struct rollout_settings settings = {
+        .max_unavailable = 1,
+        .is_percentage = strchr(written, '%') != NULL,
+        .min_ready_ms = MIN(MAX(seconds, 0), INT32_MAX) * SECOND_MS,
+    };
+
+    text_to_int(number, &settings.max_unavailable);
+    return settings;
 }
 
 static void read_spec(const struct json *spec, struct configuration *configuration)
@@ -45,8 +95,12 @@ static void read_spec(const struct json *spec, struct configuration *configurati
     cleanup_json struct json *properties = json_from_strmap(&configuration->broker_properties);
     configuration->broker_properties_fingerprint = json_fingerprint(properties);
 
-    read_template(json_at(spec, "brokerSpec", "brokerPodSpec"), &configuration->pod);
-    read_template(json_at(spec, "brokerSpec", "brokerJobSpec"), &configuration->job);
+    configuration->evicts_on_loss =
+        text_equal(json_text_at(spec, "workloads", "onDeviceLost"), "Evict");
+    configuration->evicts_on_change =
+        text_equal(json_text_at(spec, "workloads", "onDeviceChanged"), "Evict");
+    configuration->rollout = read_rollout(json_get(spec, "rollout"));
+    read_broker_spec(json_get(spec, "brokerSpec"), configuration);
     read_template(json_get(spec, "instanceServiceSpec"), &configuration->instance_service);
     read_template(json_get(spec, "configurationServiceSpec"),
                   &configuration->configuration_service);
@@ -67,6 +121,7 @@ static void read_status(const struct json *value, struct configuration_status *s
     status->ready_instances = json_int(json_get(value, "readyInstances"), -1);
     status->ready_devices = xstrdup_or_null(json_text_at(value, "readyDevices"));
     conditions_from_json(json_get(value, "conditions"), &status->conditions);
+    stranded_pods_from_json(json_get(value, "strandedPods"), &status->stranded);
 
     JSON_FOREACH(row, json_get(value, "missingDevices")) {
         struct missing_device device = {
@@ -86,6 +141,8 @@ static struct object *parse(const struct json *value)
 
     object_init(&configuration->object, value);
     configuration->akri_finalizers = akri_finalizers_read(value);
+    configuration->rebalance =
+        xstrdup_or_null(json_text_at(value, "metadata", "annotations", ANNOTATION_REBALANCE));
     read_spec(json_get(value, "spec"), configuration);
     read_status(json_get(value, "status"), &configuration->status);
     return &configuration->object;
@@ -109,6 +166,9 @@ static void configuration_free(struct object *object)
     template_done(&configuration->job);
     template_done(&configuration->instance_service);
     template_done(&configuration->configuration_service);
+    strmap_done(&configuration->broker_labels);
+    strmap_done(&configuration->broker_annotations);
+    free(configuration->rebalance);
     free(configuration->capacity_problem);
     free(configuration->broker_problem);
     strmap_done(&configuration->instance_labels);
@@ -134,7 +194,12 @@ char *configuration_problem(const struct configuration *configuration)
 
 bool configuration_wants_brokers(const struct configuration *configuration)
 {
-    return (configuration->pod.spec || configuration->job.spec) && configuration->capacity != 0;
+    return (configuration->pod.spec || configuration->job.spec) && configuration->replicas != 0;
+}
+
+const char *configuration_broker_hash(const struct configuration *configuration)
+{
+    return configuration->pod.spec ? configuration->pod.hash : configuration->job.hash;
 }
 
 const struct json *configuration_pod_spec(const struct configuration *configuration)
@@ -157,6 +222,7 @@ void configuration_status_done(struct configuration_status *status)
         free((char *)status->missing[i].id);
     free(status->missing);
     free(status->ready_devices);
+    stranded_pods_done(&status->stranded);
     conditions_done(&status->conditions);
 }
 
@@ -182,7 +248,8 @@ bool configuration_status_says_the_same(const struct configuration_status *a,
 {
     if (a->observed_generation != b->observed_generation || a->instances != b->instances ||
         a->ready_instances != b->ready_instances || a->missing_count != b->missing_count ||
-        !text_equal(a->ready_devices, b->ready_devices))
+        !text_equal(a->ready_devices, b->ready_devices) ||
+        !stranded_pods_equal(&a->stranded, &b->stranded))
         return false;
 
     for (size_t i = 0; i < a->missing_count; i++) {
@@ -216,6 +283,7 @@ struct json *configuration_status_to_json(const struct configuration_status *sta
     json_set_int(value, "readyInstances", status->ready_instances);
     json_set_string(value, "readyDevices", status->ready_devices);
     json_set(value, "missingDevices", rows);
+    json_set(value, "strandedPods", stranded_pods_to_json(&status->stranded));
     json_set(value, "conditions", conditions_to_json(&status->conditions));
     return value;
 }

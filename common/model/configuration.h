@@ -4,6 +4,7 @@
 #include "common/model/akri_finalizers.h"
 #include "common/model/condition.h"
 #include "common/model/probe.h"
+#include "common/model/stranded_pod.h"
 
 #define MAX_CAPACITY 1000
 #define MAX_MISSING_LISTED 50
@@ -29,7 +30,14 @@ struct configuration_status {
     char *ready_devices; /* "7/8" */
     struct missing_device *missing;
     size_t missing_count;
+    struct stranded_pods stranded;
     struct conditions conditions;
+};
+
+struct rollout_settings {
+    int64_t max_unavailable;
+    bool is_percentage;
+    int64_t min_ready_ms;
 };
 
 struct configuration {
@@ -52,6 +60,15 @@ struct configuration {
     struct template_spec job;
     struct template_spec instance_service;
     struct template_spec configuration_service;
+    int64_t replicas; /* how many broker Pods a device gets at most; never above the capacity */
+    bool has_replicas;
+    struct strmap broker_labels;
+    struct strmap broker_annotations;
+    struct rollout_settings rollout;
+    char *rebalance; /* the annotation that asks for one, or NULL */
+
+    bool evicts_on_loss;
+    bool evicts_on_change;
 
     /* What the CRD would refuse, in an object that was stored before it; NULL if nothing. */
     char *capacity_problem;
@@ -66,6 +83,8 @@ extern const struct resource configuration_resource;
 char *configuration_problem(const struct configuration *configuration);
 
 bool configuration_wants_brokers(const struct configuration *configuration);
+/* The hash of its Pod's or Job's spec. NULL if it has neither. */
+const char *configuration_broker_hash(const struct configuration *configuration);
 
 /* That of its broker Pods, or of its Job's. NULL if it has neither. */
 const struct json *configuration_pod_spec(const struct configuration *configuration);

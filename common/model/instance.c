@@ -50,6 +50,7 @@ static void read_status(const struct json *value, struct instance_status *status
     absence_rows_from_json(json_get(value, "absences"), &status->absences);
     holder_rows_from_json(json_get(value, "holders"), &status->holders);
     resource_rows_from_json(json_get(value, "resources"), &status->resources);
+    status->handover = handover_from_json(json_get(value, "handover"));
     conditions_from_json(json_get(value, "conditions"), &status->conditions);
 
     JSON_FOREACH(row, json_get(value, "gracePeriods")) {
@@ -177,6 +178,11 @@ void instance_involved_nodes(const struct instance *instance, struct strlist *re
     slot_holder_nodes(&instance->device_usage, ret);
 }
 
+bool instance_has_free_slot(const struct instance *instance)
+{
+    return (int64_t)slots_held(&instance->device_usage) < instance->capacity;
+}
+
 bool instance_has_member_label(const struct instance *instance, const char *node)
 {
     cleanup_free char *label = name_of_member_label(node);
@@ -208,6 +214,7 @@ void instance_status_done(struct instance_status *status)
     absence_rows_done(&status->absences);
     holder_rows_done(&status->holders);
     resource_rows_done(&status->resources);
+    handover_free(status->handover);
     conditions_done(&status->conditions);
     *status = (struct instance_status){ 0 };
 }
@@ -226,7 +233,8 @@ bool instance_status_says_the_same(const struct instance_status *a, const struct
 {
     if (a->healthy_nodes.count != b->healthy_nodes.count || a->probes.count != b->probes.count ||
         a->absences.count != b->absences.count || a->holders.count != b->holders.count ||
-        a->grace_period_count != b->grace_period_count)
+        a->grace_period_count != b->grace_period_count ||
+        !handovers_equal(a->handover, b->handover))
         return false;
 
     for (size_t i = 0; i < a->healthy_nodes.count; i++) {
@@ -263,6 +271,7 @@ struct json *instance_status_to_json(const struct instance_status *status)
     json_set(value, "healthyNodes", json_from_strlist(&status->healthy_nodes));
     json_set(value, "gracePeriods", rows);
     json_set(value, "resources", resource_rows_to_json(&status->resources));
+    json_set(value, "handover", handover_to_json(status->handover));
     json_set(value, "conditions", conditions_to_json(&status->conditions));
     return value;
 }

@@ -4,6 +4,7 @@
 #include "common/kube/object.h"
 #include "common/model/akri_finalizers.h"
 #include "common/model/configuration.h"
+#include "common/model/handover.h"
 #include "common/model/maintenance.h"
 #include "common/model/node_rows.h"
 #include "common/model/resource_row.h"
@@ -32,6 +33,7 @@ struct instance_status {
     struct grace_period *grace_periods;
     size_t grace_period_count;
     struct resource_rows resources;
+    struct handover *handover; /* NULL if there is none */
     struct conditions conditions;
 };
 
@@ -87,6 +89,8 @@ bool instance_belongs_to(const struct instance *instance,
 
 /* Adds its members and the holders of its slots. instance may be NULL. */
 void instance_involved_nodes(const struct instance *instance, struct strlist *ret);
+
+bool instance_has_free_slot(const struct instance *instance);
 
 bool instance_has_member_label(const struct instance *instance, const char *node);
 

@@ -27,6 +27,24 @@ static void label_as_broker(struct json *manifest, const struct configuration *c
     label_with_name(manifest, LABEL_INSTANCE, instance->object.name);
 }
 
+static void add_users_annotations(struct json *manifest, const struct configuration *configuration)
+{
+    const struct strmap *annotations = &configuration->broker_annotations;
+
+    for (size_t i = 0; i < annotations->count; i++)
+        manifest_set_annotation(manifest, annotations->entries[i].key,
+                                annotations->entries[i].value);
+}
+
+static void annotate_as_broker(struct json *manifest, const struct configuration *configuration,
+                               const struct instance *instance)
+{
+    add_users_annotations(manifest, configuration);
+    manifest_set_annotation(manifest, ANNOTATION_DEVICE_REVISION, instance->device_revision);
+    manifest_set_annotation(manifest, ANNOTATION_BROKER_PROPERTIES,
+                            configuration->broker_properties_fingerprint);
+}
+
 static struct json *owned_manifest(enum broker_kind kind, const char *name,
                                    const struct resource *owner_resource,
                                    const struct object *owner, const struct template_spec *template)
@@ -114,7 +132,7 @@ struct json *manifest_of_pod(const struct configuration *configuration,
     label_as_broker(pod, configuration, instance);
     label_with_name(pod, LABEL_TARGET_NODE, node);
     manifest_set_annotation(pod, ANNOTATION_NODE, node);
-    manifest_set_annotation(pod, ANNOTATION_DEVICE_REVISION, instance->device_revision);
+    annotate_as_broker(pod, configuration, instance);
     complete_containers(json_get(pod, "spec"), instance);
     require_node(json_get(pod, "spec"), "In", node);
     return pod;
@@ -133,6 +151,10 @@ struct json *manifest_of_dry_run(const struct configuration *configuration,
     json_set_string(metadata, "generateName", "vigla-dry-run-");
     manifest_add_owner(pod, owner_reference_new(&instance_resource, &instance->object));
     label_as_broker(pod, configuration, instance);
+    add_users_annotations(pod, configuration);
+    for (size_t i = 0; i < configuration->broker_labels.count; i++)
+        manifest_set_label(pod, configuration->broker_labels.entries[i].key,
+                           configuration->broker_labels.entries[i].value);
     json_set(pod, "spec", json_copy(configuration_pod_spec(configuration)));
     complete_containers(json_get(pod, "spec"), instance);
     return pod;
@@ -148,8 +170,9 @@ struct json *manifest_of_job(const struct configuration *configuration,
     struct json *template = json_ensure(spec, "template", JSON_OBJECT);
 
     label_as_broker(job, configuration, instance);
-    manifest_set_annotation(job, ANNOTATION_DEVICE_REVISION, instance->device_revision);
+    annotate_as_broker(job, configuration, instance);
     label_as_broker(template, configuration, instance);
+    add_users_annotations(template, configuration);
     complete_containers(json_get(template, "spec"), instance);
 
     cleanup_free char *avoided = strlist_join(avoided_nodes, ",");

@@ -26,6 +26,8 @@
 #define ANNOTATION_AVOIDED_NODES "vigla/avoided-nodes"
 #define ANNOTATION_STATE "vigla/state"
 #define ANNOTATION_SCORE "vigla/score"
+#define ANNOTATION_BROKER_PROPERTIES "vigla/broker-properties"
+#define ANNOTATION_REBALANCE "vigla/rebalance"
 
 #define RESOURCE_PREFIX "akri.sh/"
 #define DEFAULT_NAMESPACE "vigla-system"

@@ -70,7 +70,7 @@ void holder_rows_done(struct holder_rows *rows)
 
 void holder_rows_add(struct holder_rows *rows, struct holder_row row)
 {
-    TEXT_PACK(&row.slot, &row.node, &row.namespace, &row.pod);
+    TEXT_PACK(&row.slot, &row.node, &row.namespace, &row.pod, &row.revision);
     *ARRAY_APPEND(rows->items, rows->count) = row;
 }
 
@@ -92,6 +92,8 @@ void holder_rows_from_json(const struct json *list, struct holder_rows *ret)
             .node = text_or(json_text_at(value, "node"), ""),
             .namespace = text_or(json_text_at(value, "namespace"), ""),
             .pod = text_or(json_text_at(value, "pod"), ""),
+            .revision = text_or(json_text_at(value, "revision"), ""),
+            .is_outdated = json_is_true(json_get(value, "outdated")),
         };
 
         holder_rows_add(ret, row);
@@ -106,6 +108,9 @@ struct json *holder_row_to_json(const struct holder_row *row)
     json_set_string(value, "node", row->node);
     json_set_string(value, "namespace", row->namespace);
     json_set_string(value, "pod", row->pod);
+    json_set_string(value, "revision", text_or(row->revision, NULL));
+    if (row->is_outdated)
+        json_set_boolean(value, "outdated", true);
     return value;
 }
 

@@ -24,6 +24,8 @@ struct holder_row {
     const char *node;
     const char *namespace;
     const char *pod;
+    const char *revision; /* of the device, as the Pod was given it; "" if that is not known */
+    bool is_outdated;     /* the device has changed since */
 };
 
 /* Zeroed is empty. */

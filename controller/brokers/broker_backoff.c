@@ -87,9 +87,13 @@ void broker_backoff_note_namesake(struct broker_backoff *backoff, enum broker_ki
     past->namesake_kind = kind;
 }
 
-void broker_backoff_note_deleting(struct broker_backoff *backoff, const char *name, const char *uid)
+void broker_backoff_note_deleting(struct broker_backoff *backoff, const char *name, const char *uid,
+                                  bool is_evicted)
 {
-    text_replace(&find_or_add(backoff, name)->deleted_uid, uid);
+    struct broker_past *past = find_or_add(backoff, name);
+
+    text_replace(&past->deleted_uid, uid);
+    past->is_evicted = is_evicted;
 }
 
 static bool is_alive(const struct broker *broker)

@@ -71,9 +71,13 @@ void broker_scheduled_add_condition(const struct condition_builder *builder,
     }
 
     cleanup_free char *names = message_names(&existing, MAX_LISTED);
-    condition_builder_add(builder, CONDITION_BROKER_SCHEDULED, CONDITION_TRUE,
-                          REASON_ALL_RESOURCES_SCHEDULED, "%s %s.", names,
-                          existing.count == 1 ? "exists" : "exist");
+    const struct configuration *configuration = snapshot->configuration;
+    bool is_short =
+        configuration->has_replicas && plan->vote.counts.wanted < configuration->replicas;
+    condition_builder_add(
+        builder, CONDITION_BROKER_SCHEDULED, CONDITION_TRUE, REASON_ALL_RESOURCES_SCHEDULED,
+        "%s %s.%s", names, existing.count == 1 ? "exists" : "exist",
+        is_short ? " Too few nodes can take one for all of brokerSpec.replicas." : "");
 }
 
 /* A Job's own status has only counts. The cause is in a Pod: a current one, else a failed one. */
@@ -109,17 +113,17 @@ static void roll_call_done(struct roll_call *call)
 
 static struct verdict judge(const struct roll_call *call, const struct broker *broker)
 {
-    return verdict_on_broker(call->snapshot, broker, call->plan->now, &call->plan->recheck_ms);
+    return verdict_on_broker(call->snapshot, broker, call->plan);
 }
 
-/* Between two crashes its Pod counts as ready, and so does the Job. */
-static const struct broker *relapsing_pod_of(const struct roll_call *call, const struct broker *job)
+/* A Pod counts as ready between two crashes, or cut off from its device, and so does its Job. */
+static const struct broker *seemingly_ready_pod_of(const struct roll_call *call,
+                                                   const struct broker *job)
 {
     for (size_t i = 0; job->state == BROKER_READY && i < call->snapshot->broker_count; i++) {
         const struct broker *pod = call->snapshot->brokers[i];
 
-        if (!pod->relapse || pod->state != BROKER_READY ||
-            !text_equal(pod->owner_uid, job->object.uid))
+        if (pod->state != BROKER_READY || !text_equal(pod->owner_uid, job->object.uid))
             continue;
 
         cleanup_verdict struct verdict verdict = judge(call, pod);
@@ -133,7 +137,8 @@ static void call_on(struct roll_call *call, const struct broker *broker)
 {
     cleanup_verdict struct verdict verdict = judge(call, broker);
     cleanup_buffer struct buffer clause = { 0 };
-    const struct broker *pod = broker->kind == BROKER_JOB ? relapsing_pod_of(call, broker) : NULL;
+    const struct broker *pod =
+        broker->kind == BROKER_JOB ? seemingly_ready_pod_of(call, broker) : NULL;
 
     if (pod)
         text_replace(&verdict.cause, "is running");

@@ -32,6 +32,8 @@ struct request {
     struct broker_control *control;
     char *owner_uid;
     char *target;
+    char *uid; /* of the broker, unless it is to be created */
+    bool is_trial;
     struct broker_action action;
 };
 
@@ -180,7 +182,8 @@ static struct cache *cache_of(const struct request *request)
 
 static void send_write(struct request *request, struct write write)
 {
-    write.resource = &broker_resources[request->action.kind];
+    if (!write.resource)
+        write.resource = &broker_resources[request->action.kind];
     write.context = request;
     writer_send(reconciler_writer(request->control->owners), &write);
 }
@@ -190,6 +193,7 @@ static void request_free(struct request *request)
     broker_action_done(&request->action);
     free(request->owner_uid);
     free(request->target);
+    free(request->uid);
     free(request);
 }
 
@@ -281,7 +285,7 @@ static void announce_success(const struct request *request, const struct object 
 
     if (action->verb == BROKER_CREATE)
         events_add(&events, false, "BrokerCreated", "Created %s.", what);
-    else if (action->verb == BROKER_DELETE)
+    else if (action->verb == BROKER_DELETE || action->verb == BROKER_EVICT)
         events_add(&events, false, "BrokerDeleted", "Deleted %s because %s.", what, action->why);
     else if (action->verb == BROKER_UPDATE)
         events_add(&events, false, "BrokerUpdated", "Updated %s to its edited spec.", what);
@@ -311,6 +315,55 @@ static void on_written(void *context, const struct write_result *result)
     end(request, result);
 }
 
+static void delete_job(struct request *request, const char *key, const struct object *owner)
+{
+    cleanup_free char *job_key = object_key(owner->namespace, request->action.name);
+    struct object job = { job_key, owner->namespace, request->action.name, request->uid, "" };
+    cleanup_json struct json *options = delete_options_new(&job, false);
+
+    send_write(request,
+               (struct write){ key, request->target, KUBE_DELETE, .object = &job, .body = options,
+                               .cache = cache_of(request), .done = on_written });
+}
+
+static void on_evicted(void *context, const struct write_result *result)
+{
+    struct request *request = context;
+    const struct object *owner =
+        reconciler_find(request->control->owners, result->key, request->owner_uid);
+
+    if (!owner || result->outcome != WRITE_SUCCEEDED) {
+        end(request, result);
+    } else if (request->is_trial && request->action.kind == BROKER_POD) {
+        writer_forget(result->writer, result->key, request->target);
+        end(request, result);
+    } else if (request->is_trial) {
+        delete_job(request, result->key, owner);
+    } else {
+        broker_backoff_note_deleting(backoff_for(request->control, result->key),
+                                     request->action.name, request->uid, true);
+        on_written(request, result);
+    }
+}
+
+static void evict(struct request *request, const char *key)
+{
+    const struct object *tried = STEAL(request->action.tried);
+    const struct object *broker = STEAL(request->action.object);
+
+    request->is_trial = tried != NULL;
+    send_write(request, (struct write){
+                            .key = key,
+                            .target = request->target,
+                            .verb = KUBE_CREATE,
+                            .resource = &broker_resources[BROKER_POD],
+                            .object = tried ? tried : broker,
+                            .suffix = "/eviction",
+                            .body = request->action.body,
+                            .done = on_evicted,
+                        });
+}
+
 void broker_control_act(struct broker_control *control, const char *key, const struct object *owner,
                         struct broker_action *planned)
 {
@@ -323,8 +376,13 @@ void broker_control_act(struct broker_control *control, const char *key, const s
     request->action = *planned;
     *planned = (struct broker_action){ 0 };
 
-    if (action->verb == BROKER_DELETE)
-        broker_backoff_note_deleting(backoff_for(control, key), action->name, action->object->uid);
+    request->uid = action->object ? xstrdup(action->object->uid) : NULL;
+    if (action->verb == BROKER_DELETE || action->verb == BROKER_EVICT)
+        broker_backoff_note_deleting(backoff_for(control, key), action->name, request->uid, false);
+    if (action->verb == BROKER_EVICT) {
+        evict(request, key);
+        return;
+    }
     index_add(&control->pending_by_node, node_being_burdened(action), request);
 
     /* Without strict validation a misspelt field is dropped in silence. */

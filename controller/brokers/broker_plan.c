@@ -5,6 +5,7 @@
 
 #include "common/base/text.h"
 #include "common/kube/patch.h"
+#include "common/kube/reply.h"
 #include "common/model/labels.h"
 #include "common/model/names.h"
 
@@ -27,6 +28,15 @@ void broker_plan_done(struct broker_plan *plan)
     strlist_done(&plan->unwatched);
     free(plan->unplaceable_cause);
     free(plan->rollout_remark);
+    rollout_vote_done(&plan->vote);
+    handover_free(plan->handover);
+    strmap_done(&plan->cut_off);
+}
+
+void broker_labels_done(struct broker_labels *labels)
+{
+    strmap_done(&labels->of_services);
+    strmap_done(&labels->of_workloads);
 }
 
 char *broker_write_target(enum broker_verb verb, enum broker_kind kind, const char *name)
@@ -34,6 +44,7 @@ char *broker_write_target(enum broker_verb verb, enum broker_kind kind, const ch
     static const char *const phrases[] = {
         [BROKER_CREATE] = "create",
         [BROKER_DELETE] = "delete",
+        [BROKER_EVICT] = "evict",
         [BROKER_UPDATE] = "update",
         [BROKER_ADOPT] = "set Vigla's labels and annotations on",
     };
@@ -41,8 +52,9 @@ char *broker_write_target(enum broker_verb verb, enum broker_kind kind, const ch
     return xasprintf("%s %s %s", phrases[verb], broker_resources[kind].kind, name);
 }
 
-static const struct write_record *last_try(const struct broker_plan *plan, enum broker_verb verb,
-                                           enum broker_kind kind, const char *name)
+const struct write_record *broker_plan_last_try(const struct broker_plan *plan,
+                                                enum broker_verb verb, enum broker_kind kind,
+                                                const char *name)
 {
     cleanup_free char *target = broker_write_target(verb, kind, name);
 
@@ -53,12 +65,12 @@ static const struct write_record *last_try(const struct broker_plan *plan, enum 
 static bool is_held(struct broker_plan *plan, enum broker_verb verb, enum broker_kind kind,
                     const char *name)
 {
-    const struct write_record *record = last_try(plan, verb, kind, name);
+    const struct write_record *record = broker_plan_last_try(plan, verb, kind, name);
 
     if (record->refusal && (verb == BROKER_CREATE || verb == BROKER_UPDATE))
         strlist_addf(&plan->refusals, "%s %s was refused: %s", broker_resources[kind].kind, name,
                      record->refusal);
-    else if (record->refusal)
+    else if (record->refusal && !kube_refusal_is_from_budget(record->refusal))
         write_history_quote(plan->context->writes, record->target, &plan->blocked);
 
     return !moment_reached(plan->now, record->retry_at_ms, &plan->recheck_ms);
@@ -66,7 +78,8 @@ static bool is_held(struct broker_plan *plan, enum broker_verb verb, enum broker
 
 bool broker_plan_retries(const struct broker_plan *plan)
 {
-    return last_try(plan, plan->action.verb, plan->action.kind, plan->action.name)->failures > 0;
+    return broker_plan_last_try(plan, plan->action.verb, plan->action.kind, plan->action.name)
+               ->failures > 0;
 }
 
 bool broker_plan_sees(struct broker_plan *plan, enum broker_kind kind)
@@ -99,7 +112,7 @@ bool broker_plan_needs(struct broker_plan *plan, enum broker_kind kind, const ch
     }
 
     bool may_replace = moment_reached(plan->now, past->replace_at_ms, &plan->recheck_ms);
-    bool was_refused = last_try(plan, BROKER_CREATE, kind, name)->refusal != NULL;
+    bool was_refused = broker_plan_last_try(plan, BROKER_CREATE, kind, name)->refusal != NULL;
 
     if (past->namesake != NAMESAKE_UNLABELLED)
         strlist_addf(&plan->missing, "%s %s", kind_name, name);
@@ -138,11 +151,21 @@ void broker_plan_create(struct broker_plan *plan, enum broker_kind kind, struct 
     };
 }
 
+bool broker_plan_is_leaving(const struct broker_plan *plan, const struct broker *broker)
+{
+    const struct broker_past *past =
+        broker_backoff_get(plan->context->backoff, broker->object.name);
+
+    return broker->object.terminating ||
+           (past->is_evicted && text_equal(past->deleted_uid, broker->object.uid));
+}
+
 /* Takes ownership of body. */
 static bool act_on(struct broker_plan *plan, enum broker_verb verb, const struct broker *broker,
                    struct json *body)
 {
-    if (broker->object.terminating || is_held(plan, verb, broker->kind, broker->object.name) ||
+    if (broker_plan_is_leaving(plan, broker) ||
+        is_held(plan, verb, broker->kind, broker->object.name) ||
         plan->action.verb != BROKER_DO_NOTHING) {
         json_free(body);
         return false;
@@ -168,9 +191,15 @@ bool broker_plan_delete(struct broker_plan *plan, const struct broker *broker, c
     return true;
 }
 
-bool broker_plan_delete_is_held(struct broker_plan *plan, const struct broker *broker)
+void broker_plan_evict(struct broker_plan *plan, const struct broker *broker,
+                       const struct broker *tried, const char *why)
 {
-    return is_held(plan, BROKER_DELETE, broker->kind, broker->object.name);
+    const struct object *pod = tried ? &tried->object : &broker->object;
+
+    if (act_on(plan, BROKER_EVICT, broker, eviction_new(pod, tried != NULL))) {
+        plan->action.why = xstrdup(why);
+        plan->action.tried = tried ? pod : NULL;
+    }
 }
 
 void broker_plan_remove_leftovers(struct broker_plan *plan)
@@ -184,18 +213,21 @@ void broker_plan_remove_leftovers(struct broker_plan *plan)
     }
 }
 
-void broker_plan_adopt(struct broker_plan *plan, const struct broker *broker, const char *spec_hash,
-                       const char *device_revision, const struct json *labels)
+void broker_plan_adopt(struct broker_plan *plan, const struct broker *broker,
+                       struct broker_notes notes, const struct json *labels)
 {
-    const char *new_hash = broker->spec_hash ? NULL : spec_hash;
-    const char *new_revision = broker->device_revision ? NULL : device_revision;
+    const char *new_hash = broker->spec_hash ? NULL : notes.spec_hash;
+    const char *new_revision = broker->device_revision ? NULL : notes.device_revision;
+    const char *new_properties = broker->properties_hash ? NULL : notes.properties_hash;
 
-    if (!new_hash && !new_revision && !labels)
+    if (!new_hash && !new_revision && !new_properties && !labels)
         return;
 
     struct json *patch = merge_patch_new(&broker->object);
+
     manifest_set_annotation(patch, ANNOTATION_SPEC_HASH, new_hash);
     manifest_set_annotation(patch, ANNOTATION_DEVICE_REVISION, new_revision);
+    manifest_set_annotation(patch, ANNOTATION_BROKER_PROPERTIES, new_properties);
     if (labels)
         json_set(json_get(patch, "metadata"), "labels", json_copy(labels));
     act_on(plan, BROKER_ADOPT, broker, patch);
@@ -221,21 +253,26 @@ static void relabel(struct broker_plan *plan, const struct broker *broker,
     act_on(plan, BROKER_ADOPT, broker, patch);
 }
 
+static const struct strmap *labels_for(const struct broker_labels *labels, enum broker_kind kind)
+{
+    return kind == BROKER_SERVICE ? &labels->of_services : &labels->of_workloads;
+}
+
 void broker_plan_label(struct broker_plan *plan, const struct broker *const *brokers, size_t count,
-                       const struct strmap *labels, bool are_all)
+                       const struct broker_labels *labels)
 {
     if (plan->action.verb == BROKER_CREATE) {
         struct json *template = json_at(plan->action.body, "spec", "template");
 
-        manifest_set_chosen_labels(plan->action.body, NULL, labels);
+        manifest_set_chosen_labels(plan->action.body, NULL, labels_for(labels, plan->action.kind));
         if (plan->action.kind == BROKER_JOB && json_is(template, JSON_OBJECT))
-            manifest_set_chosen_labels(template, NULL, labels);
+            manifest_set_chosen_labels(template, NULL, &labels->of_workloads);
     }
 
     /* A Job can leave thousands of Pods behind. */
     for (size_t i = 0; i < count; i++) {
         if (brokers[i]->owner != OWNED_BY_JOB || !broker_has_ended(brokers[i]))
-            relabel(plan, brokers[i], labels, are_all);
+            relabel(plan, brokers[i], labels_for(labels, brokers[i]->kind), labels->are_all);
     }
 }
 
@@ -252,7 +289,7 @@ static void update_service(struct broker_plan *plan, const struct broker *servic
                            const struct json *manifest, const char *spec_hash)
 {
     const char *refusal =
-        last_try(plan, BROKER_UPDATE, BROKER_SERVICE, service->object.name)->refusal;
+        broker_plan_last_try(plan, BROKER_UPDATE, BROKER_SERVICE, service->object.name)->refusal;
 
     /* Any other change that needs a new Service may yet be refused, so it is left to the user. */
     if (service_is_headless(manifest) && only_immutable_field_refused(refusal)) {
@@ -293,7 +330,7 @@ void broker_plan_service(struct broker_plan *plan, const struct broker *const *b
     else if (existing && existing->spec_hash && existing->headless && !service_is_headless(wanted))
         broker_plan_delete(plan, existing, "it is to be headless no more");
     else if (existing)
-        broker_plan_adopt(plan, existing, spec_hash, NULL, NULL);
+        broker_plan_adopt(plan, existing, (struct broker_notes){ spec_hash }, NULL);
     else if (broker_plan_needs(plan, BROKER_SERVICE, name))
         broker_plan_create(plan, BROKER_SERVICE, STEAL(wanted), NULL);
 }

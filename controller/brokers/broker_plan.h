@@ -5,12 +5,15 @@
 
 #include "common/base/moment.h"
 #include "common/model/configuration.h"
+#include "common/model/handover.h"
 #include "controller/brokers/broker_context.h"
+#include "controller/brokers/rollout.h"
 
 enum broker_verb {
     BROKER_DO_NOTHING,
     BROKER_CREATE,
     BROKER_DELETE,
+    BROKER_EVICT,  /* a delete that PodDisruptionBudgets have a say in */
     BROKER_UPDATE, /* a Service, in place: it keeps its address */
     BROKER_ADOPT,  /* give it the labels and notes that it lacks, so that later edits reach it */
 };
@@ -22,8 +25,11 @@ struct broker_action {
     char *node;        /* of a Pod */
     struct json *body; /* the manifest, DeleteOptions, JSON Patch or merge patch, by verb */
     const struct object *object; /* the existing one; borrowed from the snapshot */
-    char *why;                   /* of a delete: follows "because" */
+    char *why;                   /* of a delete or an eviction: follows "because" */
+    /* A Pod whose eviction is only tried; borrowed. Its Job is then deleted, and a Pod stays. */
+    const struct object *tried;
     bool gives_up_on_node;
+    bool flees_node; /* the device is out of reach from there */
 };
 
 struct broker_plan {
@@ -46,8 +52,12 @@ struct broker_plan {
     char *unplaceable_cause;
 
     char *rollout_remark; /* why a Pod still runs an older spec */
-    bool wants_rollout_turn;
-    bool rollout_is_refused;
+    struct rollout_vote vote;
+    bool has_used_turn;
+    struct handover *handover; /* for the status; NULL if there is none */
+    bool predecessor_has_left;
+    struct strmap
+        cut_off; /* nodes that cannot reach the device while another can, with the cause */
 };
 
 #define cleanup_broker_plan CLEANUP(broker_plan_done)
@@ -80,18 +90,41 @@ void broker_plan_create(struct broker_plan *plan, enum broker_kind kind, struct 
 /* True if this became the plan's action. One that is already terminating is left alone. */
 bool broker_plan_delete(struct broker_plan *plan, const struct broker *broker, const char *why);
 
-/* For a delete that is wanted, and must wait: notes its last refusal. True while that backs off. */
-bool broker_plan_delete_is_held(struct broker_plan *plan, const struct broker *broker);
+/* `tried` is NULL, or as in struct broker_action. */
+void broker_plan_evict(struct broker_plan *plan, const struct broker *broker,
+                       const struct broker *tried, const char *why);
 
-/* Does nothing to a broker that has both notes, unless labels are given. device_revision and labels
- * may be NULL. */
-void broker_plan_adopt(struct broker_plan *plan, const struct broker *broker, const char *spec_hash,
-                       const char *device_revision, const struct json *labels);
+/* Never NULL. */
+const struct write_record *broker_plan_last_try(const struct broker_plan *plan,
+                                                enum broker_verb verb, enum broker_kind kind,
+                                                const char *name);
+
+/* It is terminating, or we have evicted it and the cache has yet to show that. */
+bool broker_plan_is_leaving(const struct broker_plan *plan, const struct broker *broker);
+
+/* What a broker was made from. Any may be NULL. */
+struct broker_notes {
+    const char *spec_hash;
+    const char *device_revision;
+    const char *properties_hash;
+};
+
+/* Does nothing to a broker that has the notes, unless labels are given. */
+void broker_plan_adopt(struct broker_plan *plan, const struct broker *broker,
+                       struct broker_notes notes, const struct json *labels);
+
+struct broker_labels {
+    struct strmap of_services;
+    struct strmap of_workloads; /* Pods and Jobs */
+    bool are_all;               /* otherwise a broker keeps those that it has */
+};
+
+void broker_labels_done(struct broker_labels *labels);
 
 /* Gives the brokers, and the one that the plan creates, the labels that the Configuration has
- * chosen. Unless these are all, a broker keeps those that it has. Call it last. */
+ * chosen. Call it last. */
 void broker_plan_label(struct broker_plan *plan, const struct broker *const *brokers, size_t count,
-                       const struct strmap *labels, bool are_all);
+                       const struct broker_labels *labels);
 
 /* Makes `services` be exactly the one in manifest, or none if that is NULL. Takes ownership. */
 void broker_plan_service(struct broker_plan *plan, const struct broker *const *brokers,

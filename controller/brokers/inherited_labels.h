@@ -5,11 +5,12 @@
 #include "common/model/configuration.h"
 #include "common/model/instance.h"
 #include "common/model/listed_devices.h"
+#include "controller/brokers/broker_plan.h"
 
 /* Those that all of the Configuration's Instances have. */
 void inherited_labels_common(const struct configuration *configuration, struct strmap *ret);
 
-/* False if the device's entry in the list is not known, so that these may not be all. */
-bool inherited_labels(const struct configuration *configuration,
-                      const struct listed_devices *listed, const struct instance *instance,
-                      struct strmap *ret);
+/* They are not all if the device's entry in the list is not known. */
+struct broker_labels inherited_labels(const struct configuration *configuration,
+                                      const struct listed_devices *listed,
+                                      const struct instance *instance);

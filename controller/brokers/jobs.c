@@ -3,7 +3,9 @@
 #include "common/base/text.h"
 #include "common/model/manifests.h"
 #include "common/model/names.h"
+#include "controller/brokers/availability.h"
 #include "controller/brokers/placement.h"
+#include "controller/brokers/replacement.h"
 
 static bool has_eligible_node(const struct instance_snapshot *snapshot,
                               const struct membership *membership)
@@ -50,27 +52,44 @@ static bool is_unschedulable(const struct instance_snapshot *snapshot, const str
     return any_waits;
 }
 
-/* NULL if the Job may stay. */
-static const char *why_replace(const struct instance_snapshot *snapshot, const struct broker *job)
+static bool avoids_other_nodes(const struct instance_snapshot *snapshot, const struct broker *job)
 {
     cleanup_free char *closed = strlist_join(&snapshot->closed_nodes, ",");
 
-    if (broker_note_differs(job->spec_hash, snapshot->configuration->job.hash))
-        return "the broker spec was edited";
-    if (broker_is_finished(job))
-        return NULL;
-    if (broker_note_differs(job->device_revision, snapshot->instance->device_revision))
-        return "the device's properties have changed";
-    if (broker_note_differs(job->avoided_nodes, closed) && is_unschedulable(snapshot, job))
-        return "it is unschedulable, and other nodes are cordoned than when it was made";
-    return NULL;
+    return !broker_is_finished(job) && broker_note_differs(job->avoided_nodes, closed);
+}
+
+static void reconcile_job(const struct instance_snapshot *snapshot,
+                          const struct membership *membership, const struct broker *job,
+                          struct broker_plan *plan)
+{
+    bool can_place = has_eligible_node(snapshot, membership);
+    const char *outdated = replacement_cause(snapshot, job, plan);
+    const char *drained = why_drain(snapshot, job);
+
+    if (drained || (outdated && can_place)) {
+        plan->vote.counts.to_move += outdated ? 0 : 1;
+        replacement_plan(snapshot, (struct replacement){ job, text_or(drained, outdated) }, plan);
+        return;
+    }
+
+    availability_count(snapshot, membership, job, plan);
+    if (outdated)
+        rollout_vote_snag(&plan->vote, SNAG_STUCK,
+                          "Job %s is kept because no node can take its successor",
+                          job->object.name);
+    if (can_place && avoids_other_nodes(snapshot, job) && is_unschedulable(snapshot, job))
+        broker_plan_delete(
+            plan, job, "it is unschedulable, and other nodes are cordoned than when it was made");
+    else
+        broker_plan_adopt(plan, job, replacement_notes(snapshot, BROKER_JOB), NULL);
 }
 
 void jobs_plan(const struct instance_snapshot *snapshot, const struct membership *membership,
                bool is_wanted, struct broker_plan *plan)
 {
     const struct configuration *configuration = snapshot->configuration;
-    bool can_place = is_wanted && has_eligible_node(snapshot, membership);
+
     bool exists = false;
 
     for (size_t i = 0; i < snapshot->broker_count; i++) {
@@ -81,21 +100,18 @@ void jobs_plan(const struct instance_snapshot *snapshot, const struct membership
 
         exists = true;
 
-        const char *why =
-            is_wanted ? why_drain(snapshot, job) : "the Configuration wants no broker Job";
-        if (!why && can_place)
-            why = why_replace(snapshot, job);
-
-        if (why)
-            broker_plan_delete(plan, job, why);
-        else
-            broker_plan_adopt(plan, job, configuration->job.hash,
-                              snapshot->instance->device_revision, NULL);
+        plan->vote.counts.wanted += is_wanted ? 1 : 0;
+        if (is_wanted && !job->object.terminating) {
+            reconcile_job(snapshot, membership, job, plan);
+        } else {
+            broker_plan_delete(plan, job, "the Configuration wants no broker Job");
+            availability_count_leaving(snapshot, job, plan);
+        }
     }
 
     if (!is_wanted || exists)
         return;
-    if (!can_place) {
+    if (!has_eligible_node(snapshot, membership)) {
         placement_explain(snapshot, membership, plan);
         return;
     }

@@ -41,7 +41,9 @@ static bool is_synced(const struct instance_snapshot *snapshot, const struct bro
 
     /* What has run to its end does not run again for a changed device. */
     return broker_is_finished(broker) ||
-           !broker_note_differs(broker->device_revision, snapshot->instance->device_revision);
+           !(broker_note_differs(broker->device_revision, snapshot->instance->device_revision) ||
+             broker_note_differs(broker->properties_hash,
+                                 configuration->broker_properties_fingerprint));
 }
 
 /* It keeps its time unless it has changed. */
@@ -60,8 +62,7 @@ static void add_stamped(const struct instance *instance, struct resource_row row
 static void add_row(const struct instance_snapshot *snapshot, const struct broker *broker,
                     struct broker_plan *plan, struct resource_rows *rows)
 {
-    cleanup_verdict struct verdict verdict =
-        verdict_on_broker(snapshot, broker, plan->now, &plan->recheck_ms);
+    cleanup_verdict struct verdict verdict = verdict_on_broker(snapshot, broker, plan);
     cleanup_free char *message = broker_describe(broker, verdict.cause);
     struct resource_row row = {
         .kind = broker_resources[broker->kind].kind,

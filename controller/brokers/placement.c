@@ -7,10 +7,14 @@
 #include "common/json/writer.h"
 #include "common/model/manifests.h"
 #include "common/model/message.h"
+#include "common/model/slots.h"
 #include "controller/brokers/scheduling.h"
 
 #define MAX_PERIODS_AWAITED 5
 #define DRY_RUN_INTERVAL_MS MINUTE_MS
+
+/* For a node that has shown no sign of seeing this Configuration's devices. */
+#define UNLIKELY_PEER_PATIENCE_MS (3 * SECOND_MS)
 
 static bool knows_admission(const struct instance_snapshot *snapshot)
 {
@@ -107,7 +111,7 @@ static int64_t time_to_pass_ms(const struct probes *probes)
     return longest_ms;
 }
 
-/* Brokers do not move, so the node whose probe is quickest must not win for that alone. */
+/* Brokers seldom move, so the node whose probe is quickest must not win for that alone. */
 static bool awaits_probes(const struct instance_snapshot *snapshot, const struct member *member,
                           struct broker_plan *plan)
 {
@@ -143,6 +147,10 @@ static int compare_candidates(const void *a, const void *b)
         return left->member->doubt ? 1 : -1;
     if (expected_verdict(left) != expected_verdict(right))
         return expected_verdict(left) > expected_verdict(right) ? -1 : 1;
+    if (left->is_heir != right->is_heir)
+        return left->is_heir ? -1 : 1;
+    if (left->keeps_last_slot != right->keeps_last_slot)
+        return left->keeps_last_slot ? -1 : 1;
     if (left_score != right_score)
         return left_score > right_score ? -1 : 1;
     if (left_brokers != right_brokers)
@@ -150,11 +158,25 @@ static int compare_candidates(const void *a, const void *b)
     return strcmp(left->member->name, right->member->name);
 }
 
+/* Then a Pod starts there at once, and elsewhere only when the slot has been freed. */
+static bool keeps_last_slot(const struct instance *instance, const char *node, const char *pod)
+{
+    for (size_t i = 0; i < instance->device_usage.count; i++) {
+        const struct strmap_entry *slot = &instance->device_usage.entries[i];
+        const struct holder_row *row = holder_rows_find(&instance->status.holders, node, slot->key);
+
+        if (text_equal(slot_holder_node(slot->value), node) && (!row || text_equal(row->pod, pod)))
+            return !instance_has_free_slot(instance);
+    }
+    return false;
+}
+
 struct candidates placement_free_nodes(const struct instance_snapshot *snapshot,
                                        const struct membership *membership,
                                        struct broker_plan *plan)
 {
     struct candidates free_nodes = { 0 };
+    const struct handover *handover = snapshot->instance->status.handover;
 
     for (size_t i = 0; i < membership->count; i++) {
         const struct member *member = &membership->members[i];
@@ -170,6 +192,8 @@ struct candidates placement_free_nodes(const struct instance_snapshot *snapshot,
             .member = member,
             .awaits_probes = awaits_probes(snapshot, member, plan),
             .has_unlabelled_pod = namesake == NAMESAKE_UNLABELLED,
+            .is_heir = handover && text_equal(handover->to, member->name),
+            .keeps_last_slot = keeps_last_slot(snapshot->instance, member->name, name),
             .has_failed_before =
                 instance_memory_member(snapshot->memory, member->name)->unschedulable ||
                 namesake == NAMESAKE_FOREIGN || broker_plan_has_leftover(plan, name),
@@ -181,6 +205,50 @@ struct candidates placement_free_nodes(const struct instance_snapshot *snapshot,
     if (!snapshot->instance->shared)
         free_nodes.count = MIN(free_nodes.count, 1);
     return free_nodes;
+}
+
+const struct candidate *candidates_find(struct candidates candidates, const char *node)
+{
+    for (size_t i = 0; i < candidates.count; i++) {
+        if (text_equal(candidates.items[i].member->name, node))
+            return &candidates.items[i];
+    }
+    return NULL;
+}
+
+/* 0 if the peer cannot be expected to report the device, or to take its broker. */
+static int64_t patience_with(const struct instance_snapshot *snapshot, const struct node_view *peer)
+{
+    const struct configuration *configuration = snapshot->configuration;
+    const struct agent_record *record = &peer->lease->record;
+    const struct discovery_report *report = agent_record_find(record, &configuration->object);
+    struct member as_member = { .name = peer->name, .view = peer, .standing = STANDING_HEALTHY };
+    bool looks = report ? !discovery_report_is_failure(report)
+                        : strlist_contains(&record->handlers, configuration->handler_name);
+
+    if (!looks || !strmap_includes(&peer->node->labels, &configuration->node_selector) ||
+        placement_obstacle(snapshot, &as_member) != OBSTACLE_NONE)
+        return 0;
+    return report && report->devices > 0 ? PEER_PATIENCE_MS : UNLIKELY_PEER_PATIENCE_MS;
+}
+
+bool placement_awaits_peer(const struct instance_snapshot *snapshot, const struct candidate *best,
+                           struct broker_plan *plan)
+{
+    const struct node_view *chosen = best->member->view;
+
+    for (size_t i = 0; i < snapshot->peer_count; i++) {
+        const struct node_view *peer = &snapshot->peers[i];
+        int gain = peer->node->maintenance.score - chosen->node->maintenance.score;
+        bool is_better = gain > 0 || (gain == 0 && peer->broker_count < chosen->broker_count);
+
+        if (is_better &&
+            !moment_reached(plan->now,
+                            snapshot->memory->first_seen_ms + patience_with(snapshot, peer),
+                            &plan->recheck_ms))
+            return true;
+    }
+    return false;
 }
 
 char *placement_describe(const struct instance_snapshot *snapshot, const struct member *member)

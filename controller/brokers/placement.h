@@ -23,6 +23,8 @@ struct candidate {
     bool awaits_probes;      /* it ranks as passing for now, and a Pod for it waits */
     bool has_unlabelled_pod; /* which no cache shows: going elsewhere would make a second */
     bool has_failed_before;  /* a broker was unschedulable there, or its name is taken */
+    bool is_heir;            /* a handover names it */
+    bool keeps_last_slot;    /* none is free, and it holds one that no other Pod uses */
 };
 
 struct candidates {
@@ -46,6 +48,16 @@ bool placement_needs_dry_run(const struct instance_snapshot *snapshot,
 struct candidates placement_free_nodes(const struct instance_snapshot *snapshot,
                                        const struct membership *membership,
                                        struct broker_plan *plan);
+
+/* NULL if the node is none of them. */
+const struct candidate *candidates_find(struct candidates candidates, const char *node);
+
+/* The longest that a new shared device's broker waits for other nodes to report it. */
+#define PEER_PATIENCE_MS (12 * SECOND_MS)
+
+/* Whether a node that would be a better choice is likely to report the device in a moment. */
+bool placement_awaits_peer(const struct instance_snapshot *snapshot, const struct candidate *best,
+                           struct broker_plan *plan);
 
 /* Says in the plan why no member can take a broker. */
 void placement_explain(const struct instance_snapshot *snapshot,

@@ -4,9 +4,11 @@
 
 #include "common/base/text.h"
 #include "common/model/manifests.h"
+#include "controller/brokers/availability.h"
+#include "controller/brokers/handing_over.h"
+#include "controller/brokers/moves.h"
 #include "controller/brokers/placement.h"
-
-#define UNSCHEDULABLE_PATIENCE_MS MINUTE_MS
+#include "controller/brokers/replacement.h"
 
 struct pod_planner {
     const struct instance_snapshot *snapshot;
@@ -14,8 +16,7 @@ struct pod_planner {
     struct broker_plan *plan;
 
     /* Free eligible nodes that neither a missing nor a terminating Pod will need. */
-    size_t spare_nodes;
-    size_t untried_spare_nodes;
+    struct candidates spare;
 };
 
 static bool is_broker_pod(const struct broker *broker)
@@ -34,7 +35,9 @@ static int worth(const struct pod_planner *planner, const struct broker *pod)
 {
     const struct member *member = membership_find(planner->membership, pod->node);
 
-    return (broker_is_well(pod) ? 2 : 0) + (member->standing == STANDING_HEALTHY ? 1 : 0);
+    if (placement_why_leave(planner->snapshot, pod->node))
+        return 0;
+    return 1 + (broker_is_well(pod) ? 2 : 0) + (member->standing == STANDING_HEALTHY ? 1 : 0);
 }
 
 static void trim(const struct pod_planner *planner, const struct broker **pods, size_t count)
@@ -45,102 +48,91 @@ static void trim(const struct pod_planner *planner, const struct broker **pods, 
         if (worth(planner, pods[i]) <= worth(planner, least))
             least = pods[i];
     }
-    broker_plan_delete(planner->plan, least, "there are more brokers than the capacity");
-}
-
-static bool move_if_stuck(const struct pod_planner *planner, const struct broker *pod,
-                          const struct member *member)
-{
-    struct broker_plan *plan = planner->plan;
-
-    if (member->standing == STANDING_IN_GRACE && !broker_is_well(pod) && planner->spare_nodes > 0) {
-        broker_plan_delete(plan, pod, "it is not Ready, and another node still sees the device");
-        return true;
-    }
-
-    if (pod->unschedulable_since_ms == 0 || planner->untried_spare_nodes == 0 ||
-        !moment_reached_wall(plan->now, pod->unschedulable_since_ms + UNSCHEDULABLE_PATIENCE_MS,
-                             &plan->recheck_ms))
-        return false;
-
-    if (broker_plan_delete(plan, pod, "it is unschedulable, and another node may take it"))
-        plan->action.gives_up_on_node = true;
-    return true;
-}
-
-static void roll_out(const struct pod_planner *planner, const struct broker *pod)
-{
-    struct broker_plan *plan = planner->plan;
-    const char *why = "the broker spec was edited";
-
-    if (pod->state != BROKER_READY) {
-        broker_plan_delete(plan, pod, why);
-        return;
-    }
-
-    text_replace(&plan->rollout_remark,
-                 "The broker spec was edited; Pods are replaced one at a time, "
-                 "each when the one before is Ready.");
-    if (broker_plan_delete_is_held(plan, pod)) {
-        plan->rollout_is_refused = true;
-        return;
-    }
-
-    plan->wants_rollout_turn = true;
-    if (planner->snapshot->has_rollout_turn)
-        broker_plan_delete(plan, pod, why);
-}
-
-static void explain_kept_pod(const struct pod_planner *planner, const struct broker *pod,
-                             const struct member *member)
-{
-    cleanup_free char *obstacle = placement_describe(planner->snapshot, member);
-
-    planner->plan->rollout_remark = xasprintf(
-        "The broker spec was edited, but Pod %s is kept because %s.", pod->object.name, obstacle);
+    broker_plan_delete(planner->plan, least,
+                       planner->snapshot->configuration->has_replicas
+                           ? "there are more brokers than brokerSpec.replicas"
+                           : "there are more brokers than the capacity");
 }
 
 static void adopt(const struct pod_planner *planner, const struct broker *pod)
 {
-    const struct configuration *configuration = planner->snapshot->configuration;
-    const struct instance *instance = planner->snapshot->instance;
+    const struct instance_snapshot *snapshot = planner->snapshot;
     cleanup_json struct json *manifest =
-        pod->lacks_labels ? manifest_of_pod(configuration, instance, pod->node) : NULL;
+        pod->lacks_labels ? manifest_of_pod(snapshot->configuration, snapshot->instance, pod->node)
+                          : NULL;
 
-    broker_plan_adopt(planner->plan, pod, configuration->pod.hash, instance->device_revision,
+    broker_plan_adopt(planner->plan, pod, replacement_notes(snapshot, BROKER_POD),
                       json_at(manifest, "metadata", "labels"));
+}
+
+static void keep_outdated(const struct pod_planner *planner, const struct broker *pod,
+                          const struct member *member, const char *why)
+{
+    struct broker_plan *plan = planner->plan;
+    cleanup_free char *obstacle = placement_describe(planner->snapshot, member);
+
+    rollout_vote_snag(&plan->vote, SNAG_STUCK, "Pod %s is kept because %s", pod->object.name,
+                      obstacle);
+    if (!plan->rollout_remark)
+        plan->rollout_remark = xasprintf("It is out of date, as %s; but Pod %s is kept because %s.",
+                                         why, pod->object.name, obstacle);
+}
+
+/* Returns whether it is to be replaced on purpose, now or in its turn. */
+static bool roll(const struct pod_planner *planner, const struct broker *pod,
+                 const struct member *member)
+{
+    const struct instance_snapshot *snapshot = planner->snapshot;
+    struct broker_plan *plan = planner->plan;
+    bool may_stay = placement_obstacle(snapshot, member) == OBSTACLE_NONE;
+    const char *outdated = replacement_cause(snapshot, pod, plan);
+    /* A finished one uses nothing, and would only run again elsewhere. */
+    const char *drained = broker_is_finished(pod) ? NULL : placement_why_leave(snapshot, pod->node);
+    struct replacement replacement = { pod, text_or(drained, outdated) };
+
+    if (!may_stay && planner->spare.count > 0)
+        replacement.to = planner->spare.items[0].member->name;
+
+    if (!replacement.why) {
+        replacement.to = moves_better_node(snapshot, pod, member, planner->spare);
+        replacement.why = "the brokers are being rebalanced";
+        replacement.is_rebalance = true;
+        if (!replacement.to)
+            return false;
+    } else if (!drained && !may_stay && !replacement.to) {
+        /* Even an old Pod is better than none. */
+        keep_outdated(planner, pod, member, outdated);
+        return false;
+    }
+
+    plan->vote.counts.to_move += outdated ? 0 : 1;
+    if (outdated)
+        text_replace(&plan->rollout_remark, "It is out of date, and waits for its turn; the "
+                                            "Configuration's BrokersUpdated tells more.");
+    replacement_plan(snapshot, replacement, plan);
+    return true;
 }
 
 static void reconcile_pod(const struct pod_planner *planner, const struct broker *pod)
 {
     const struct instance_snapshot *snapshot = planner->snapshot;
-    const char *spec_hash = snapshot->configuration->pod.hash;
-    const char *revision = snapshot->instance->device_revision;
     const struct member *member = membership_find(planner->membership, pod->node);
     struct broker_plan *plan = planner->plan;
-    bool is_outdated = broker_note_differs(pod->spec_hash, spec_hash);
 
-    if (move_if_stuck(planner, pod, member))
+    if (moves_rescue(snapshot, pod, member, planner->spare, plan) || roll(planner, pod, member))
         return;
 
-    /* Even an old or a failed Pod is better than none. */
     bool is_replaceable =
-        placement_obstacle(snapshot, member) == OBSTACLE_NONE || planner->spare_nodes > 0;
+        placement_obstacle(snapshot, member) == OBSTACLE_NONE || planner->spare.count > 0;
 
-    if (is_outdated && is_replaceable)
-        roll_out(planner, pod);
-    else if (is_outdated && !plan->rollout_remark)
-        explain_kept_pod(planner, pod, member);
-
+    availability_count(snapshot, planner->membership, pod, plan);
     if (is_replaceable && pod->state == BROKER_FAILED) {
         /* Until then it stays, to show why it failed. */
         int64_t replace_at_ms =
             broker_backoff_get(plan->context->backoff, pod->object.name)->replace_at_ms;
+
         if (moment_reached(plan->now, replace_at_ms, &plan->recheck_ms))
             broker_plan_delete(plan, pod, "it has failed");
-    } else if (is_replaceable && !broker_is_finished(pod) &&
-               broker_note_differs(pod->device_revision, revision)) {
-        broker_plan_delete(plan, pod, "the device's properties have changed");
     } else if (is_replaceable && pod->crash_looping && member->has_returned) {
         broker_plan_delete(plan, pod, "it was in a crash loop and its device has returned");
     } else {
@@ -148,54 +140,61 @@ static void reconcile_pod(const struct pod_planner *planner, const struct broker
     }
 }
 
-/* Plans the Pods that are missing, and counts the nodes that are left over. Returns how many. */
-static size_t fill(struct pod_planner *planner, size_t vacancies, size_t terminating)
+static void plan_missing_pod(const struct pod_planner *planner, const struct candidate *candidate)
 {
     const struct instance_snapshot *snapshot = planner->snapshot;
-    struct candidates free_nodes =
-        placement_free_nodes(snapshot, planner->membership, planner->plan);
+    struct broker_plan *plan = planner->plan;
+    const char *node = candidate->member->name;
+    cleanup_free char *name = broker_pod_name(snapshot->instance, node);
+
+    if (candidate->awaits_probes)
+        broker_plan_postpone(plan, BROKER_POD, name, "its node's first probe results");
+    else if (handover_holds_up(snapshot, node, plan))
+        broker_plan_postpone(plan, BROKER_POD, name, "its predecessor's slot");
+    else if (broker_plan_needs(plan, BROKER_POD, name))
+        broker_plan_create(plan, BROKER_POD,
+                           manifest_of_pod(snapshot->configuration, snapshot->instance, node),
+                           node);
+}
+
+/* Plans the Pods that are missing, and notes the nodes that are left over. Returns how many. */
+static size_t fill(struct pod_planner *planner, struct candidates free_nodes, size_t vacancies,
+                   size_t leaving)
+{
+    const struct instance_snapshot *snapshot = planner->snapshot;
     size_t missing = MIN(vacancies, free_nodes.count);
+    size_t needed = MIN(missing + leaving, free_nodes.count);
 
     for (size_t i = 0; i < missing; i++) {
-        const char *node = free_nodes.items[i].member->name;
-        cleanup_free char *name = broker_pod_name(snapshot->instance, node);
-
-        if (free_nodes.items[i].awaits_probes)
-            broker_plan_postpone(planner->plan, BROKER_POD, name, "its node's first probe results");
-        else if (broker_plan_needs(planner->plan, BROKER_POD, name))
-            broker_plan_create(planner->plan, BROKER_POD,
-                               manifest_of_pod(snapshot->configuration, snapshot->instance, node),
-                               node);
+        /* Only the last vacancy is worth keeping for a node that has yet to report. */
+        if (i + 1 == vacancies &&
+            placement_awaits_peer(snapshot, &free_nodes.items[i], planner->plan))
+            broker_plan_postpone(planner->plan, BROKER_POD, "for the device",
+                                 "other nodes to report it");
+        else
+            plan_missing_pod(planner, &free_nodes.items[i]);
     }
-
-    for (size_t i = missing + terminating; i < free_nodes.count; i++) {
-        planner->spare_nodes++;
-        if (!free_nodes.items[i].has_failed_before)
-            planner->untried_spare_nodes++;
-    }
-    free(free_nodes.items);
+    if (needed < free_nodes.count)
+        planner->spare =
+            (struct candidates){ free_nodes.items + needed, free_nodes.count - needed };
     return missing;
 }
 
-/* NULL if it stays. */
+/* NULL if it stays, for now at least. */
 static const char *why_pod_leaves(const struct pod_planner *planner, const struct broker *pod,
-                                  size_t capacity)
+                                  size_t replicas)
 {
-    const struct member *member = membership_find(planner->membership, pod->node);
-
-    if (pod->object.terminating)
+    if (broker_plan_is_leaving(planner->plan, pod))
         return "it is terminating";
-    if (capacity == 0)
+    if (replicas == 0)
         return "the Configuration wants no broker Pods";
-    if (!member)
-        return "its node was dropped from the Instance";
-
-    /* It uses nothing, and would only run again elsewhere. */
-    return broker_is_finished(pod) ? NULL : placement_why_leave(planner->snapshot, pod->node);
+    return membership_find(planner->membership, pod->node)
+               ? NULL
+               : "its node was dropped from the Instance";
 }
 
 void pods_plan(const struct instance_snapshot *snapshot, const struct membership *membership,
-               size_t capacity, struct broker_plan *plan)
+               size_t replicas, struct broker_plan *plan)
 {
     struct pod_planner planner = { .snapshot = snapshot, .membership = membership, .plan = plan };
     cleanup_free const struct broker **staying = NULL;
@@ -208,49 +207,36 @@ void pods_plan(const struct instance_snapshot *snapshot, const struct membership
         if (!is_broker_pod(pod) || pod_is_stranded(snapshot, pod))
             continue;
 
-        const char *why_leave = why_pod_leaves(&planner, pod, capacity);
+        const char *why_leave = why_pod_leaves(&planner, pod, replicas);
 
         if (why_leave) {
             leaving_count++;
             broker_plan_delete(plan, pod, why_leave);
+            availability_count_leaving(snapshot, pod, plan);
         } else {
             *ARRAY_APPEND(staying, staying_count) = pod;
         }
     }
 
-    if (capacity == 0)
+    /* A Pod that is leaving still holds its slot, and its successor would only wait for it. */
+    size_t existing = staying_count + leaving_count;
+
+    plan->vote.counts.wanted += (uint32_t)MIN(existing, replicas);
+    if (replicas == 0)
         return;
-    if (staying_count > capacity) {
+    if (staying_count > replicas) {
         trim(&planner, staying, staying_count);
         return;
     }
 
-    /* A Pod that is leaving still holds its slot, and its successor would only wait for it. */
-    size_t existing = staying_count + leaving_count;
-    size_t missing = fill(&planner, capacity - MIN(existing, capacity), leaving_count);
-    if (existing + missing == 0)
-        placement_explain(snapshot, membership, plan);
+    struct candidates free_nodes = placement_free_nodes(snapshot, membership, plan);
 
+    if (staying_count < replicas)
+        handover_follow(snapshot, membership, free_nodes, plan);
+    if (existing + fill(&planner, free_nodes, replicas - MIN(existing, replicas), leaving_count) ==
+        0)
+        placement_explain(snapshot, membership, plan);
     for (size_t i = 0; i < staying_count; i++)
         reconcile_pod(&planner, staying[i]);
-}
-
-bool pods_block_rollout(const struct instance_snapshot *snapshot,
-                        const struct membership *membership, const struct broker_plan *plan)
-{
-    if (plan->missing.count > 0 || plan->rollout_is_refused || plan->workloads_are_unknown)
-        return true;
-
-    for (size_t i = 0; i < snapshot->broker_count; i++) {
-        const struct broker *pod = snapshot->brokers[i];
-
-        if (!is_broker_pod(pod) || broker_is_well(pod) || pod_is_stranded(snapshot, pod))
-            continue;
-
-        /* A Pod whose device or node is away says nothing about the spec. */
-        const struct member *member = membership_find(membership, pod->node);
-        if (member && member->standing == STANDING_HEALTHY && node_view_is_ready(member->view))
-            return true;
-    }
-    return false;
+    free(free_nodes.items);
 }

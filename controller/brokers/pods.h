@@ -4,14 +4,10 @@
 #include "controller/brokers/broker_plan.h"
 #include "controller/membership/membership.h"
 
-/* capacity is 0 when the Configuration wants no Pods. */
+/* replicas is 0 when the Configuration wants no Pods. */
 void pods_plan(const struct instance_snapshot *snapshot, const struct membership *membership,
-               size_t capacity, struct broker_plan *plan);
+               size_t replicas, struct broker_plan *plan);
 
 /* A Pod that is terminating on a node that is not Ready may hang there for ever. It counts for
- * neither capacity, the roll nor readiness. */
+ * neither the replicas, the roll nor readiness. */
 bool pod_is_stranded(const struct instance_snapshot *snapshot, const struct broker *pod);
-
-/* Whether the Configuration's other Instances must wait with their working Pods. */
-bool pods_block_rollout(const struct instance_snapshot *snapshot,
-                        const struct membership *membership, const struct broker_plan *plan);

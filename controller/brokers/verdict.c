@@ -104,7 +104,7 @@ static bool other_broker_holds_slot(const struct instance *instance)
 }
 
 static struct verdict explain_slot(const struct instance_snapshot *snapshot,
-                                   const struct broker *pod)
+                                   const struct broker *pod, bool is_overdue)
 {
     const struct instance *instance = snapshot->instance;
     const struct strlist *nodes = instance->status.healthy_nodes.count > 0
@@ -123,9 +123,10 @@ static struct verdict explain_slot(const struct instance_snapshot *snapshot,
         return (struct verdict){ xasprintf("%s: on %s, %s", pod->cause, node,
                                            lease->record.kubelet_problem) };
 
-    return (struct verdict){
-        xasprintf("%s: it waits for the device to be offered on %s", pod->cause, node), true
-    };
+    /* A kubelet takes up to 10 s to tell the scheduler of a new device. */
+    return (struct verdict){ xasprintf("%s: it waits for the device to be offered on %s",
+                                       is_overdue ? pod->cause : "is starting", node),
+                             true };
 }
 
 static char *with_warning(const char *cause, const struct broker_warning *warning)
@@ -145,7 +146,8 @@ static struct verdict explain_crashes(const struct instance_snapshot *snapshot,
     return (struct verdict){ xstrdup(cause) };
 }
 
-static struct verdict explain(const struct instance_snapshot *snapshot, const struct broker *broker)
+static struct verdict explain(const struct instance_snapshot *snapshot, const struct broker *broker,
+                              bool is_overdue)
 {
     const struct broker_warning *warning = warning_of(snapshot, broker);
     bool is_stuck = broker->kind == BROKER_POD && broker->wait == WAIT_FOR_START;
@@ -153,7 +155,7 @@ static struct verdict explain(const struct instance_snapshot *snapshot, const st
     if (broker->wait != WAIT_NONE && is_on_unready_node(snapshot, broker))
         return (struct verdict){ xasprintf("%s, and its Node is not Ready", broker->cause) };
     if (broker->wait == WAIT_FOR_SLOT)
-        return explain_slot(snapshot, broker);
+        return explain_slot(snapshot, broker, is_overdue);
     if (broker->crash_looping && broker->wait == WAIT_NONE && broker->cause)
         return explain_crashes(snapshot, broker, broker->cause);
 
@@ -182,15 +184,18 @@ static void keep_stored_words(const struct instance *instance, const struct brok
 }
 
 struct verdict verdict_on_broker(const struct instance_snapshot *snapshot,
-                                 const struct broker *broker, struct moment now,
-                                 int64_t *recheck_ms)
+                                 const struct broker *broker, struct broker_plan *plan)
 {
-    struct verdict verdict = may_relapse(broker, now, recheck_ms)
+    const char *cut_off = strmap_get(&plan->cut_off, text_or(broker->node, ""));
+    bool is_overdue = plan->now.wall_ms >= broker->waiting_since_ms + PATIENCE_MS;
+    struct verdict verdict = may_relapse(broker, plan->now, &plan->recheck_ms)
                                  ? explain_crashes(snapshot, broker, broker->relapse)
-                                 : explain(snapshot, broker);
+                                 : explain(snapshot, broker, is_overdue);
 
+    if (!verdict.cause && cut_off && broker->state == BROKER_READY)
+        verdict.cause = xasprintf("is cut off from the device: %s", cut_off);
     if (verdict.is_passing &&
-        moment_reached_wall(now, broker->waiting_since_ms + PATIENCE_MS, recheck_ms))
+        moment_reached_wall(plan->now, broker->waiting_since_ms + PATIENCE_MS, &plan->recheck_ms))
         verdict.is_passing = false;
     if (verdict.cause)
         keep_stored_words(snapshot->instance, broker, &verdict.cause);

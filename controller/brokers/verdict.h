@@ -3,6 +3,7 @@
 
 #include "common/base/moment.h"
 #include "common/model/broker.h"
+#include "controller/brokers/broker_plan.h"
 #include "controller/membership/snapshot.h"
 
 struct verdict {
@@ -12,12 +13,11 @@ struct verdict {
 
 #define cleanup_verdict CLEANUP(verdict_done)
 
-/* Both lower *recheck_ms to when time alone changes the answer. */
+/* Lowers the plan's recheck_ms to when time alone changes the answer. */
 struct verdict verdict_on_broker(const struct instance_snapshot *snapshot,
-                                 const struct broker *broker, struct moment now,
-                                 int64_t *recheck_ms);
+                                 const struct broker *broker, struct broker_plan *plan);
 
-/* A broker whose Events should be read now, or NULL. */
+/* A broker whose Events should be read now, or NULL. Lowers *recheck_ms likewise. */
 const struct broker *verdict_lacks_events(const struct instance_snapshot *snapshot,
                                           struct moment now, int64_t *recheck_ms);
 

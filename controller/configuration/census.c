@@ -63,6 +63,16 @@ static void find_searchers(const struct configuration_snapshot *snapshot, struct
     }
 }
 
+/* Between an agent's withdrawal and our answer to it, the device is neither there nor in grace. */
+static bool counts_as_seen(const struct instance *instance)
+{
+    const struct condition *healthy =
+        conditions_find(&instance->status.conditions, CONDITION_HEALTHY);
+
+    return instance->status.healthy_nodes.count > 0 ||
+           (healthy && healthy->status == CONDITION_TRUE);
+}
+
 static bool is_in_grace(const struct instance *instance)
 {
     return instance->status.healthy_nodes.count == 0 && instance->status.grace_period_count > 0 &&
@@ -85,7 +95,7 @@ static void index_instances(struct taker *taker)
         if (!census_counts_instance(snapshot->configuration, instance))
             continue;
 
-        if (instance->status.healthy_nodes.count > 0) {
+        if (counts_as_seen(instance)) {
             table_put(&taker->seen, id_of(instance), (void *)instance);
             seen++;
         } else if (is_in_grace(instance)) {

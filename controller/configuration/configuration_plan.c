@@ -8,7 +8,9 @@
 #include "common/kube/patch.h"
 #include "common/model/manifests.h"
 #include "common/model/message.h"
+#include "common/model/names.h"
 #include "controller/brokers/inherited_labels.h"
+#include "controller/configuration/brokers_updated.h"
 #include "controller/configuration/devices_found.h"
 #include "controller/configuration/instances_ready.h"
 #include "controller/status/write_targets.h"
@@ -26,6 +28,7 @@ void configuration_plan_done(struct configuration_plan *plan)
 {
     broker_action_done(&plan->action);
     json_free(plan->status_patch);
+    json_free(plan->rebalance_patch);
     events_done(&plan->events);
 }
 
@@ -42,6 +45,19 @@ static void add_fault(struct buffer *message, struct condition *fault, struct co
         *fault = kind;
 }
 
+/* A device that was removed on purpose is no fault. */
+static void describe_stranded(const struct stranded_pods *pods, struct strlist *clauses)
+{
+    for (size_t i = 0; i < pods->count; i++) {
+        const struct stranded_pod *pod = &pods->items[i];
+        cleanup_free char *device = message_device_id(text_or(pod->device, pod->instance));
+
+        if (!pod->was_removed)
+            strlist_addf(clauses, "Pod %s/%s is left holding device %s, which is gone from %s",
+                         pod->namespace, pod->name, device, pod->node);
+    }
+}
+
 /* What makes it unready and has no condition of its own; without a reason if nothing does. */
 static struct condition find_fault(const struct configuration_snapshot *snapshot,
                                    const struct broker_plan *services, struct buffer *message)
@@ -50,12 +66,16 @@ static struct condition find_fault(const struct configuration_snapshot *snapshot
     cleanup_free char *on_nodes =
         started_describe_faults(snapshot->configuration, snapshot->fleet, &fault.reason);
     cleanup_strlist struct strlist blocked = { 0 };
+    cleanup_strlist struct strlist stranded = { 0 };
 
     strlist_add_all(&blocked, &services->blocked);
     strlist_add_all(&blocked, &snapshot->stale_instances);
+    if (snapshot->configuration->rebalance)
+        write_history_quote(snapshot->context->writes, TARGET_REBALANCE, &blocked);
     if (snapshot->configuration->akri_finalizers)
         write_history_quote(snapshot->context->writes, TARGET_FINALIZERS, &blocked);
 
+    describe_stranded(&snapshot->stranded, &stranded);
     buffer_add(message, text_or(on_nodes, ""));
     add_fault(message, &fault,
               (struct condition){ .reason = REASON_CREATE_FAILED, .status = CONDITION_FALSE },
@@ -69,6 +89,9 @@ static struct condition find_fault(const struct configuration_snapshot *snapshot
     add_fault(message, &fault,
               (struct condition){ .reason = REASON_WATCH_FAILED, .status = CONDITION_UNKNOWN },
               &services->unwatched);
+    add_fault(message, &fault,
+              (struct condition){ .reason = REASON_PODS_STRANDED, .status = CONDITION_FALSE },
+              &stranded);
     if (text_equal(fault.reason, REASON_RESOURCES_MISSING) && !services->is_backing_off)
         fault.weight = WEIGHT_PASSING;
     fault.message = buffer_text(message);
@@ -94,6 +117,8 @@ static void compute_status(const struct configuration_snapshot *snapshot,
     status->observed_generation = configuration->object.generation;
     status->instances = (int64_t)counts->judged;
     status->ready_instances = (int64_t)counts->ready;
+    for (size_t i = 0; i < snapshot->stranded.count; i++)
+        stranded_pods_add(&status->stranded, snapshot->stranded.items[i]);
     status->ready_devices = xasprintf("%zu/%zu", counts->ready,
                                       MAX(counts->judged + counts->fresh + census->without_instance,
                                           (size_t)MAX(configuration->expected_devices, 0)));
@@ -108,6 +133,7 @@ static void compute_status(const struct configuration_snapshot *snapshot,
     if (text_equal(fault.reason, REASON_CANNOT_TELL) && census->lacking == 0 &&
         census->doubts.count > 0)
         condition_builder_weigh(&builder, WEIGHT_CONSEQUENCE);
+    brokers_updated_add_condition(&builder, configuration, snapshot->rollout);
 
     condition_builder_finish(&builder, fault.reason ? &fault : NULL,
                              counts->judged > 0
@@ -152,7 +178,7 @@ static bool is_too_early(const struct configuration_snapshot *snapshot,
                       (int64_t)census->found < configuration->expected_devices;
     if (!(is_lacking && (census->awaits_report || census->is_looking)) &&
         !started_awaits_reports(configuration, snapshot->fleet) &&
-        !awaits_instances(snapshot, counts))
+        !awaits_instances(snapshot, counts) && !snapshot->rollout->lacks_votes)
         return false;
     return !moment_reached(now, snapshot->edited_ms + REPORT_PATIENCE_MS, recheck_ms);
 }
@@ -169,11 +195,28 @@ static void plan_service(const struct configuration_snapshot *snapshot,
     if (problem)
         return;
 
-    cleanup_strmap struct strmap labels = { 0 };
-    inherited_labels_common(configuration, &labels);
+    CLEANUP(broker_labels_done) struct broker_labels labels = { .are_all = true };
+    inherited_labels_common(configuration, &labels.of_services);
     broker_plan_service(services, snapshot->services, snapshot->service_count,
                         is_wanted ? manifest_of_configuration_service(configuration) : NULL);
-    broker_plan_label(services, snapshot->services, snapshot->service_count, &labels, true);
+    broker_plan_label(services, snapshot->services, snapshot->service_count, &labels);
+}
+
+/* NULL unless a rebalance was asked for, and is over. */
+static struct json *end_of_rebalance(const struct configuration_snapshot *snapshot)
+{
+    const struct configuration *configuration = snapshot->configuration;
+
+    if (!configuration->rebalance || snapshot->rollout->lacks_votes ||
+        rollout_is_going(snapshot->rollout))
+        return NULL;
+
+    struct json *patch = patch_new(&configuration->object);
+
+    patch_test(patch, "/metadata/annotations", ANNOTATION_REBALANCE,
+               json_new_string(configuration->rebalance));
+    patch_remove(patch, "/metadata/annotations", ANNOTATION_REBALANCE);
+    return patch;
 }
 
 struct configuration_plan configuration_plan_compute(const struct configuration_snapshot *snapshot,
@@ -207,8 +250,10 @@ struct configuration_plan configuration_plan_compute(const struct configuration_
 
     compute_status(snapshot, &counts, &services, &census);
     plan.recheck_ms = MIN(plan.recheck_ms, services.recheck_ms);
-    if (!is_stored(&configuration->status, status) &&
-        moment_reached(now, snapshot->status_written_ms + STATUS_INTERVAL_MS, &plan.recheck_ms)) {
+    if (is_stored(&configuration->status, status)) {
+        plan.rebalance_patch = end_of_rebalance(snapshot);
+    } else if (moment_reached(now, snapshot->status_written_ms + STATUS_INTERVAL_MS,
+                              &plan.recheck_ms)) {
         plan.status_patch = merge_patch_new(&configuration->object);
         json_set(plan.status_patch, "status", configuration_status_to_json(status));
         events_add_transitions(&plan.events, &configuration->status.conditions,

@@ -7,10 +7,11 @@
 #include "controller/configuration/started.h"
 #include "controller/status/events.h"
 
-/* At most one of action and status_patch is set. */
+/* At most one of action, status_patch and rebalance_patch is set. */
 struct configuration_plan {
     struct broker_action action;
     struct json *status_patch;
+    struct json *rebalance_patch; /* takes the annotation off, once its work is done */
     struct pending_events events;
     int64_t recheck_ms; /* steady time at which time alone changes the plan, or NEVER_MS */
 };

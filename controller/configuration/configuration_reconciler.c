@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "common/base/text.h"
 #include "controller/brokers/broker_control.h"
 #include "controller/configuration/configuration_plan.h"
 #include "controller/status/write_targets.h"
@@ -14,6 +15,8 @@
 struct state {
     int64_t edited_ms;
     int64_t status_written_ms;
+    int64_t roll_began_wall_ms; /* 0 while none is going */
+    size_t unavailable;         /* brokers, as of the last count of the votes */
 };
 
 struct configuration_reconciler {
@@ -21,6 +24,7 @@ struct configuration_reconciler {
     const struct device_lists *lists;
     struct agent_monitor *agents;
     struct instance_reconciler *instances;
+    struct workloads *workloads;
     struct reconciler *reconciler;
     struct broker_control *services;
     struct table states;
@@ -46,6 +50,26 @@ static void on_service(void *configurations, const char *key)
     configuration_enqueue(configurations, key);
 }
 
+/* Brokers that are not Ready are replaced at once, so no vote need ever tell of the edit. */
+static void follow_roll(struct state *state, const struct configuration *old,
+                        const struct configuration *new)
+{
+    const struct condition *stored =
+        conditions_find(&new->status.conditions, CONDITION_BROKERS_UPDATED);
+    const struct condition *earlier =
+        old ? conditions_find(&old->status.conditions, CONDITION_BROKERS_UPDATED) : NULL;
+    bool was_going = earlier && earlier->status == CONDITION_FALSE;
+    bool is_going = stored && stored->status == CONDITION_FALSE;
+
+    if (old && broker_note_differs(configuration_broker_hash(old), configuration_broker_hash(new)))
+        state->roll_began_wall_ms = clock_wall_ms();
+    else if (is_going && !was_going && state->roll_began_wall_ms == 0)
+        state->roll_began_wall_ms = stored->transition_ms;
+    else if (was_going && !is_going && stored &&
+             stored->observed_generation == new->object.generation)
+        state->roll_began_wall_ms = 0;
+}
+
 static void on_configuration(void *context, const struct object *before, const struct object *after)
 {
     struct configuration_reconciler *configurations = context;
@@ -63,6 +87,8 @@ static void on_configuration(void *context, const struct object *before, const s
     }
 
     if (after) {
+        follow_roll(table_get(&configurations->states, key), (const struct configuration *)before,
+                    (const struct configuration *)after);
         configuration_enqueue(configurations, key);
     } else {
         free(table_remove(&configurations->states, key));
@@ -78,9 +104,35 @@ static void on_instance(void *context, const struct object *before, const struct
         configuration_enqueue(context, ((const struct instance *)after)->configuration_key);
 }
 
+static struct rollout advance_rollout(const struct configuration_reconciler *configurations,
+                                      const struct configuration *configuration,
+                                      struct state *state, struct moment now)
+{
+    const char *key = configuration->object.key;
+    struct rollout rollout = { configuration->rollout, state->roll_began_wall_ms };
+
+    instance_reconciler_count_votes(configurations->instances, key, &rollout);
+    if (rollout.lacks_votes)
+        return rollout;
+
+    if (!rollout_is_going(&rollout))
+        state->roll_began_wall_ms = 0;
+    else if (state->roll_began_wall_ms == 0)
+        state->roll_began_wall_ms = now.wall_ms;
+
+    if (rollout.counts.backing_off > 0 && rollout.counts.unavailable < state->unavailable)
+        instance_reconciler_retry_evictions(configurations->instances, key);
+    state->unavailable = rollout.counts.unavailable;
+    if (rollout.waiting > 0 && rollout_free_turns(&rollout) > 0)
+        instance_reconciler_give_turns(configurations->instances, key,
+                                       rollout_free_turns(&rollout));
+    return rollout;
+}
+
 static struct configuration_plan make_plan(const struct configuration_reconciler *configurations,
                                            const struct configuration *configuration,
-                                           const struct state *state, struct moment now)
+                                           const struct state *state, const struct rollout *rollout,
+                                           struct moment now)
 {
     const char *key = configuration->object.key;
     struct index_bucket instances =
@@ -91,6 +143,8 @@ static struct configuration_plan make_plan(const struct configuration_reconciler
     cleanup_free struct agent_view *agents =
         agent_monitor_fleet(configurations->agents, &agent_count);
     cleanup_strlist struct strlist stale = { 0 };
+    CLEANUP(stranded_pods_done)
+    struct stranded_pods stranded = workloads_list_stranded(configurations->workloads, key);
 
     instance_reconciler_list_stale(configurations->instances, key, &stale);
     struct configuration_snapshot snapshot = {
@@ -102,6 +156,8 @@ static struct configuration_plan make_plan(const struct configuration_reconciler
         .services = services.items,
         .service_count = services.count,
         .context = &services.context,
+        .rollout = rollout,
+        .stranded = stranded,
         .stale_instances = stale,
         .edited_ms = state->edited_ms,
         .status_written_ms = state->status_written_ms,
@@ -123,10 +179,10 @@ static void reconcile(void *context, const char *key)
 
     struct state *state = table_get(&configurations->states, key);
     struct moment now = moment_now();
+    struct rollout rollout = advance_rollout(configurations, configuration, state, now);
     cleanup_configuration_plan struct configuration_plan plan =
-        make_plan(configurations, configuration, state, now);
+        make_plan(configurations, configuration, state, &rollout, now);
 
-    instance_reconciler_advance_rollout(configurations->instances, key);
     workqueue_add_after(reconciler_queue(reconciler), key,
                         moment_delay_until(now, plan.recheck_ms));
 
@@ -138,6 +194,11 @@ static void reconcile(void *context, const char *key)
 
         state->status_written_ms = now.steady_ms;
         reconciler_write(reconciler, write, &plan.events);
+    } else if (plan.rebalance_patch) {
+        reconciler_write(
+            reconciler,
+            (struct write){ key, TARGET_REBALANCE, KUBE_JSON_PATCH, .body = plan.rebalance_patch },
+            &plan.events);
     } else {
         reconciler_rest(reconciler, key, configuration->akri_finalizers);
     }
@@ -145,7 +206,8 @@ static void reconcile(void *context, const char *key)
 
 struct configuration_reconciler *
 configuration_reconciler_new(const struct reconciler_environment *environment,
-                             struct agent_monitor *agents, struct instance_reconciler *instances)
+                             struct agent_monitor *agents, struct instance_reconciler *instances,
+                             struct workloads *workloads)
 {
     struct configuration_reconciler *configurations = NEW(struct configuration_reconciler);
     struct informers *informers = environment->informers;
@@ -154,6 +216,7 @@ configuration_reconciler_new(const struct reconciler_environment *environment,
     configurations->lists = environment->lists;
     configurations->agents = agents;
     configurations->instances = instances;
+    configurations->workloads = workloads;
     configurations->reconciler =
         reconciler_new(environment, WATCHED_CONFIGURATIONS, CONCURRENCY, reconcile, configurations);
     configurations->services =

@@ -2,13 +2,15 @@
 #pragma once
 
 #include "controller/instance/instance_reconciler.h"
+#include "controller/workloads/workloads.h"
 
 struct configuration_reconciler;
 
-/* It starts paused, and borrows the other two. */
+/* It starts paused, and borrows the other three. */
 struct configuration_reconciler *
 configuration_reconciler_new(const struct reconciler_environment *environment,
-                             struct agent_monitor *agents, struct instance_reconciler *instances);
+                             struct agent_monitor *agents, struct instance_reconciler *instances,
+                             struct workloads *workloads);
 void configuration_reconciler_free(struct configuration_reconciler *configurations);
 void configuration_reconciler_set_paused(struct configuration_reconciler *configurations,
                                          bool is_paused);

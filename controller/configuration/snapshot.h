@@ -4,6 +4,7 @@
 #include "common/model/instance.h"
 #include "common/model/listed_devices.h"
 #include "controller/brokers/broker_context.h"
+#include "controller/brokers/rollout.h"
 #include "controller/liveness/views.h"
 
 /* Everything in it is borrowed. Times are on the steady clock. */
@@ -16,6 +17,8 @@ struct configuration_snapshot {
     const struct broker *const *services;
     size_t service_count;
     const struct broker_context *context;
+    const struct rollout *rollout;
+    struct stranded_pods stranded;
     struct strlist stale_instances; /* a clause for each whose status cannot be written */
     int64_t edited_ms;              /* when we first saw this generation */
     int64_t status_written_ms;      /* 0: never */

@@ -1,14 +1,18 @@
 #include "controller/instance/instance_plan.h"
 
+#include <stdlib.h>
+
 #include "common/base/text.h"
 #include "common/kube/patch.h"
 #include "common/model/manifests.h"
 #include "common/model/message.h"
 #include "common/model/slots.h"
+#include "controller/brokers/availability.h"
 #include "controller/brokers/broker_conditions.h"
 #include "controller/brokers/inherited_labels.h"
 #include "controller/brokers/jobs.h"
 #include "controller/brokers/live_state.h"
+#include "controller/brokers/moves.h"
 #include "controller/brokers/placement.h"
 #include "controller/brokers/pods.h"
 #include "controller/brokers/verdict.h"
@@ -22,6 +26,9 @@ void instance_plan_done(struct instance_plan *plan)
     broker_action_done(&plan->action);
     json_free(plan->body);
     events_done(&plan->events);
+    rollout_vote_done(&plan->vote);
+    free(plan->arriving_on);
+    free(plan->departing_from);
 }
 
 /* Why the Configuration cannot be acted on; NULL if it can. The caller owns the result. */
@@ -60,9 +67,11 @@ static bool plan_brokers(const struct instance_snapshot *snapshot,
     brokers->workloads_are_unknown = !can_plan(snapshot, BROKER_POD, is_wanted, brokers) ||
                                      !can_plan(snapshot, BROKER_JOB, wants_job, brokers);
     if (!brokers->workloads_are_unknown) {
+        moves_find_cut_off_nodes(snapshot, membership, brokers);
         pods_plan(snapshot, membership,
-                  configuration->pod.spec ? (size_t)configuration->capacity : 0, brokers);
+                  configuration->pod.spec ? (size_t)configuration->replicas : 0, brokers);
         jobs_plan(snapshot, membership, wants_job, brokers);
+        availability_count_missing(brokers);
     }
 
     if (can_plan(snapshot, BROKER_SERVICE, wants_service, brokers))
@@ -70,9 +79,11 @@ static bool plan_brokers(const struct instance_snapshot *snapshot,
             brokers, snapshot->brokers, snapshot->broker_count,
             wants_service ? manifest_of_instance_service(configuration, snapshot->instance) : NULL);
 
-    cleanup_strmap struct strmap labels = { 0 };
-    bool are_all = inherited_labels(configuration, snapshot->listed, snapshot->instance, &labels);
-    broker_plan_label(brokers, snapshot->brokers, snapshot->broker_count, &labels, are_all);
+    CLEANUP(broker_labels_done)
+    struct broker_labels labels =
+        inherited_labels(configuration, snapshot->listed, snapshot->instance);
+
+    broker_plan_label(brokers, snapshot->brokers, snapshot->broker_count, &labels);
     return true;
 }
 
@@ -188,6 +199,7 @@ static void compute_status(const struct instance_snapshot *snapshot,
     }
 
     keep_agents_rows(instance, status);
+    status->handover = handover_copy(brokers->handover);
     live_state_compute(snapshot, brokers, &status->resources);
 
     healthy_add_condition(&builder, instance, membership);
@@ -333,6 +345,23 @@ static void note_refused_drops(const struct instance_snapshot *snapshot, enum in
     }
 }
 
+static void cast_vote(struct broker_plan *brokers, struct instance_plan *plan)
+{
+    const struct handover *handover = brokers->handover;
+
+    if (brokers->workloads_are_unknown)
+        rollout_vote_snag(&brokers->vote, SNAG_BLOCKED, "the controller cannot see all brokers");
+    plan->vote = brokers->vote;
+    plan->vote.is_cast = true;
+    brokers->vote.cause = NULL;
+
+    /* A Pod counts on its node from the moment that it is being created. */
+    if (handover && brokers->action.verb != BROKER_CREATE)
+        plan->arriving_on = xstrdup(handover->to);
+    if (handover && !brokers->predecessor_has_left)
+        plan->departing_from = xstrdup(handover->from);
+}
+
 static void plan_living_instance(const struct instance_snapshot *snapshot, bool is_superseded,
                                  struct moment now, struct instance_plan *plan)
 {
@@ -359,8 +388,7 @@ static void plan_living_instance(const struct instance_snapshot *snapshot, bool 
     note_refused_drops(snapshot, last.step, &membership);
 
     plan->recheck_ms = MIN(plan->recheck_ms, MIN(brokers.recheck_ms, last.recheck_ms));
-    plan->vote.wants_turn = brokers.wants_rollout_turn;
-    plan->vote.blocks = pods_block_rollout(snapshot, &membership, &brokers);
+    cast_vote(&brokers, plan);
 
     if (needs_dry_run) {
         plan->step = INSTANCE_CHECK_ADMISSION;
@@ -373,7 +401,6 @@ static void plan_living_instance(const struct instance_snapshot *snapshot, bool 
     bool acts_first =
         has_action && (!broker_plan_retries(&brokers) || backs_off(snapshot, TARGET_STATUS, now));
 
-    plan->vote.blocks |= has_action;
     plan->stuck = acts_first ? NULL : verdict_lacks_events(snapshot, now, &plan->recheck_ms);
     if (plan->stuck) {
         plan->step = INSTANCE_READ_EVENTS;
@@ -415,7 +442,7 @@ struct instance_plan instance_plan_compute(const struct instance_snapshot *snaps
     const struct instance *instance = snapshot->instance;
     const struct configuration *configuration = snapshot->configuration;
     bool belongs = instance_belongs_to(instance, configuration);
-    struct instance_plan plan = { .recheck_ms = NEVER_MS, .vote.is_current = true };
+    struct instance_plan plan = { .recheck_ms = NEVER_MS, .vote.is_cast = true };
 
     /* What is terminating is the garbage collector's, and what is incomplete cannot be judged. */
     if (instance->object.terminating || instance->object.excess ||

@@ -6,7 +6,10 @@
 #include "common/base/text.h"
 #include "controller/brokers/broker_control.h"
 #include "controller/brokers/dry_runs.h"
+#include "controller/brokers/moves.h"
+#include "controller/brokers/placement.h"
 #include "controller/brokers/warning_events.h"
+#include "controller/instance/ballots.h"
 #include "controller/instance/instance_plan.h"
 #include "controller/status/write_targets.h"
 
@@ -15,8 +18,7 @@
 /* One for each cached Instance. All of it can be rebuilt from the API server. */
 struct state {
     struct instance_memory memory;
-    struct rollout_vote vote;
-    bool has_rollout_turn;
+    struct ballot ballot;
     bool status_is_due; /* as of the last plan that looked at it */
 };
 
@@ -29,13 +31,15 @@ struct instance_reconciler {
     struct warning_events *warnings;
     const struct device_lists *lists;
     struct table states;
+    struct ballot_box ballots;
     struct strlist closed_nodes; /* by vigla/state; sorted */
 };
 
-static void state_free(void *value)
+static void forget_state(struct instance_reconciler *instances, const char *key)
 {
-    struct state *state = value;
+    struct state *state = table_remove(&instances->states, key);
 
+    ballot_withdraw(&instances->ballots, &state->ballot);
     instance_memory_done(&state->memory);
     free(state);
 }
@@ -52,27 +56,18 @@ static const struct configuration *configuration_of(const struct instance_reconc
     return informers_get(instances->informers, WATCHED_CONFIGURATIONS, instance->configuration_key);
 }
 
-static void enqueue_with(struct instance_reconciler *instances, const char *key,
-                         void (*add)(struct workqueue *, const char *))
+static void enqueue(void *context, const char *key)
 {
-    struct state *state = table_get(&instances->states, key);
+    struct instance_reconciler *instances = context;
 
-    if (!state)
-        return;
-
-    state->vote.is_current = false;
-    add(reconciler_queue(instances->reconciler), key);
-}
-
-static void enqueue(void *instances, const char *key)
-{
-    enqueue_with(instances, key, workqueue_add);
+    if (table_get(&instances->states, key))
+        workqueue_add(reconciler_queue(instances->reconciler), key);
 }
 
 static void enqueue_one_of_many(struct instance_reconciler *instances,
                                 const struct instance *instance)
 {
-    enqueue_with(instances, instance->object.key, workqueue_add_bulk);
+    workqueue_add_bulk(reconciler_queue(instances->reconciler), instance->object.key);
 }
 
 void instance_enqueue_all(struct instance_reconciler *instances)
@@ -105,40 +100,68 @@ static void on_instance(void *context, const struct object *before, const struct
     const struct instance *new = (const struct instance *)after;
 
     if (!after) {
-        state_free(table_remove(&instances->states, before->key));
+        forget_state(instances, before->key);
         broker_control_forget(instances->brokers, before->key);
         return;
     }
 
-    if (!before)
-        table_put(&instances->states, after->key, NEW(struct state));
+    if (!before) {
+        struct state *state = NEW(struct state);
+
+        /* A new device has no broker, and so holds up no roll. */
+        state->ballot.vote.is_cast = new->status.conditions.count == 0;
+        table_put(&instances->states, after->key, state);
+    }
     instance_memory_observe(&state_of(instances, new)->memory, (const struct instance *)before, new,
                             moment_now());
     enqueue(instances, after->key);
+}
+
+static void on_pod(void *context, const struct object *before, const struct object *after)
+{
+    struct instance_reconciler *instances = context;
+    const struct broker *pod = (const struct broker *)(after ? after : before);
+    struct state *state =
+        pod->owner == OWNED_BY_INSTANCE ? table_get(&instances->states, pod->owner_key) : NULL;
+
+    if (state)
+        instance_memory_observe_pod(&state->memory, (const struct broker *)before,
+                                    (const struct broker *)after, clock_steady_ms());
+}
+
+static void note_edit(struct instance_reconciler *instances, const struct instance *instance,
+                      const struct configuration *old)
+{
+    struct instance_memory *memory = &state_of(instances, instance)->memory;
+
+    /* What the cache says after it has held the owner is later than the Instance. */
+    if (instance->owner_is_configuration && instance_belongs_to(instance, old))
+        memory->configuration_checked = true;
+    memory->edited_ms = clock_steady_ms();
+    instance_memory_forget_unschedulable(memory);
+    broker_control_forgive(instances->brokers, instance->object.key);
 }
 
 static void on_configuration(void *context, const struct object *before, const struct object *after)
 {
     struct instance_reconciler *instances = context;
     const struct configuration *old = (const struct configuration *)before;
+    const struct configuration *new = (const struct configuration *)after;
     struct index_bucket owned = informers_find(instances->informers, INSTANCES_BY_CONFIGURATION,
                                                after ? after->key : before->key);
+    bool was_edited = configuration_spec_changed(old, new);
 
-    if (!configuration_spec_changed(old, (const struct configuration *)after))
+    if (before && after && !was_edited && text_equal(old->rebalance, new->rebalance))
         return;
 
     for (size_t i = 0; i < owned.count; i++) {
-        const struct instance *instance = owned.items[i];
-        struct instance_memory *memory = &state_of(instances, instance)->memory;
+        struct ballot *ballot = &state_of(instances, owned.items[i])->ballot;
 
-        /* What the cache says after it has held the owner is later than the Instance. */
-        if (instance->owner_is_configuration && instance_belongs_to(instance, old))
-            memory->configuration_checked = true;
-
-        memory->edited_ms = clock_steady_ms();
-        instance_memory_forget_unschedulable(memory);
-        broker_control_forgive(instances->brokers, instance->object.key);
-        enqueue_one_of_many(instances, instance);
+        if (was_edited)
+            note_edit(instances, owned.items[i], old);
+        ballot->vote.is_cast = false;
+        ballot->has_turn = false;
+        enqueue_one_of_many(instances, owned.items[i]);
     }
 }
 
@@ -213,24 +236,53 @@ static void on_lease(void *context, const struct object *before, const struct ob
     }
 }
 
-void instance_reconciler_advance_rollout(struct instance_reconciler *instances,
+void instance_reconciler_count_votes(const struct instance_reconciler *instances,
+                                     const char *configuration_key, struct rollout *rollout)
+{
+    struct index_bucket owned =
+        informers_find(instances->informers, INSTANCES_BY_CONFIGURATION, configuration_key);
+
+    for (size_t i = 0; i < owned.count; i++)
+        ballot_count(&state_of(instances, owned.items[i])->ballot, rollout);
+}
+
+void instance_reconciler_give_turns(struct instance_reconciler *instances,
+                                    const char *configuration_key, size_t turns)
+{
+    struct index_bucket owned =
+        informers_find(instances->informers, INSTANCES_BY_CONFIGURATION, configuration_key);
+    cleanup_strlist struct strlist waiting = { 0 };
+
+    for (size_t i = 0; i < owned.count; i++) {
+        const struct instance *instance = owned.items[i];
+        const struct ballot *ballot = &state_of(instances, instance)->ballot;
+
+        if (ballot->vote.wants_turn && !ballot->has_turn)
+            strlist_add(&waiting, instance->object.key);
+    }
+    strlist_sort(&waiting);
+    for (size_t i = 0; i < MIN(turns, waiting.count); i++) {
+        struct state *state = table_get(&instances->states, waiting.items[i]);
+
+        state->ballot.has_turn = true;
+        enqueue(instances, waiting.items[i]);
+    }
+}
+
+void instance_reconciler_retry_evictions(struct instance_reconciler *instances,
                                          const char *configuration_key)
 {
     struct index_bucket owned =
         informers_find(instances->informers, INSTANCES_BY_CONFIGURATION, configuration_key);
-    struct rollout rollout = { 0 };
 
-    for (size_t i = 0; i < owned.count && !rollout.is_blocked; i++) {
+    for (size_t i = 0; i < owned.count; i++) {
         const struct instance *instance = owned.items[i];
 
-        rollout_count(&rollout, instance->object.key, state_of(instances, instance)->vote);
+        if (state_of(instances, instance)->ballot.vote.counts.backing_off > 0) {
+            writer_forget(reconciler_writer(instances->reconciler), instance->object.key, NULL);
+            enqueue(instances, instance->object.key);
+        }
     }
-    if (!rollout.next)
-        return;
-
-    struct state *state = table_get(&instances->states, rollout.next);
-    state->has_rollout_turn = true;
-    enqueue(instances, rollout.next);
 }
 
 void instance_reconciler_list_stale(const struct instance_reconciler *instances,
@@ -252,6 +304,45 @@ void instance_reconciler_list_stale(const struct instance_reconciler *instances,
     strlist_sort(clauses);
 }
 
+static struct node_view view_of(const struct instance_reconciler *instances, const char *node)
+{
+    struct node_view view = agent_monitor_view(instances->options.agents, node);
+
+    view.broker_count = ballot_box_load(&instances->ballots, node,
+                                        broker_control_pods_on(instances->brokers, node));
+    return view;
+}
+
+/* It takes a look at every agent, so it is done only while the answer can matter. */
+static void find_peers(const struct instance_reconciler *instances, struct moment now,
+                       struct instance_snapshot *snapshot, struct node_view **ret)
+{
+    const struct instance *instance = snapshot->instance;
+    const struct configuration *configuration = snapshot->configuration;
+    int64_t pods = 0;
+
+    for (size_t i = 0; i < snapshot->broker_count; i++)
+        pods += snapshot->brokers[i]->kind == BROKER_POD ? 1 : 0;
+    if (!instance->shared || !configuration || !configuration->pod.spec ||
+        pods >= configuration->replicas ||
+        now.steady_ms >= snapshot->memory->first_seen_ms + PEER_PATIENCE_MS)
+        return;
+
+    TABLE_FOREACH(entry, cache_objects(informers_cache(instances->informers, WATCHED_LEASES))) {
+        const struct agent_lease *lease = table_value(entry);
+
+        if (!lease->node || strlist_contains(&instance->status.healthy_nodes, lease->node) ||
+            instance_status_grace(&instance->status, lease->node))
+            continue;
+
+        struct node_view view = view_of(instances, lease->node);
+
+        if (view.node && view.lease && view.agent != AGENT_LOST)
+            *ARRAY_APPEND(*ret, snapshot->peer_count) = view;
+    }
+    snapshot->peers = *ret;
+}
+
 static struct instance_plan make_plan(const struct instance_reconciler *instances,
                                       const struct instance *instance, const struct state *state,
                                       struct moment now)
@@ -270,10 +361,8 @@ static struct instance_plan make_plan(const struct instance_reconciler *instance
     }
 
     cleanup_free struct node_view *views = xcalloc(nodes.count, sizeof *views);
-    for (size_t i = 0; i < nodes.count; i++) {
-        views[i] = agent_monitor_view(agents, nodes.items[i]);
-        views[i].broker_count = broker_control_pods_on(instances->brokers, nodes.items[i]);
-    }
+    for (size_t i = 0; i < nodes.count; i++)
+        views[i] = view_of(instances, nodes.items[i]);
 
     struct instance_snapshot snapshot = {
         .instance = instance,
@@ -289,8 +378,11 @@ static struct instance_plan make_plan(const struct instance_reconciler *instance
         .default_grace_ms = instances->options.default_grace_ms,
         .settled_at_ms = agent_monitor_settled_at_ms(agents),
         .most_agents_lost = agent_monitor_most_are_lost(agents),
-        .has_rollout_turn = state->has_rollout_turn,
+        .has_rollout_turn = state->ballot.has_turn,
     };
+    cleanup_free struct node_view *peers = NULL;
+
+    find_peers(instances, now, &snapshot, &peers);
     return instance_plan_compute(&snapshot, now);
 }
 
@@ -383,12 +475,13 @@ static void reconcile(void *context, const char *key)
     struct moment now = moment_now();
     cleanup_instance_plan struct instance_plan plan = make_plan(instances, instance, state, now);
 
-    state->vote = plan.vote;
-    state->has_rollout_turn = false;
+    ballot_cast(&instances->ballots, &state->ballot, &plan);
     if (plan.step != INSTANCE_ACT_ON_BROKER && plan.step != INSTANCE_CHECK_ADMISSION && !plan.stuck)
         state->status_is_due = plan.step == INSTANCE_WRITE_STATUS;
     if (plan.action.gives_up_on_node)
         instance_memory_member(&state->memory, plan.action.node)->unschedulable = true;
+    if (plan.action.flees_node)
+        moves_note_flight(&state->memory, now.steady_ms);
     if (instance->object.excess)
         log_warn("Instance is left alone", "instance", key, "cause", instance->object.excess);
 
@@ -415,6 +508,7 @@ instance_reconciler_new(const struct reconciler_environment *environment,
     instances->lists = environment->lists;
 
     informers_observe(informers, WATCHED_INSTANCES, on_instance, instances);
+    informers_observe(informers, WATCHED_PODS, on_pod, instances);
     informers_observe(informers, WATCHED_CONFIGURATIONS, on_configuration, instances);
     informers_observe(informers, WATCHED_NODES, on_node, instances);
     informers_observe(informers, WATCHED_LEASES, on_lease, instances);
@@ -427,7 +521,9 @@ void instance_reconciler_free(struct instance_reconciler *instances)
     dry_runs_free(instances->dry_runs);
     broker_control_free(instances->brokers);
     reconciler_free(instances->reconciler);
-    table_done(&instances->states, state_free);
+    TABLE_FOREACH(entry, &instances->states)
+        forget_state(instances, table_key(entry));
+    ballot_box_done(&instances->ballots);
     strlist_done(&instances->closed_nodes);
     free(instances);
 }

@@ -2,6 +2,7 @@
  * and makes the one write that it names. */
 #pragma once
 
+#include "controller/brokers/rollout.h"
 #include "controller/liveness/agent_monitor.h"
 #include "controller/runtime/reconciler.h"
 
@@ -27,8 +28,16 @@ void instance_enqueue_all(struct instance_reconciler *instances);
 void instance_enqueue_in_grace(struct instance_reconciler *instances);
 void instance_enqueue_on_node(struct instance_reconciler *instances, const char *node);
 
-/* Gives one Instance its turn, unless some Instance is in the way or has yet to say. */
-void instance_reconciler_advance_rollout(struct instance_reconciler *instances,
+/* Adds the votes of the Configuration's Instances. They are valid until the loop runs again. */
+void instance_reconciler_count_votes(const struct instance_reconciler *instances,
+                                     const char *configuration_key, struct rollout *rollout);
+
+/* To those that want one, in the order of their names. */
+void instance_reconciler_give_turns(struct instance_reconciler *instances,
+                                    const char *configuration_key, size_t turns);
+
+/* A broker has become available, so a PodDisruptionBudget may allow what it has refused. */
+void instance_reconciler_retry_evictions(struct instance_reconciler *instances,
                                          const char *configuration_key);
 
 /* Adds a clause for each Instance whose status cannot be written. */

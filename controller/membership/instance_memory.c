@@ -47,6 +47,17 @@ static bool left_with_old_row(const struct instance *old, const struct instance 
            before->since_ms == after->since_ms;
 }
 
+static bool is_well(const struct instance *instance, const char *node)
+{
+    const struct probe_rows *probes = &instance->status.probes;
+
+    for (size_t i = 0; i < probes->count; i++) {
+        if (probes->items[i].state == PROBE_FAILED && text_equal(probes->items[i].node, node))
+            return false;
+    }
+    return strlist_contains(&instance->status.healthy_nodes, node);
+}
+
 void instance_memory_observe(struct instance_memory *memory, const struct instance *old,
                              const struct instance *new, struct moment now)
 {
@@ -58,6 +69,12 @@ void instance_memory_observe(struct instance_memory *memory, const struct instan
     }
     if (old && !text_equal(old->owner_uid, new->owner_uid))
         memory->configuration_checked = false;
+    if (old && !text_equal(old->device_revision, new->device_revision))
+        memory->changed_by_itself =
+            old->configuration_generation == new->configuration_generation ||
+            old->status.healthy_nodes.count == 0;
+    if (!old || !handovers_equal(old->status.handover, new->status.handover))
+        memory->handover_ms = now.steady_ms;
     forget_members_except(memory, &new->nodes);
 
     for (size_t i = 0; i < new->nodes.count; i++) {
@@ -70,6 +87,10 @@ void instance_memory_observe(struct instance_memory *memory, const struct instan
             member->first_seen_ms = now.steady_ms;
         }
 
+        if (member->flipped_ms == 0 || member->is_well != is_well(new, node)) {
+            member->is_well = is_well(new, node);
+            member->flipped_ms = now.steady_ms;
+        }
         if (!old || !strlist_contains(&old->status.healthy_nodes, node))
             member->reported_ms = now.steady_ms;
 
@@ -78,6 +99,19 @@ void instance_memory_observe(struct instance_memory *memory, const struct instan
         else if (old && left_with_old_row(old, new, node))
             member->left_wall_ms = now.wall_ms;
     }
+}
+
+void instance_memory_observe_pod(struct instance_memory *memory, const struct broker *old,
+                                 const struct broker *new, int64_t now_steady_ms)
+{
+    struct member_memory *member = new ? instance_memory_member(memory, new->node) : NULL;
+
+    if (!new)
+        memory->handover_ms = now_steady_ms;
+    if (member && !old)
+        member->broker_ready_ms = 0;
+    else if (member && (old->state != BROKER_READY || old->restarts != new->restarts))
+        member->broker_ready_ms = now_steady_ms;
 }
 
 void instance_memory_forget_unschedulable(struct instance_memory *memory)

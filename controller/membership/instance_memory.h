@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/base/moment.h"
+#include "common/model/broker.h"
 #include "common/model/instance.h"
 
 struct member_memory {
@@ -11,7 +12,10 @@ struct member_memory {
     int64_t reported_ms;   /* likewise: when it last entered healthyNodes */
     int64_t left_wall_ms;  /* a row that began before this is about an earlier loss */
     bool seen_healthy;
-    bool unschedulable; /* a broker has waited there in vain */
+    bool unschedulable;      /* a broker has waited there in vain */
+    bool is_well;            /* it is in healthyNodes, and none of its probes fails */
+    int64_t flipped_ms;      /* steady clock: when that last changed */
+    int64_t broker_ready_ms; /* likewise: since when its broker Pod is Ready; 0 if we did not see */
 };
 
 struct instance_memory {
@@ -19,6 +23,11 @@ struct instance_memory {
     int64_t edited_ms;     /* likewise: when its Configuration last was */
     struct member_memory *members;
     size_t member_count;
+
+    int64_t handover_ms; /* steady clock: when its handover was stored, or a Pod has gone since */
+    int64_t fled_ms;     /* likewise: when a broker last left a node that was cut off */
+    unsigned flights;    /* how often in a row */
+    bool changed_by_itself; /* the device's last change came from no edit */
 
     /* The Configuration cache has caught up with this Instance, so it can be believed when it
      * lacks the owner. */
@@ -30,6 +39,10 @@ void instance_memory_done(struct instance_memory *memory);
 /* Call for every version, not only for those that are reconciled. old is NULL for the first. */
 void instance_memory_observe(struct instance_memory *memory, const struct instance *old,
                              const struct instance *new, struct moment now);
+
+/* Likewise for its broker Pods. Either may be NULL. */
+void instance_memory_observe_pod(struct instance_memory *memory, const struct broker *old,
+                                 const struct broker *new, int64_t now_steady_ms);
 
 /* NULL if node is not a member. */
 struct member_memory *instance_memory_member(const struct instance_memory *memory,

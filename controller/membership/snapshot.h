@@ -22,6 +22,10 @@ struct instance_snapshot {
     const struct node_view *nodes;
     size_t node_count;
 
+    /* While a new shared device has no broker: the other nodes whose agents may yet report it. */
+    const struct node_view *peers;
+    size_t peer_count;
+
     /* What the Instance owns, and the Pods of its Jobs, sorted by name. */
     const struct broker *const *brokers;
     size_t broker_count;
@@ -33,7 +37,7 @@ struct instance_snapshot {
     int64_t default_grace_ms;
     int64_t settled_at_ms; /* steady clock: no deadline expires before it */
     bool most_agents_lost;
-    bool has_rollout_turn; /* it is this Instance's turn to replace a working Pod */
+    bool has_rollout_turn; /* it is this Instance's turn to replace a working broker */
 };
 
 /* Never NULL: nothing is known of a node that has no view. */

@@ -125,7 +125,8 @@ static void repeat_lasting_fault(const struct configuration *configuration,
     const struct condition *ready =
         configuration ? conditions_find(&configuration->status.conditions, CONDITION_READY) : NULL;
 
-    if (ready_tells_of_fault(ready) && !text_equal(ready->reason, REASON_INSTANCE_NOT_READY))
+    if (ready && ready_tells_of_fault(ready) &&
+        !text_equal(ready->reason, REASON_INSTANCE_NOT_READY))
         events_add(events, true, ready->reason, "%s", ready->message);
 }
 

@@ -121,7 +121,8 @@ static void add_ready(const struct condition_builder *builder, const struct cond
     struct causes causes = { 0 };
 
     for (size_t i = 0; i < builder->result->count; i++) {
-        if (builder->result->items[i].status != CONDITION_TRUE)
+        if (builder->result->items[i].status != CONDITION_TRUE &&
+            builder->result->items[i].weight != WEIGHT_NONE)
             *ARRAY_APPEND(causes.items, causes.count) = builder->result->items[i];
     }
     if (extra)

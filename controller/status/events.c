@@ -32,12 +32,32 @@ void events_add(struct pending_events *events, bool is_warning, const char *reas
 static bool is_told_elsewhere(const struct condition *condition)
 {
     if (condition->status != CONDITION_TRUE)
-        return condition->weight == WEIGHT_CONSEQUENCE;
+        return condition->weight == WEIGHT_CONSEQUENCE || condition->weight == WEIGHT_REMARK;
 
     return text_equal(condition->reason, REASON_ALL_RESOURCES_SCHEDULED) ||
            text_equal(condition->reason, REASON_ALL_RESOURCES_READY) ||
            text_equal(condition->reason, REASON_ALL_INSTANCES_READY) ||
            text_equal(condition->reason, REASON_ALL_DEVICES_FOUND);
+}
+
+static bool has_changed(const struct condition *before, const struct condition *after)
+{
+    return !before || before->status != after->status || !text_equal(before->reason, after->reason);
+}
+
+static bool needs_event(const struct condition *before, const struct condition *after)
+{
+    /* Then nothing has rolled. */
+    if (text_equal(after->reason, REASON_ROLLOUT_COMPLETE) &&
+        (!before || before->status == CONDITION_UNKNOWN))
+        return false;
+    return has_changed(before, after) && !is_told_elsewhere(after);
+}
+
+static bool needs_warning(const struct condition *condition)
+{
+    return (condition->status != CONDITION_TRUE && condition->weight == WEIGHT_FAULT) ||
+           text_equal(condition->reason, REASON_ROLLOUT_HALTED);
 }
 
 static bool has_event(const struct pending_events *events, const char *reason)
@@ -58,11 +78,6 @@ static void remove_event(struct pending_events *events, const char *reason)
             ARRAY_REMOVE(events->items, events->count, i - 1);
         }
     }
-}
-
-static bool has_changed(const struct condition *before, const struct condition *after)
-{
-    return !before || before->status != after->status || !text_equal(before->reason, after->reason);
 }
 
 /* Ready comes last, so that the end of an object's Events says how things stand. */
@@ -88,9 +103,7 @@ void events_add_transitions(struct pending_events *events, const struct conditio
 
         if (text_equal(after->type, CONDITION_READY))
             add_ready(events, before, after);
-        else if (has_changed(before, after) && !is_told_elsewhere(after) &&
-                 !has_event(events, after->reason))
-            events_add(events, after->status != CONDITION_TRUE && after->weight == WEIGHT_FAULT,
-                       after->reason, "%s", after->message);
+        else if (needs_event(before, after) && !has_event(events, after->reason))
+            events_add(events, needs_warning(after), after->reason, "%s", after->message);
     }
 }

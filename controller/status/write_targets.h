@@ -5,3 +5,4 @@
 #define TARGET_MEMBERS "update the Instance's nodes and slots"
 #define TARGET_DELETE "delete the Instance"
 #define TARGET_FINALIZERS "remove Akri's finalizers"
+#define TARGET_REBALANCE "remove the annotation vigla/rebalance"

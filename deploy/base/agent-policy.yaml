@@ -82,7 +82,7 @@ spec:
     message: an agent may change only its own rows in status.absences and status.holders
     reason: Forbidden
   - expression: >-
-      ['conditions', 'gracePeriods', 'resources', 'observedGeneration'].all(field,
+      ['conditions', 'gracePeriods', 'resources', 'handover', 'observedGeneration'].all(field,
         variables.new.?status[?field] == variables.old.?status[?field])
     message: conditions and the rest of the status are the controller's
     reason: Forbidden

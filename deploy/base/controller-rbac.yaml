@@ -9,7 +9,7 @@ kind: ClusterRole
 metadata:
   name: vigla-controller
 rules:
-# It patches a Configuration only to remove Akri's finalizers.
+# It patches a Configuration only to remove Akri's finalizers, and to end a rebalance.
 - apiGroups: [akri.sh]
   resources: [configurations]
   verbs: [get, list, watch, patch]
@@ -29,6 +29,9 @@ rules:
 - apiGroups: [""]
   resources: [pods, services]
   verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [""]
+  resources: [pods/eviction]
+  verbs: [create]
 - apiGroups: [batch]
   resources: [jobs]
   verbs: [get, list, watch, create, patch, delete]

@@ -16,6 +16,7 @@ BENCHMARKS = (
     "footprint",
     "joining",
     "fleet",
+    "rollout",
     "slots",
     "probes",
     "cameras",
@@ -26,12 +27,12 @@ VERDICTS = {True: "met", False: "MISSED", None: "unknown"}
 def run(name):
     """Returns how many targets were missed."""
     missed = 0
+    benchmark = importlib.import_module(f"tests.bench.{name}")
     with tempfile.TemporaryDirectory(prefix="vigla-bench-") as directory:
-        plane = ControlPlane(Path(directory))
+        plane = ControlPlane(Path(directory), **getattr(benchmark, "PLANE", {}))
         try:
             with Lab(plane.start(), Path(directory), owns_plane=True) as lab:
-                measures = importlib.import_module(f"tests.bench.{name}").measure(lab)
-                for measure, result, target, is_met in measures:
+                for measure, result, target, is_met in benchmark.measure(lab):
                     missed += is_met is False
                     print(f"{measure}: {result}\n    {VERDICTS[is_met]}: {target}", flush=True)
         finally:

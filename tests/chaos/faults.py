@@ -34,6 +34,11 @@ WEIGHTS = {
     "edit_instance": 6,
     "delete_object": 8,
     "edit_broker_spec": 2,
+    "restart_brokers": 1,
+    "edit_listed_properties": 2,
+    "drain_node": 3,
+    "rebalance": 2,
+    "run_user_pod": 6,
     "replace_configuration": 1,
 }
 
@@ -186,8 +191,8 @@ class Faults:
         eventually(lambda: plane.api.request("GET", "/apis/akri.sh/v0"))
         plane.manager.start()
 
-    def use_slot(self):
-        kubelet = self.agent().kubelet
+    def take_slot(self, kubelet):
+        """Returns the resource's name and the slot, or None."""
         offers = [
             (resource.removeprefix("akri.sh/"), plugin, slot)
             for resource, plugin in sorted(kubelet.plugins.items())
@@ -200,7 +205,15 @@ class Faults:
         name, plugin, slot = offers[int(chance * len(offers))]
         with contextlib.suppress(grpc.RpcError):
             plugin.allocate(slot, timeout=0.5)
-            kubelet.in_use[name] = [slot]
+            return name, slot
+        return None
+
+    def use_slot(self):
+        kubelet = self.agent().kubelet
+        if not (offer := self.take_slot(kubelet)):
+            return None
+        name, slot = offer
+        kubelet.in_use[name] = [slot]
         return lambda: kubelet.in_use.pop(name, None)
 
     def edit_instance(self):
@@ -232,6 +245,34 @@ class Faults:
     def edit_broker_spec(self):
         self.site.image += 1
         self.lab.edit(brokerSpec=pod_broker(f"broker:{self.site.image}.0"))
+
+    def restart_brokers(self):
+        annotations = {"restartedAt": str(self.random.random())}
+        self.lab.edit(brokerSpec={"metadata": {"annotations": annotations}})
+
+    def edit_listed_properties(self):
+        self.site.listed_properties = {"SITE": str(self.random.random())}
+        self.site.edit_handler(STEADY_CONFIGURATION)
+
+    def drain_node(self):
+        node = self.agent().node
+        self.lab.annotate("nodes", node, state="Draining")
+
+        def mend():
+            with contextlib.suppress(ApiError):
+                self.lab.annotate("nodes", node, state=None)
+
+        return mend
+
+    def rebalance(self):
+        name = self.random.choice([*DEVICES])
+        self.lab.annotate("configurations", name, rebalance=str(self.random.random()))
+
+    def run_user_pod(self):
+        """It holds its device until it is evicted, or the faults end."""
+        member, name = self.agent(), f"user-{self.random.getrandbits(32)}"
+        if offer := self.take_slot(member.kubelet):
+            self.site.add_user(member, name, *offer)
 
     def replace_configuration(self):
         name = self.random.choice([*DEVICES])

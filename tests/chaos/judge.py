@@ -36,6 +36,25 @@ def is_ready(pod):
     return (condition(pod, "Ready") or {}).get("status") == "True"
 
 
+def annotations_of(item):
+    return item.get("metadata", {}).get("annotations", {})
+
+
+def was_evicted(pod):
+    return (condition(pod, "DisruptionTarget") or {}).get("reason") == "EvictionByEvictionAPI"
+
+
+def is_outdated(pod, instance, configuration):
+    has = annotations_of(pod)
+    wanted = annotations_of(configuration["spec"].get("brokerSpec", {}))
+    revision = "vigla/device-revision"
+    return (
+        pod["spec"]["containers"][0]["image"] not in str(configuration["spec"])
+        or has.get("restartedAt") != wanted.get("restartedAt")
+        or has.get(revision) != annotations_of(instance).get(revision)
+    )
+
+
 def holder_node(holder):
     return holder.rsplit(":")[-1]
 
@@ -56,6 +75,10 @@ class Judge:
         self.nodes = set()
         self.doomed = set()  # (Instance uid, node): it was a member while its Node was gone
         self.excused_pods = set()
+        self.evictable_pods = set()  # those with a cause that allows nothing harsher
+        self.draining = set()
+        self.users_evictable_at = {}  # by name
+        self.holdings = {}  # the node and the Instance of each holder, by its name
         self.controller_time = 0  # one that the next revision cannot be older than
         self.withdrawn_after = {}
         self.silent_from = {}  # by node: when its Lease runs out
@@ -104,8 +127,12 @@ class Judge:
         return not is_ready(pod) and (self.is_silent(node) or just_back)
 
     def check_node(self, old, new):
+        self.draining.discard(name_of(new or old))
         if new:
             self.nodes.add(name_of(new))
+            if annotations_of(new).get("vigla/state") == "Draining":
+                self.draining.add(name_of(new))
+                self.check_configuration(None, None)
             return
 
         # Its drop may land after the Node is back.
@@ -122,6 +149,7 @@ class Judge:
         self.counts["revisions of Instances"] += 1
         self.excuse_pods(uid(new or old))
         if new:
+            self.excuse_users(new)
             self.require(healthy(new) <= members(new), "healthyNodes is not within spec.nodes")
             self.doomed |= {(uid(new), node) for node in members(new) - self.nodes}
             is_doubted = (condition(new, "Healthy") or {}).get("message", "").count("cannot tell")
@@ -186,6 +214,8 @@ class Judge:
 
     def check_pod(self, old, new):
         pod = new or old
+        if name_of(pod).startswith("user-") and is_there(old) and not is_there(new):
+            self.check_eviction(pod)
         if owner_of(pod).get("kind") != "Instance":
             return
 
@@ -193,6 +223,8 @@ class Judge:
             self.counts["brokers deleted"] += 1
             has_cause = uid(pod) in self.excused_pods or uid(pod) in self.by_hand
             has_cause = has_cause or self.flees_a_lost_agent(old)
+            has_cause = has_cause or (uid(pod) in self.evictable_pods and was_evicted(pod))
+            self.counts["brokers evicted"] += was_evicted(pod)
             self.require(has_cause, "the broker is deleted without a cause")
 
         siblings = self.pods[owner_of(pod)["uid"]]
@@ -213,7 +245,33 @@ class Judge:
                 not is_there(configuration)
                 or node not in members(instance)
                 or (node not in healthy(instance) and not is_ready(pod))
+                or (
+                    grace_row(instance, node) and healthy(instance) and not was_lost(instance, node)
+                )
                 or len(pods) > configuration["spec"]["capacity"]
-                or pod["spec"]["containers"][0]["image"] not in str(configuration["spec"])
+                or is_outdated(pod, instance, configuration)
+                or node in self.draining
             ):
                 self.excused_pods.add(uid(pod))
+            elif "vigla/rebalance" in annotations_of(configuration):
+                self.evictable_pods.add(uid(pod))
+
+    def excuse_users(self, instance):
+        for row in instance.get("status", {}).get("holders", []):
+            self.holdings[row["pod"]] = row["node"], name_of(instance)
+            if row.get("outdated"):
+                self.allow_eviction(row["pod"], 0)
+        for pod, (node, name) in self.holdings.items():
+            loss = grace_row(instance, node)
+            if name == name_of(instance) and loss and not was_lost(instance, node):
+                self.allow_eviction(pod, seconds(loss["expiresAt"]))
+
+    def allow_eviction(self, pod, at):
+        self.users_evictable_at[pod] = min(at, self.users_evictable_at.get(pod, math.inf))
+
+    def check_eviction(self, pod):
+        if uid(pod) in self.by_hand and not was_evicted(pod):
+            return
+        self.counts["users' Pods evicted"] += 1
+        has_cause = self.revision.seen_at >= self.users_evictable_at.get(name_of(pod), math.inf)
+        self.require(has_cause and was_evicted(pod), "a user's Pod is removed without a cause")

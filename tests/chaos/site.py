@@ -1,15 +1,16 @@
 """Ten agents and two controllers, each behind a proxy of its own, and what they should come to."""
 
+import contextlib
 import json
 import os
 import resource
 import signal
 import struct
 
-from tests.harness.api import condition
+from tests.harness.api import ApiError, condition
 from tests.harness.control_plane import SYSTEM
 from tests.harness.daemons import program
-from tests.harness.lab import echo, job_broker, name_of, pod_broker, static
+from tests.harness.lab import echo, job_broker, name_of, pod_broker, static, uid
 from tests.harness.proxies import Meddler, Tunnel
 from tests.harness.waiting import eventually
 
@@ -21,6 +22,10 @@ DEVICES = {"cam": ["one", "two"], "task": ["three"], "plc": ["four"]}
 # No device is ever unplugged from these nodes, nor that of this Configuration from any.
 STEADY_NODES = [NODES[0], NODES[1], NODES[7]]
 STEADY_CONFIGURATION = "plc"
+POLICIES = {
+    "rollout": {"maxUnavailable": 3, "minReadySeconds": 1},
+    "workloads": {"onDeviceLost": "Evict", "onDeviceChanged": "Evict"},
+}
 ENVIRONMENT = {
     # A small quarantine still catches most uses after free, and is soon full.
     "ASAN_OPTIONS": "quarantine_size_mb=2:malloc_context_size=0:verify_asan_link_order=0",
@@ -109,6 +114,7 @@ class Site:
     def __init__(self, lab):
         self.lab = lab
         self.image = 1
+        self.listed_properties = {}
         self.open_port = lab.plane.etcd_url.rsplit(":")[-1]
         (lab.directory / "unreadable").mkdir()
         self.agents = [self.start_agent(node, number % 2 == 0) for number, node in enumerate(NODES)]
@@ -146,7 +152,10 @@ class Site:
 
     def static_entries(self):
         address = f"127.0.0.1:{self.open_port}"
-        return [{"id": device, "tcp": address} for device in DEVICES[STEADY_CONFIGURATION]]
+        return [
+            {"id": device, "tcp": address, "properties": self.listed_properties}
+            for device in DEVICES[STEADY_CONFIGURATION]
+        ]
 
     def handler(self, name):
         if name == STEADY_CONFIGURATION:
@@ -160,9 +169,9 @@ class Site:
 
     def configure(self, name):
         if name == "task":
-            return self.lab.configure(name, self.handler(name), brokerSpec=job_broker())
+            return self.lab.configure(name, self.handler(name), brokerSpec=job_broker(), **POLICIES)
         if name == STEADY_CONFIGURATION:
-            return self.lab.configure(name, self.handler(name), brokerSpec=pod_broker())
+            return self.lab.configure(name, self.handler(name), brokerSpec=pod_broker(), **POLICIES)
 
         port = {"host": "127.0.0.1", "port": self.open_port}
         return self.lab.configure(
@@ -172,7 +181,22 @@ class Site:
             brokerSpec=pod_broker(f"broker:{self.image}.0"),
             instanceServiceSpec={"ports": [{"port": 80}]},
             probes=[{"name": "port", "tcpSocket": port, "timeoutSeconds": 10}],
+            **POLICIES,
         )
+
+    def add_user(self, member, pod, resource_name, slot):
+        self.lab.user_pod(pod, member.node, f"akri.sh/{resource_name}")
+        member.kubelet.users[self.lab.namespace, pod] = {resource_name: [slot]}
+
+    def remove_users(self):
+        """Returns their uids."""
+        pods = [pod for pod in self.lab.list("pods") if name_of(pod).startswith("user-")]
+        for pod in pods:
+            with contextlib.suppress(ApiError):
+                self.lab.delete("pods", name_of(pod))
+        for member in self.agents:
+            member.kubelet.users = {}
+        return {uid(pod) for pod in pods}
 
     def heal(self):
         for member in self.members:
@@ -182,6 +206,7 @@ class Site:
             member.limit_descriptors()
             self.lab.ensure_node(member.node)
             self.lab.set_node_ready(member.node, True)
+            self.lab.annotate("nodes", member.node, state=None)
         for name in DEVICES:
             self.edit_handler(name)
 
@@ -200,7 +225,10 @@ class Site:
                 assert all(row["synced"] for row in status["resources"]), status
                 assert not status.get("gracePeriods"), status
 
-            assert condition(lab.get("configurations", name), "Ready")["status"] == "True"
+            configuration = lab.get("configurations", name)
+            assert condition(configuration, "Ready")["status"] == "True"
+            assert condition(configuration, "BrokersUpdated")["status"] == "True"
+            assert "vigla/rebalance" not in configuration["metadata"].get("annotations", {})
 
         brokers = [pod for pod in lab.list("pods") if "-cam-" in f"-{name_of(pod)}"]
         assert len(brokers) == len(DEVICES["cam"]) * (3 + len(NODES) - len(SHARING))

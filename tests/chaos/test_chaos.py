@@ -52,6 +52,7 @@ def inflict(faults, names):
 
     for _, ending in endings:
         ending()
+    faults.by_hand |= faults.site.remove_users()
     faults.site.heal()
     # A broker that was deleted by hand many times waits out a back-off of up to five minutes.
     faults.site.wait_until_still(faults.recorder, timeout=min(60 + len(names), 420))

@@ -76,3 +76,24 @@ def test_violations_are_found(old, new, violation):
 def test_a_device_that_is_there_must_stay(old, new, violation):
     found = violations(old, new, is_there=lambda instance, node: True)
     assert violation in found[0] if violation else not found
+
+
+EVICTED = {"conditions": [{"type": "DisruptionTarget", "reason": "EvictionByEvictionAPI"}]}
+USER = {"kind": "Pod", "metadata": {"name": "user-1", "uid": "u"}, "status": EVICTED}
+
+
+@pytest.mark.parametrize(
+    ("earlier", "outdated", "has_cause"),
+    [
+        (instance(), False, False),
+        (instance(), True, True),
+        (in_grace(1, 5), False, True),
+        (in_grace(2, 6), False, False),
+        (in_grace(1, 5, reason="AgentLost"), False, False),
+    ],
+)
+def test_an_eviction_needs_a_loss_past_its_grace_or_a_change(earlier, outdated, has_cause):
+    holders = [{"pod": "user-1", "node": "b", "outdated": outdated}]
+    held = {**earlier, "status": {**earlier["status"], "holders": holders}}
+    revisions = [Revision(1, NOW, None, held), Revision(2, NOW + 5, USER, None)]
+    assert bool(Judge(grace_seconds=4).judge(revisions)) != has_cause

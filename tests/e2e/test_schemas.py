@@ -45,8 +45,31 @@ def test_invalid_port(plane, port):
         ({"probes": [{"name": "p", "httpGet": {"url": "ftp://h"}}]}, "a URL begins with"),
         ({"discoveryHandler": {}}, "discoveryHandler.name is required"),
         ({"brokerSpec": {"brokerPodSpec": {}, "brokerJobSpec": {}}}, "not both"),
+        ({"brokerSpec": {"brokerPodSpec": {}, "replicas": 2}}, "exceeds the capacity"),
+        ({"brokerSpec": {"brokerPodSpec": {}, "replicas": -1}}, "replicas"),
+        ({"brokerSpec": {"brokerJobSpec": {}, "replicas": 1}}, "is for brokerPodSpec"),
+        ({"brokerSpec": {"metadata": {"labels": {"app": "x"}}}}, "Vigla's own"),
+        ({"brokerSpec": {"metadata": {"labels": {"a b": "x"}}}}, "a key is a name"),
+        ({"brokerSpec": {"metadata": {"labels": {"a": "x y"}}}}, "labels.a"),
+        ({"brokerSpec": {"metadata": {"annotations": {"vigla/node": "x"}}}}, "Vigla's own"),
+        ({"brokerSpec": {"metadata": {"annotations": {"a/b/c": "x"}}}}, "a key is a name"),
+        *(
+            ({"rollout": {"maxUnavailable": value}}, "maxUnavailable")
+            for value in (0, -1, "0%", "101%", "2", "half", 1.5)
+        ),
+        ({"rollout": {"minReadySeconds": -1}}, "minReadySeconds"),
+        ({"workloads": {"onDeviceLost": "evict"}}, "onDeviceLost"),
+        ({"workloads": {"onDeviceChanged": "Delete"}}, "onDeviceChanged"),
     ],
 )
 def test_other_rules_hold(plane, spec, cause):
     with pytest.raises(ApiError, match=cause):
         submit(plane, **spec)
+
+
+@pytest.mark.parametrize("limit", [1, 1000, "1%", "100%"])
+def test_valid_rollout(plane, limit):
+    metadata = {"labels": {"example.com/tier": "edge"}, "annotations": {"a.b/c_d": "any text"}}
+    broker = {"brokerPodSpec": {}, "replicas": 2, "metadata": metadata}
+    spec = submit(plane, capacity=2, brokerSpec=broker, rollout={"maxUnavailable": limit})["spec"]
+    assert (spec["brokerSpec"], spec["rollout"]) == (broker, {"maxUnavailable": limit})

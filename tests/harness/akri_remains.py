@@ -12,6 +12,9 @@ OUR_FIELDS = (
     "expectedDevices",
     "instanceLabels",
     "deviceId",
+    "replicas",
+    "rollout",
+    "workloads",
 )
 OUR_KEYWORDS = ("x-kubernetes-validations", "maxItems", "maxLength", "maximum")
 

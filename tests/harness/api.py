@@ -17,6 +17,7 @@ GROUPS = {
     "jobs": "/apis/batch/v1",
     "deployments": "/apis/apps/v1",
     "daemonsets": "/apis/apps/v1",
+    "poddisruptionbudgets": "/apis/policy/v1",
     "roles": "/apis/rbac.authorization.k8s.io/v1",
     "rolebindings": "/apis/rbac.authorization.k8s.io/v1",
     "leases": "/apis/coordination.k8s.io/v1",

@@ -184,6 +184,17 @@ class Lab:
     def edit(self, name="cam", **spec):
         return self.patch("configurations", name, {"spec": spec})
 
+    def user_pod(self, name, node, resource, has_controller=True):
+        """A user's own Pod on a stand-in's node. A ConfigMap poses as its controller."""
+        container = {"name": "main", "image": "user:1", "resources": {"limits": {resource: "1"}}}
+        metadata = {"name": name}
+        if has_controller:
+            owner = self.api.create("configmaps", self.namespace, {"metadata": {"name": name}})
+            reference = {"apiVersion": "v1", "kind": "ConfigMap", "controller": True}
+            metadata["ownerReferences"] = [{**reference, "name": name, "uid": uid(owner)}]
+        spec = {"nodeName": node, "containers": [container]}
+        return self.api.create("pods", self.namespace, {"metadata": metadata, "spec": spec})
+
     # Looking
 
     def get(self, plural, name):

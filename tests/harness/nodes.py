@@ -58,6 +58,7 @@ class Node(Machine):
         self.runtime = runtime
         self.containerd = None
         self.kubelet = None
+        self.kubelet_settings = None
 
     def start(self, image_archive):
         """Does not wait for the kubelet, so that nodes can come up side by side."""
@@ -72,9 +73,10 @@ class Node(Machine):
         program = self.runtime.program("ctr")
         return self.run(program, f"--address={SOCKET}", "--namespace=k8s.io", *arguments)
 
-    def restart_kubelet(self):
+    def restart_kubelet(self, **settings):
         """Returns when the new kubelet has reported, so the Node's status is its own."""
         self.kubelet.stop()
+        (self.directory / "kubelet.json").write_text(json.dumps(self.kubelet_settings | settings))
         self._start_kubelet()
 
     def power_off(self):
@@ -148,7 +150,7 @@ class Node(Machine):
 
     def _kubelet(self):
         certificate, key = self.plane.ca.issue(self.name, f"/CN={self.name}", f"IP:{self.address}")
-        settings = {
+        self.kubelet_settings = {
             **KUBELET_CONFIG,
             "tlsCertFile": str(certificate),
             "tlsPrivateKeyFile": str(key),
@@ -158,7 +160,7 @@ class Node(Machine):
             },
         }
         config = self.directory / "kubelet.json"
-        config.write_text(json.dumps(settings, indent=2))
+        config.write_text(json.dumps(self.kubelet_settings, indent=2))
         command = [
             self.plane.programs["kubelet"],
             f"--config={config}",

@@ -82,6 +82,7 @@ class PluginHost:
         self.directory = Path(tempfile.mkdtemp(prefix="vigla-"))
         self.plugins = {}
         self.in_use = {}  # resource to ids
+        self.users = {}  # (namespace, Pod) to such a map
         self.listings = 0
         self.refusals_left = 0
         self.on_register = lambda resource, plugin: None
@@ -130,8 +131,11 @@ class PluginHost:
 
     def _list(self, request, context):
         self.listings += 1
-        devices = [{1: f"akri.sh/{name}", 2: ids} for name, ids in self.in_use.items()]
-        return encode({1: {1: "pod", 2: "namespace", 3: {1: "container", 2: devices}}})
+        pods = []
+        for (namespace, pod), in_use in {("namespace", "pod"): self.in_use, **self.users}.items():
+            devices = [{1: f"akri.sh/{name}", 2: ids} for name, ids in in_use.items()]
+            pods.append({1: pod, 2: namespace, 3: {1: "container", 2: devices}})
+        return encode({1: pods})
 
     def plugin(self, name):
         """Waits until the resource is registered and has sent its devices."""

@@ -3,21 +3,9 @@
 #include "tests/unit/support/testing.h"
 #include "tests/unit/support/world.h"
 
-#define EDIT_IMAGE "{spec: {brokerSpec: {brokerPodSpec: {containers: [{name: main, image: two}]}}}}"
 #define UNSCHEDULABLE                                                           \
     "{conditions: [{type: PodScheduled, reason: Unschedulable, message: full, " \
     "lastTransitionTime: '" WORLD_START "'}]}"
-
-static void start_with_ready_pods(struct world *world, const char *spec, const char *seen_by)
-{
-    world_init(world, spec, seen_by);
-    world_settle(world);
-    for (; *seen_by; seen_by++) {
-        if (world_pod_on(world, *seen_by))
-            world_set_pod_status(world, *seen_by, POD_READY);
-    }
-    world_settle(world);
-}
 
 static void expect_condition(struct world *world, const char *type, const char *reason,
                              const char *message)
@@ -56,7 +44,7 @@ static void test_why_no_node_is_eligible(void **state)
 static void test_eligibility_governs_only_creation(void **state)
 {
     cleanup_world struct world world;
-    start_with_ready_pods(&world, POD_BROKER, "ab");
+    world_init_with_ready_pods(&world, POD_BROKER, "ab");
 
     world_edit_node(&world, 'a', NODE_CORDONED);
     world_expect_writes(&world, "");
@@ -67,7 +55,7 @@ static void test_eligibility_governs_only_creation(void **state)
 static void test_broker_in_grace_moves_once_it_is_not_ready(void **state)
 {
     cleanup_world struct world world;
-    start_with_ready_pods(&world, POD_BROKER, "ab");
+    world_init_with_ready_pods(&world, POD_BROKER, "ab");
 
     world_withdraw(&world, 'a');
     world_set_pod_status(&world, 'a', POD_NOT_READY);
@@ -77,7 +65,7 @@ static void test_broker_in_grace_moves_once_it_is_not_ready(void **state)
 static void test_two_stuck_brokers_do_not_both_leave_for_one_node(void **state)
 {
     cleanup_world struct world world;
-    start_with_ready_pods(&world, "capacity: 2, " POD_BROKER, "abc");
+    world_init_with_ready_pods(&world, "capacity: 2, " POD_BROKER, "abc");
 
     fake_api_keep_deleted_pods(world.api, true);
     world_withdraw(&world, 'a');
@@ -90,7 +78,7 @@ static void test_two_stuck_brokers_do_not_both_leave_for_one_node(void **state)
 static void test_terminating_pod_counts_only_on_a_ready_node(void **state)
 {
     cleanup_world struct world world;
-    start_with_ready_pods(&world, POD_BROKER, "ab");
+    world_init_with_ready_pods(&world, POD_BROKER, "ab");
 
     world_edit_pod(&world, 'a', "{metadata: {deletionTimestamp: x}}");
     world_expect_writes(&world, "status");
@@ -108,7 +96,7 @@ static void test_terminating_pod_counts_only_on_a_ready_node(void **state)
 static void test_trim_takes_the_unready_first(void **state)
 {
     cleanup_world struct world world;
-    start_with_ready_pods(&world, "capacity: 3, " POD_BROKER, "abc");
+    world_init_with_ready_pods(&world, "capacity: 3, " POD_BROKER, "abc");
 
     world_set_pod_status(&world, 'a', POD_NOT_READY);
     world_edit_configuration(&world, "{spec: {capacity: 1}}");
@@ -123,7 +111,7 @@ static void test_trim_takes_the_unready_first(void **state)
 static void test_replacement_backs_off_from_the_second_time(void **state)
 {
     cleanup_world struct world world;
-    start_with_ready_pods(&world, POD_BROKER, "a");
+    world_init_with_ready_pods(&world, POD_BROKER, "a");
 
     world_set_pod_status(&world, 'a', POD_FAILED);
     world_expect_writes(&world, "delete a-cam-pod, create a-cam-pod, status");
@@ -172,7 +160,7 @@ static void test_unschedulable_pod_tries_each_node_once(void **state)
 static void test_crash_loop_is_cut_short_when_the_device_returns(void **state)
 {
     cleanup_world struct world world;
-    start_with_ready_pods(&world, POD_BROKER, "a");
+    world_init_with_ready_pods(&world, POD_BROKER, "a");
 
     world_withdraw(&world, 'a');
     world_set_pod_status(&world, 'a', POD_CRASHING);
@@ -191,7 +179,7 @@ static void test_crash_loop_is_cut_short_when_the_device_returns(void **state)
 static void test_new_device_properties_replace_all_but_finished_brokers(void **state)
 {
     cleanup_world struct world world;
-    start_with_ready_pods(&world, "capacity: 2, " ONE_SHOT_BROKER, "ab");
+    world_init_with_ready_pods(&world, "capacity: 2, " ONE_SHOT_BROKER, "ab");
 
     world_set_pod_status(&world, 'b', POD_SUCCEEDED);
     world_edit_instance(&world, "{metadata: {annotations: {vigla/device-revision: r2}}}");
@@ -201,7 +189,7 @@ static void test_new_device_properties_replace_all_but_finished_brokers(void **s
 static void test_only_working_pods_wait_for_their_turn(void **state)
 {
     cleanup_world struct world world;
-    start_with_ready_pods(&world, "capacity: 2, " POD_BROKER, "ab");
+    world_init_with_ready_pods(&world, "capacity: 2, " POD_BROKER, "ab");
 
     world_set_pod_status(&world, 'b', POD_NOT_READY);
     world_edit_configuration(&world, EDIT_IMAGE);
@@ -213,14 +201,15 @@ static void test_only_working_pods_wait_for_their_turn(void **state)
 
     world_set_pod_status(&world, 'b', POD_READY);
     world_expect_writes(&world, "status");
+    world_pass_time(&world, 10 * SECOND_MS);
     world_pass_time(&world, SECOND_MS);
-    world_expect_writes(&world, "delete a-cam-pod, create a-cam-pod, status");
+    world_expect_writes(&world, "evict a-cam-pod, create a-cam-pod, status");
 }
 
 static void test_roll_keeps_a_pod_that_could_not_be_replaced(void **state)
 {
     cleanup_world struct world world;
-    start_with_ready_pods(&world, POD_BROKER, "a");
+    world_init_with_ready_pods(&world, POD_BROKER, "a");
 
     world_edit_node(&world, 'a', NODE_CORDONED);
     world_edit_configuration(&world, EDIT_IMAGE);
@@ -231,7 +220,7 @@ static void test_roll_keeps_a_pod_that_could_not_be_replaced(void **state)
 static void test_selector_that_matches_no_node_takes_no_broker_down(void **state)
 {
     cleanup_world struct world world;
-    start_with_ready_pods(&world, POD_BROKER, "a");
+    world_init_with_ready_pods(&world, POD_BROKER, "a");
 
     world_edit_configuration(&world,
                              "{spec: {brokerSpec: {brokerPodSpec: {nodeSelector: {typo: x}}}}}");
@@ -253,7 +242,7 @@ static void test_taken_name_blocks_only_its_node(void **state)
 static void test_akris_broker_is_adopted_and_not_restarted(void **state)
 {
     cleanup_world struct world world;
-    start_with_ready_pods(&world, POD_BROKER, "a");
+    world_init_with_ready_pods(&world, POD_BROKER, "a");
 
     world_edit_pod(&world, 'a', "{metadata: {annotations: null}}");
     world_expect_writes(&world, "adopt a-cam-pod");
@@ -298,7 +287,7 @@ static void test_unusable_configuration_leaves_brokers_alone(void **state)
 
     FOR_EACH_ROW(edit, edits) {
         cleanup_world struct world world;
-        start_with_ready_pods(&world, POD_BROKER, "a");
+        world_init_with_ready_pods(&world, POD_BROKER, "a");
 
         world_edit_configuration(&world, *edit);
         world_expect_writes(&world, "status");
@@ -392,7 +381,7 @@ static void test_only_a_pod_that_is_meant_to_end_stays_succeeded(void **state)
 
     FOR_EACH_ROW(row, rows) {
         cleanup_world struct world world;
-        start_with_ready_pods(&world, row->spec, "a");
+        world_init_with_ready_pods(&world, row->spec, "a");
 
         world_set_pod_status(&world, 'a', row->status);
         world_expect_writes(&world, row->writes);

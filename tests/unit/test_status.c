@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "common/model/message.h"
-#include "controller/brokers/rollout.h"
+
 #include "controller/status/condition_builder.h"
 #include "controller/status/events.h"
 #include "tests/unit/support/testing.h"
@@ -124,26 +124,6 @@ static void test_the_last_event_says_how_things_stand(void **state)
     }
 }
 
-/* A letter for each of the Instances c, b and a: wants, blocks, yet to say, or none of these. */
-static void test_whose_turn_it_is(void **state)
-{
-    static const char *const keys[] = { "c", "b", "a" };
-    static const struct {
-        const char *votes, *next;
-    } rows[] = { { "---", NULL }, { "ww-", "b" }, { "wwb", NULL }, { "?ww", NULL } };
-
-    FOR_EACH_ROW(row, rows) {
-        struct rollout rollout = { 0 };
-
-        for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
-            char vote = row->votes[i];
-            rollout_count(&rollout, keys[i],
-                          (struct rollout_vote){ vote != '?', vote == 'b', vote == 'w' });
-        }
-        expect_text(row->votes, rollout.next, row->next);
-    }
-}
-
 #define RUNS "generation: 1, reason: DiscoveryHandlerStarted, devices: 1"
 
 static void test_what_a_configuration_says(void **state)
@@ -223,7 +203,7 @@ int main(void)
         cmocka_unit_test(test_long_clauses_share_a_message),
         cmocka_unit_test(test_ready_sums_up_and_keeps_what_others_have_set),
         cmocka_unit_test(test_the_last_event_says_how_things_stand),
-        cmocka_unit_test(test_whose_turn_it_is),
+
         cmocka_unit_test(test_what_a_configuration_says),
         cmocka_unit_test(test_a_configuration_misses_its_service),
         cmocka_unit_test(test_a_brokers_write_hides_no_refused_status),

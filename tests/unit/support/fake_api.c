@@ -328,6 +328,33 @@ static void answer_about_object(struct kube_call *call)
         store(call, &request);
 }
 
+/* It is admitted as a delete. */
+static void answer_eviction(struct kube_call *call)
+{
+    struct kube_client *api = call->api;
+    const struct json *options = json_get(call->body, "deleteOptions");
+    cleanup_json struct json *old = json_copy(fake_api_get(api, "pods", call->path.items[1]));
+    struct fake_request request = {
+        .verb = KUBE_DELETE,
+        .plural = "pods",
+        .name = call->path.items[1],
+        .is_eviction = true,
+        .is_dry_run = json_get(options, "dryRun") != NULL,
+        .body = options,
+        .old = old,
+    };
+    bool is_current = old && prepare(api, &request);
+    cleanup_json struct json *new = request.new;
+    const char *refusal = api->admission.admit(api->admission.context, &request);
+
+    if (refusal)
+        fail_with(call, KUBE_TOO_MANY_REQUESTS, refusal);
+    else if (!is_current)
+        fail_with(call, old ? KUBE_CONFLICT : KUBE_NOT_FOUND, "not that Pod");
+    else
+        store(call, &request);
+}
+
 static void answer(struct kube_call *call)
 {
     const struct kube_request *request = &call->request;
@@ -346,7 +373,12 @@ static void answer(struct kube_call *call)
         reply(call, 200, list, NULL);
     } else if (text_equal(call->path.items[0], "events")) {
         call->api->event_reads += request->verb == KUBE_GET ? 1 : 0;
+        if (text_equal(json_text_at(call->body, "regarding", "kind"), "Pod"))
+            json_append(json_ensure(call->api->objects, "podevents", JSON_ARRAY),
+                        json_copy(call->body));
         reply(call, 200, fake_api_get(call->api, "events", "all"), NULL);
+    } else if (strlist_contains(&call->path, "eviction")) {
+        answer_eviction(call);
     } else {
         answer_about_object(call);
     }

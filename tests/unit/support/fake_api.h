@@ -16,6 +16,7 @@ struct fake_request {
     const char *name;
     bool is_status;
     bool is_dry_run;
+    bool is_eviction;
     const struct json *body;
     const struct json *old;
     struct json *new;
@@ -48,5 +49,6 @@ void fake_api_keep_deleted_pods(struct kube_client *api, bool keeps);
 void fake_api_run(struct kube_client *api);
 void fake_api_move_clock(int64_t ms);
 
-/* Any read of Events is answered with the object events/all, which a test may fill with items. */
+/* Any read of Events is answered with the object events/all, which a test may fill with items.
+ * Those that are recorded about Pods are kept in the list "podevents". */
 int fake_api_event_reads(const struct kube_client *api);

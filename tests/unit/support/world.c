@@ -99,6 +99,8 @@ static void log_request(struct strlist *writes, const struct fake_request *reque
             log_member_changes(writes, request);
         else
             strlist_add(writes, request->is_status ? "status" : "delete instance");
+    } else if (request->is_eviction) {
+        strlist_addf(writes, "%s %s", request->is_dry_run ? "try" : "evict", request->name);
     } else if (request->is_dry_run) {
         strlist_add(writes, "dry run");
     } else if (request->verb == KUBE_GET && text_equal(request->plural, "configurations")) {
@@ -127,6 +129,8 @@ static const char *admit(void *context, const struct fake_request *request)
         world->refusals_are_slow--;
         fake_api_move_clock(30 * SECOND_MS);
     }
+    if (request->is_eviction && world->budget_forbids)
+        return "a PodDisruptionBudget forbids it (none to spare)";
     return is_refused ? "no" : NULL;
 }
 
@@ -273,6 +277,12 @@ void world_pass_time(struct world *world, int64_t ms)
     }
 }
 
+void world_pass_seconds(struct world *world, int seconds)
+{
+    for (int i = 0; i < seconds * 2; i++)
+        world_pass_time(world, SECOND_MS / 2);
+}
+
 void world_restart_controller(struct world *world, int64_t settle_ms)
 {
     struct daemon_environment environment = { kube_client_loop(world->api), world->api, "lab" };
@@ -308,6 +318,17 @@ void world_init(struct world *world, const char *spec, const char *seen_by)
         world_join(world, *seen_by);
         world_report(world, *seen_by);
     }
+}
+
+void world_init_with_ready_pods(struct world *world, const char *spec, const char *seen_by)
+{
+    world_init(world, spec, seen_by);
+    world_settle(world);
+    for (; *seen_by; seen_by++) {
+        if (world_pod_on(world, *seen_by))
+            world_set_pod_status(world, *seen_by, POD_READY);
+    }
+    world_settle(world);
 }
 
 void world_done(struct world *world)

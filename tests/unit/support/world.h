@@ -23,6 +23,7 @@
 #define ONE_SHOT_BROKER "brokerSpec: {brokerPodSpec: {restartPolicy: Never}}"
 #define JOB_BROKER "brokerSpec: {brokerJobSpec: {template: {spec: {containers: [{name: main}]}}}}"
 
+#define EDIT_IMAGE "{spec: {brokerSpec: {brokerPodSpec: {containers: [{name: main, image: two}]}}}}"
 #define NODE_READY "{status: {conditions: [{type: Ready, status: 'True'}]}}"
 #define NODE_NOT_READY "{status: {conditions: []}}"
 #define NODE_CORDONED "{spec: {unschedulable: true}}"
@@ -45,6 +46,7 @@ struct world {
     const char *admitted; /* a merge patch for each Pod or Job that is created or patched */
 
     int refusals_are_slow; /* so many more of them take 30 s each */
+    bool budget_forbids;   /* any eviction */
 
     /* Of the controller, but for the Configuration's status and History: "status", "create
      * a-cam-pod", ... */
@@ -58,6 +60,7 @@ struct world {
 
 /* spec is the inside of the Configuration's spec. Each letter of `seen_by` joins and reports. */
 void world_init(struct world *world, const char *spec, const char *seen_by);
+void world_init_with_ready_pods(struct world *world, const char *spec, const char *seen_by);
 void world_done(struct world *world);
 
 /* As they are stored, or NULL. Valid until they are asked for after a change. */
@@ -67,6 +70,8 @@ const struct condition *world_condition(struct world *world, const char *type);
 const struct json *world_pod_on(const struct world *world, char letter);
 
 void world_pass_time(struct world *world, int64_t ms);
+/* In small steps, so that what one timer starts can lead to the next. */
+void world_pass_seconds(struct world *world, int seconds);
 void world_restart_controller(struct world *world, int64_t settle_ms);
 
 /* Each takes a merge patch in YAML. NULL deletes the object. */

@@ -1,0 +1,251 @@
+/* Whose turn it is, when a roll halts, and what BrokersUpdated says. */
+#include "controller/brokers/rollout.h"
+#include "tests/unit/support/testing.h"
+#include "tests/unit/support/world.h"
+
+#define BEGAN_MS HOUR_MS
+#define ROLLING                                       \
+    {                                                 \
+        true, true, .counts = { 1, .of_old_spec = 1 } \
+    }
+#define DRAINING                                  \
+    {                                             \
+        true, true, .counts = { 1, .to_move = 1 } \
+    }
+#define LEAVING                               \
+    {                                         \
+        true, .counts = { 1, .in_flight = 1 } \
+    }
+#define STARTING                                                         \
+    {                                                                    \
+        true, .counts = { 1, .unavailable = 1 }, .youngest_ms = BEGAN_MS \
+    }
+#define FAILING(created)                                                     \
+    {                                                                        \
+        true, false, SNAG_FAILING, "fails", { 1, .unavailable = 1 }, created \
+    }
+#define KEPT                             \
+    {                                    \
+        true, false, SNAG_STUCK, "kept", \
+        {                                \
+            1, .of_old_spec = 1          \
+        }                                \
+    }
+#define REFUSED(count)                         \
+    {                                          \
+        true, false, SNAG_BUDGET, "budget",    \
+        {                                      \
+            count, count, .backing_off = count \
+        }                                      \
+    }
+#define DONE(count)               \
+    {                             \
+        true, .counts = { count } \
+    }
+
+#define RESTARTED "{containerStatuses: [{name: main, restartCount: 1}]}"
+#define RESTARTED_AT "{spec: {brokerSpec: {metadata: {annotations: {restartedAt: now}}}}}"
+
+static void test_votes_add_up_to_turns(void **state)
+{
+    static const struct {
+        const char *name;
+        struct rollout_settings settings;
+        struct rollout_vote votes[2];
+        size_t turns;
+        bool is_going;
+        const char *halt;
+    } rows[] = {
+        { "one at a time", { 1 }, { ROLLING, ROLLING }, 1, true },
+        { "one has yet to vote", { 5 }, { ROLLING, { 0 } }, 0, true },
+        { "one is leaving", { 1 }, { ROLLING, LEAVING }, 0, true },
+        { "room beside it", { 3 }, { ROLLING, STARTING }, 2, true },
+        { "a percentage rounds down", { 25, true }, { ROLLING, DONE(10) }, 2, true },
+        { "but not to none", { 1, true }, { ROLLING, DONE(1) }, 1, true },
+        { "a failure halts despite room", { 5 }, { ROLLING, FAILING(BEGAN_MS) }, 0, true, "fails" },
+        { "an old failure halts a new spec", { 5 }, { ROLLING, FAILING(1) }, 0, true, "fails" },
+        { "but no drain", { 1 }, { DRAINING, FAILING(1) }, 1, true },
+        { "which a successor's does", { 5 }, { DRAINING, FAILING(BEGAN_MS) }, 0, true, "fails" },
+        { "the last successor starts", { 1 }, { DONE(1), STARTING }, 0, true },
+        { "the last successor fails", { 1 }, { DONE(1), FAILING(BEGAN_MS) }, 0, true, "fails" },
+        { "an old failure is no roll", { 1 }, { DONE(1), FAILING(1) }, 1, false },
+        { "others pass one that is kept", { 1 }, { KEPT, ROLLING }, 1, true },
+        { "and then it halts", { 1 }, { KEPT, DONE(1) }, 1, true, "kept" },
+        { "others pass a few refusals", { 1 }, { REFUSED(10), ROLLING }, 1, true },
+        { "but not all try in vain", { 1 }, { REFUSED(11), ROLLING }, 0, true },
+    };
+
+    FOR_EACH_ROW(row, rows) {
+        struct rollout rollout = { row->settings, BEGAN_MS };
+
+        FOR_EACH_ROW(vote, row->votes)
+            rollout_count(&rollout, vote);
+        expect_number(row->name, (int64_t)rollout_free_turns(&rollout), (int64_t)row->turns);
+        expect_number(row->name, rollout_is_going(&rollout), row->is_going);
+        expect_text(row->name, rollout_halt(&rollout), row->halt);
+    }
+}
+
+static void expect_roll(struct world *world, const char *reason, const char *part)
+{
+    const struct conditions *conditions = &world_configuration(world)->status.conditions;
+    const struct condition *updated = conditions_find(conditions, CONDITION_BROKERS_UPDATED);
+
+    expect_part(reason, updated->message, part);
+    expect_text(updated->message, updated->reason, reason);
+}
+
+static void start(struct world *world, const char *spec, const char *seen_by)
+{
+    world_init_with_ready_pods(world, spec, seen_by);
+    world_pass_seconds(world, 30);
+    world_settle(world);
+}
+
+static void test_the_next_goes_when_the_successor_has_stayed_ready(void **state)
+{
+    cleanup_world struct world world;
+
+    start(&world, "capacity: 2, " POD_BROKER, "ab");
+    expect_roll(&world, "RolloutComplete", "2 of 2 brokers are up to date.");
+    world_edit_configuration(&world, EDIT_IMAGE);
+    world_pass_seconds(&world, 6);
+    world_expect_writes(&world, "status, evict a-cam-pod, create a-cam-pod, status");
+    expect_roll(&world, "RolloutInProgress",
+                "1 of 2 brokers are up to date; 1 is not available yet.");
+
+    world_set_pod_status(&world, 'a', POD_READY);
+    world_pass_seconds(&world, 9);
+    world_expect_writes(&world, "status");
+    world_pass_seconds(&world, 2);
+    world_expect_writes(&world, "evict b-cam-pod, create b-cam-pod, status");
+
+    world_set_pod_status(&world, 'b', POD_READY);
+    world_pass_seconds(&world, 9);
+    expect_roll(&world, "RolloutInProgress", "2 of 2");
+    world_pass_seconds(&world, 2);
+    expect_roll(&world, "RolloutComplete", "2 of 2");
+}
+
+static void test_a_successor_that_exits_late_halts_the_roll_even_for_a_new_leader(void **state)
+{
+    cleanup_world struct world world;
+
+    start(&world, "capacity: 3, rollout: {maxUnavailable: 2}, " POD_BROKER, "abc");
+    world_edit_configuration(&world, EDIT_IMAGE);
+    world_pass_seconds(&world, 3);
+    world_set_pod_status(&world, 'a', POD_READY);
+    world_pass_seconds(&world, 5);
+    world_settle(&world);
+
+    world_set_pod_status(&world, 'a', RESTARTED);
+    world_set_pod_status(&world, 'b', POD_READY);
+    world_pass_seconds(&world, 9);
+    expect_roll(&world, "RolloutHalted", "Pod a-cam-pod has restarted");
+    world_set_pod_status(&world, 'a', POD_CRASHING);
+    world_settle(&world);
+    world_restart_controller(&world, 0);
+    world_pass_seconds(&world, 60);
+    world_expect_writes(&world, "");
+    expect_roll(&world, "RolloutHalted", "Pod a-cam-pod is in a crash loop");
+
+    world_edit_configuration(&world, "{spec: {" POD_BROKER "}}");
+    world_expect_writes(&world, "delete a-cam-pod, create a-cam-pod, status");
+}
+
+static void test_a_budget_makes_the_roll_wait_and_then_halt(void **state)
+{
+    cleanup_world struct world world;
+
+    start(&world, POD_BROKER, "a");
+    world.budget_forbids = true;
+    world_edit_configuration(&world, RESTARTED_AT);
+    world_pass_seconds(&world, 6);
+    expect_roll(&world, "RolloutInProgress", "cannot be evicted: a PodDisruptionBudget forbids");
+    world_pass_seconds(&world, 20);
+    expect_roll(&world, "RolloutHalted", "To fix: loosen that budget");
+    expect_number("Ready", world_condition(&world, CONDITION_READY)->status, CONDITION_TRUE);
+
+    world_settle(&world);
+    world.budget_forbids = false;
+    world_pass_seconds(&world, 30);
+    world_expect_writes(&world, "try a-cam-pod, evict a-cam-pod, create a-cam-pod, status");
+    expect_text("annotation",
+                json_text_at(world_pod_on(&world, 'a'), "metadata", "annotations", "restartedAt"),
+                "now");
+}
+
+static void test_only_a_change_by_an_edit_waits_for_a_turn(void **state)
+{
+    static const struct {
+        const char *changes, *writes;
+    } rows[] = {
+        { ANNOTATED("vigla/device-revision: r2, vigla/configuration-generation: '2'"),
+          "status, evict a-cam-pod, create a-cam-pod, status" },
+        { ANNOTATED("vigla/device-revision: r2"),
+          "delete a-cam-pod, create a-cam-pod, delete b-cam-pod, create b-cam-pod, status" },
+    };
+
+    FOR_EACH_ROW(row, rows) {
+        cleanup_world struct world world;
+
+        start(&world, "capacity: 2, " POD_BROKER, "ab");
+        world_edit_instance(&world, row->changes);
+        world_pass_seconds(&world, 5);
+        world_expect_writes(&world, row->writes);
+    }
+}
+
+static void test_old_properties_and_new_labels_replace_nothing(void **state)
+{
+    cleanup_world struct world world;
+
+    start(&world, POD_BROKER ", instanceServiceSpec: {}", "a");
+    world_edit_configuration(&world, "{spec: {brokerProperties: {SITE: north}, brokerSpec: "
+                                     "{metadata: {labels: {tier: edge}}}}}");
+    world_pass_seconds(&world, 10);
+    world_expect_writes(&world, "adopt a-cam-pod, status");
+    assert_false(world_instance(&world)->status.resources.items[0].synced);
+    expect_roll(&world, "RolloutComplete", "1 started with older brokerProperties");
+}
+
+static void test_replicas_leave_slots_free(void **state)
+{
+    cleanup_world struct world world;
+
+    start(&world, "capacity: 3, " POD_BROKER, "abc");
+    world_edit_configuration(&world, "{spec: {brokerSpec: {replicas: 1}}}");
+    world_expect_writes(&world, "delete c-cam-pod, delete b-cam-pod, status");
+}
+
+static void test_a_running_job_asks_the_budget_of_its_pod(void **state)
+{
+    cleanup_world struct world world;
+
+    start(&world, JOB_BROKER, "a");
+    world_edit(&world, "jobs", "cam-1-job",
+               "{metadata: {uid: job-1}, status: {active: 1, ready: 1}}");
+    world_edit(&world, "pods", "worker",
+               "{metadata: {labels: {}, ownerReferences: [{kind: Job, name: cam-1-job, uid: job-1, "
+               "controller: true}]}, spec: {nodeName: a}, status: " POD_READY "}");
+    world_settle(&world);
+    world_edit_configuration(&world, "{spec: {brokerSpec: {brokerJobSpec: {backoffLimit: 1}}}}");
+    world_pass_seconds(&world, 3);
+    world_expect_writes(&world, "status, try worker, delete cam-1-job, create cam-2-job, status");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_votes_add_up_to_turns),
+        cmocka_unit_test(test_the_next_goes_when_the_successor_has_stayed_ready),
+        cmocka_unit_test(test_a_successor_that_exits_late_halts_the_roll_even_for_a_new_leader),
+        cmocka_unit_test(test_a_budget_makes_the_roll_wait_and_then_halt),
+        cmocka_unit_test(test_only_a_change_by_an_edit_waits_for_a_turn),
+        cmocka_unit_test(test_old_properties_and_new_labels_replace_nothing),
+        cmocka_unit_test(test_replicas_leave_slots_free),
+        cmocka_unit_test(test_a_running_job_asks_the_budget_of_its_pod),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
