@@ -153,6 +153,8 @@ static int compare_candidates(const void *a, const void *b)
         return left->keeps_last_slot ? -1 : 1;
     if (left_score != right_score)
         return left_score > right_score ? -1 : 1;
+    if (left->had_predecessor != right->had_predecessor)
+        return left->had_predecessor ? -1 : 1;
     if (left_brokers != right_brokers)
         return left_brokers < right_brokers ? -1 : 1;
     return strcmp(left->member->name, right->member->name);
@@ -167,6 +169,15 @@ static bool keeps_last_slot(const struct instance *instance, const char *node, c
 
         if (text_equal(slot_holder_node(slot->value), node) && (!row || text_equal(row->pod, pod)))
             return !instance_has_free_slot(instance);
+    }
+    return false;
+}
+
+static bool is_in_status(const struct instance *instance, const char *pod)
+{
+    for (size_t i = 0; i < instance->status.resources.count; i++) {
+        if (text_equal(instance->status.resources.items[i].name, pod))
+            return true;
     }
     return false;
 }
@@ -194,6 +205,7 @@ struct candidates placement_free_nodes(const struct instance_snapshot *snapshot,
             .has_unlabelled_pod = namesake == NAMESAKE_UNLABELLED,
             .is_heir = handover && text_equal(handover->to, member->name),
             .keeps_last_slot = keeps_last_slot(snapshot->instance, member->name, name),
+            .had_predecessor = is_in_status(snapshot->instance, name),
             .has_failed_before =
                 instance_memory_member(snapshot->memory, member->name)->unschedulable ||
                 namesake == NAMESAKE_FOREIGN || broker_plan_has_leftover(plan, name),

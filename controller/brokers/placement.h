@@ -25,6 +25,7 @@ struct candidate {
     bool has_failed_before;  /* a broker was unschedulable there, or its name is taken */
     bool is_heir;            /* a handover names it */
     bool keeps_last_slot;    /* none is free, and it holds one that no other Pod uses */
+    bool had_predecessor;    /* a broker that is replaced keeps its node */
 };
 
 struct candidates {

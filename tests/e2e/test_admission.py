@@ -98,16 +98,16 @@ def test_labels_that_cannot_be_put_back(lab):
     assert lab.uids("pods") == pods and lab.broker_nodes() == ["b"]
 
 
-def test_refused_delete_of_a_broker(lab):
+def test_refused_eviction_of_a_broker(lab):
     start(lab, brokerSpec=pod_broker())
     lab.wait_ready()
-    webhook = Webhook(lab, ["DELETE"], ["pods"], refusing_the_controller())
+    webhook = Webhook(lab, ["CREATE"], ["pods/eviction"], refusing_the_controller())
 
     lab.edit(brokerSpec=pod_broker("broker:2"))
-    lab.wait_instance("Ready", "False", "WriteRefused", f"Cannot delete Pod {POD}", "until Monday")
+    lab.wait_instance("Ready", "False", "WriteRefused", f"Cannot evict Pod {POD}", "until Monday")
     lab.wait_event("WriteRefused", "until Monday")
     history = lab.record("instances")
-    expect_back_off(lab, "pods", "delete")
+    expect_back_off(lab, "pods", "create")
     assert not history, "the status stands still meanwhile"
 
     webhook.lift()

@@ -127,6 +127,7 @@ def test_why_names_the_pod_that_holds_the_slot(lab):
     kubelet.plugin(name).allocate(f"{name}-0")
     kubelet.in_use[name] = [f"{name}-0"]
     (holder,) = eventually(lambda: lab.instance()["status"].get("holders"))
+    assert holder.pop("revision")
     assert holder == {"slot": f"{name}-0", "node": "node-a", "namespace": "namespace", "pod": "pod"}
     assert "for Pod namespace/pod" in lab.vigla("tree")
 

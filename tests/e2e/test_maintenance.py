@@ -21,24 +21,18 @@ def start(lab, nodes, **spec):
     lab.edit(**spec)
 
 
-def user_pod(lab, name, node, resource):
-    limits = {f"akri.sh/{resource}": "1"}
-    container = {"name": "main", "image": "user:1", "resources": {"limits": limits}}
-    body = {"metadata": {"name": name}, "spec": {"nodeName": node, "containers": [container]}}
-    lab.api.create("pods", lab.namespace, body)
-
-
 def test_drain_moves_a_broker_and_lists_other_pods(lab):
     lab.kubelet()
     start(lab, "ab", brokerSpec=pod_broker())
     eventually(lambda: lab.broker_nodes() == ["a"])
     instance = name_of(lab.wait_ready())
-    user_pod(lab, "viewer", "a", instance)
+    lab.user_pod("viewer", "a", "akri.sh/" + instance)
 
     lines = lab.vigla("drain", "node/a").splitlines()
     assert lines[0] == "node/a draining"
+    assert f"broker {lab.namespace}/a-{instance}-pod has left" in lines
     assert lines[-4:] == [
-        f"broker {lab.namespace}/a-{instance}-pod has left",
+        f"successor {lab.namespace}/b-{instance}-pod on b is Ready",
         "node/a drained",
         "Other Pods are not evicted:",
         f"  pod {lab.namespace}/viewer on a holds akri.sh/{instance}",
@@ -78,7 +72,8 @@ def test_drain_does_not_wait_for_a_dead_node_or_after_an_uncordon(lab):
     assert drain.popen.wait(30) == 1 and "has ended the drain" in drain.log()
 
     lab.set_node_ready("a", False)
-    assert "may still run there\nnode/a drained" in lab.vigla("drain", "a")
+    said = lab.vigla("drain", "a")
+    assert "may still run there\n" in said and said.endswith("node/a drained\n")
 
 
 def test_drain_moves_a_job(lab):

@@ -138,10 +138,11 @@ class Demo:
         self.wait_for("camera", "AllConditionsTrue", 3)
         self.vigla("nodes")
         self.vigla(f"uncordon node/{node}")
+        return next(agent for agent in self.agents if agent.node == node)
 
-    def show_loss_and_return(self, name):
-        self.say("node-a loses the device. Nothing is torn down.")
-        self.agents[0].unplug()
+    def show_loss_and_return(self, name, idle):
+        self.say(f"{idle.node}, which has no broker, loses the device. Nothing is torn down.")
+        idle.unplug()
         self.wait_for("camera", "AllConditionsTrue", 2, in_grace=1)
         self.vigla("tree camera")
 
@@ -231,8 +232,7 @@ def main():
             demo.show_local_device()
             name = demo.show_shared_device()
             demo.show_broker_failure(name)
-            demo.show_drain()
-            demo.show_loss_and_return(name)
+            demo.show_loss_and_return(name, demo.show_drain())
             demo.show_expiry()
             demo.show_missing_camera()
             if keep:

@@ -74,7 +74,7 @@ def test_the_main_job_and_a_rolling_restart(lab):
     assert list(first["spec"]["deviceUsage"].values()) == ["node-a"]
 
     port.unplug()
-    lab.wait_instance("Ready", "Unknown", "GracePeriod", "node-a has not discovered it")
+    lab.wait_instance("Ready", "Unknown", "GracePeriod", "was deleted (from node-a")
     port.plug(number)
     assert uid(lab.wait_ready()) == uid(first)
 
