@@ -1,13 +1,51 @@
 #include "cli/successors.h"
 
+#include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/model/instance.h"
+
+/* Of a Configuration's status behind its Instances'. */
+#define STATUS_LAG_MS (6 * SECOND_MS)
 
 void successors_done(struct successors *successors)
 {
     strlist_done(&successors->instances);
     strmap_done(&successors->predecessors);
     strmap_done(&successors->earlier);
+}
+
+static void note_brokers(const struct instance *instance, const char *node, struct successors *ret)
+{
+    const struct resource_rows *rows = &instance->status.resources;
+    const char *key = instance->object.key;
+
+    /* Nothing can be expected of the successor of one that was broken. */
+    for (size_t i = 0; i < rows->count; i++) {
+        if (text_equal(rows->items[i].node, node) && rows->items[i].health == HEALTH_HEALTHY) {
+            strlist_add_once(&ret->instances, key);
+            strmap_set(&ret->predecessors, rows->items[i].uid, key);
+        }
+    }
+    for (size_t i = 0; i < rows->count && strlist_contains(&ret->instances, key); i++)
+        strmap_set(&ret->earlier, rows->items[i].uid, key);
+}
+
+/* As when an earlier run of the command has timed out. */
+static bool has_just_left(const struct successors *successors, const struct instance *instance,
+                          const char *node)
+{
+    const struct configuration *configuration =
+        table_get(successors->site.configurations, instance->configuration_key);
+    const struct condition *roll =
+        configuration
+            ? conditions_find(&configuration->status.conditions, CONDITION_BROKERS_UPDATED)
+            : NULL;
+    const struct condition *ready =
+        conditions_find(&instance->status.conditions, CONDITION_BROKER_READY);
+
+    return strlist_contains(&instance->nodes, node) && roll && roll->status == CONDITION_FALSE &&
+           ready && ready->status != CONDITION_TRUE &&
+           ready->transition_ms >= roll->transition_ms - STATUS_LAG_MS;
 }
 
 int successors_watch(struct session *session, const char *node, struct successors *ret,
@@ -18,17 +56,10 @@ int successors_watch(struct session *session, const char *node, struct successor
 
     TABLE_FOREACH(entry, ret->site.instances) {
         const struct instance *instance = table_value(entry);
-        const struct resource_rows *rows = &instance->status.resources;
-        const char *key = instance->object.key;
 
-        for (size_t i = 0; i < rows->count; i++) {
-            if (text_equal(rows->items[i].node, node)) {
-                strlist_add_once(&ret->instances, key);
-                strmap_set(&ret->predecessors, rows->items[i].uid, key);
-            }
-        }
-        for (size_t i = 0; i < rows->count && strlist_contains(&ret->instances, key); i++)
-            strmap_set(&ret->earlier, rows->items[i].uid, key);
+        note_brokers(instance, node, ret);
+        if (has_just_left(ret, instance, node))
+            strlist_add_once(&ret->instances, instance->object.key);
     }
     return 0;
 }
@@ -69,7 +100,8 @@ static bool report_instance(const struct successors *successors, const struct in
         if (strmap_get(&successors->predecessors, row->uid) &&
             !strlist_contains(lingering, row->uid))
             return true;
-        if (strmap_get(&successors->earlier, row->uid) || text_equal(row->kind, "Service"))
+        if (strmap_get(&successors->earlier, row->uid) || text_equal(row->kind, "Service") ||
+            !text_equal(row->parent_uid, instance->object.uid))
             continue;
 
         waiting_say(waiting, row->uid, "successor %s/%s%s%s%s%s", instance->object.namespace,

@@ -234,6 +234,9 @@ spec:
                   to:
                     description: Its successor's node, which offers the slots ahead of time.
                     type: string
+                  ended:
+                    description: The Pod is gone.
+                    type: boolean
                   slots:
                     description: The slots that the Pod holds.
                     type: array

@@ -193,7 +193,8 @@ const struct handover *ledger_outgoing(const struct ledger *ledger, const struct
 {
     const struct handover *handover = instance ? instance->status.handover : NULL;
 
-    return handover && text_equal(handover->from, ledger->node) ? handover : NULL;
+    return handover && handover->has_ended && text_equal(handover->from, ledger->node) ? handover
+                                                                                       : NULL;
 }
 
 int64_t claim_note_listing(struct claim *claim, bool is_listed, int64_t now_ms)

@@ -62,7 +62,7 @@ struct json *ledger_prepare_write(struct ledger *ledger, const struct instance *
 /* That write has been answered. */
 void ledger_finish_write(struct ledger *ledger, bool succeeded);
 
-/* The Instance's handover, if it takes slots from this node; or NULL. */
+/* The Instance's handover, if its Pod has ended on this node; or NULL. */
 const struct handover *ledger_outgoing(const struct ledger *ledger,
                                        const struct instance *instance);
 

@@ -18,7 +18,7 @@
 /* By then the kubelet lists the Pod that it has just given a slot. */
 #define NEW_HOLDER_MS SECOND_MS
 /* A broker on another node waits for this one's end. */
-#define HANDOVER_POLL_MS 200
+#define HANDOVER_POLL_MS 100
 
 struct slots {
     struct slots_options options;

@@ -20,6 +20,7 @@ struct handover *handover_copy(const struct handover *handover)
     struct handover *copy = handover_new(handover->pod, handover->from, handover->to);
 
     strlist_add_all(&copy->slots, &handover->slots);
+    copy->has_ended = handover->has_ended;
     return copy;
 }
 
@@ -41,7 +42,7 @@ bool handovers_equal(const struct handover *a, const struct handover *b)
         return a == b;
 
     return text_equal(a->pod, b->pod) && text_equal(a->to, b->to) &&
-           a->slots.count == b->slots.count;
+           a->slots.count == b->slots.count && a->has_ended == b->has_ended;
 }
 
 struct handover *handover_from_json(const struct json *value)
@@ -56,6 +57,7 @@ struct handover *handover_from_json(const struct json *value)
     struct handover *handover = handover_new(pod, from, to);
 
     json_to_strlist(json_get(value, "slots"), &handover->slots);
+    handover->has_ended = json_is_true(json_get(value, "ended"));
     return handover;
 }
 
@@ -68,6 +70,7 @@ struct json *handover_to_json(const struct handover *handover)
         json_set_string(value, "from", handover->from);
         json_set_string(value, "to", handover->to);
         json_set(value, "slots", json_from_strlist(&handover->slots));
+        json_set_boolean(value, "ended", handover->has_ended);
     }
     return value;
 }

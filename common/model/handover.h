@@ -12,6 +12,7 @@ struct handover {
     char *from;
     char *to;
     struct strlist slots;
+    bool has_ended; /* the Pod is gone */
 };
 
 /* In all of these, NULL stands for none. */

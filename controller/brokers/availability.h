@@ -8,6 +8,9 @@
 bool broker_is_working(const struct instance_snapshot *snapshot, const struct broker *broker,
                        struct broker_plan *plan);
 
+/* One whose device or node is away says nothing about a roll. */
+bool broker_is_excused(const struct membership *membership, const struct broker *broker);
+
 /* Counts a Pod or Job that is not about to be replaced into the plan's vote. */
 void availability_count(const struct instance_snapshot *snapshot,
                         const struct membership *membership, const struct broker *broker,
@@ -17,5 +20,5 @@ void availability_count(const struct instance_snapshot *snapshot,
 void availability_count_leaving(const struct instance_snapshot *snapshot,
                                 const struct broker *broker, struct broker_plan *plan);
 
-/* And for those that are missing. Call it before Services are planned. */
-void availability_count_missing(struct broker_plan *plan);
+/* Counts those that are missing, and dates the vote. Call it before Services are planned. */
+void availability_conclude(const struct instance_snapshot *snapshot, struct broker_plan *plan);

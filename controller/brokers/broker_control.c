@@ -33,7 +33,7 @@ struct request {
     char *owner_uid;
     char *target;
     char *uid; /* of the broker, unless it is to be created */
-    bool is_trial;
+
     struct broker_action action;
 };
 
@@ -334,10 +334,10 @@ static void on_evicted(void *context, const struct write_result *result)
 
     if (!owner || result->outcome != WRITE_SUCCEEDED) {
         end(request, result);
-    } else if (request->is_trial && request->action.kind == BROKER_POD) {
+    } else if (request->action.is_trial) {
         writer_forget(result->writer, result->key, request->target);
         end(request, result);
-    } else if (request->is_trial) {
+    } else if (request->action.kind == BROKER_JOB) {
         delete_job(request, result->key, owner);
     } else {
         broker_backoff_note_deleting(backoff_for(request->control, result->key),
@@ -348,16 +348,13 @@ static void on_evicted(void *context, const struct write_result *result)
 
 static void evict(struct request *request, const char *key)
 {
-    const struct object *tried = STEAL(request->action.tried);
-    const struct object *broker = STEAL(request->action.object);
-
-    request->is_trial = tried != NULL;
+    request->action.object = NULL;
     send_write(request, (struct write){
                             .key = key,
                             .target = request->target,
                             .verb = KUBE_CREATE,
                             .resource = &broker_resources[BROKER_POD],
-                            .object = tried ? tried : broker,
+                            .object = STEAL(request->action.evicted),
                             .suffix = "/eviction",
                             .body = request->action.body,
                             .done = on_evicted,

@@ -192,13 +192,12 @@ bool broker_plan_delete(struct broker_plan *plan, const struct broker *broker, c
 }
 
 void broker_plan_evict(struct broker_plan *plan, const struct broker *broker,
-                       const struct broker *tried, const char *why)
+                       const struct broker *pod, bool is_trial, const char *why)
 {
-    const struct object *pod = tried ? &tried->object : &broker->object;
-
-    if (act_on(plan, BROKER_EVICT, broker, eviction_new(pod, tried != NULL))) {
+    if (act_on(plan, BROKER_EVICT, broker, eviction_new(&pod->object, is_trial))) {
         plan->action.why = xstrdup(why);
-        plan->action.tried = tried ? pod : NULL;
+        plan->action.evicted = &pod->object;
+        plan->action.is_trial = is_trial;
     }
 }
 

@@ -24,10 +24,10 @@ struct broker_action {
     char *name;
     char *node;        /* of a Pod */
     struct json *body; /* the manifest, DeleteOptions, JSON Patch or merge patch, by verb */
-    const struct object *object; /* the existing one; borrowed from the snapshot */
-    char *why;                   /* of a delete or an eviction: follows "because" */
-    /* A Pod whose eviction is only tried; borrowed. Its Job is then deleted, and a Pod stays. */
-    const struct object *tried;
+    const struct object *object;  /* the existing one; borrowed from the snapshot */
+    char *why;                    /* of a delete or an eviction: follows "because" */
+    const struct object *evicted; /* the Pod, borrowed. If it is a Job's, the Job is deleted next */
+    bool is_trial;                /* the eviction is a dry run */
     bool gives_up_on_node;
     bool flees_node; /* the device is out of reach from there */
 };
@@ -90,9 +90,9 @@ void broker_plan_create(struct broker_plan *plan, enum broker_kind kind, struct 
 /* True if this became the plan's action. One that is already terminating is left alone. */
 bool broker_plan_delete(struct broker_plan *plan, const struct broker *broker, const char *why);
 
-/* `tried` is NULL, or as in struct broker_action. */
+/* `pod` is the broker itself, or one of its Pods. */
 void broker_plan_evict(struct broker_plan *plan, const struct broker *broker,
-                       const struct broker *tried, const char *why);
+                       const struct broker *pod, bool is_trial, const char *why);
 
 /* Never NULL. */
 const struct write_record *broker_plan_last_try(const struct broker_plan *plan,

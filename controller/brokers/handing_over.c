@@ -82,6 +82,7 @@ static void carry_on(const struct instance_snapshot *snapshot, const struct hand
         return;
     if (candidates_find(free_nodes, stored->to) && can_let_go(snapshot, stored->from)) {
         plan->handover = handover_copy(stored);
+        plan->handover->has_ended = !pod;
         plan->predecessor_has_left = true;
     }
 }
@@ -103,6 +104,7 @@ static void begin_late(const struct instance_snapshot *snapshot,
         if (text_equal(row->pod, name) && (!pod || broker_plan_is_leaving(plan, pod)) &&
             !may_come_back && can_let_go(snapshot, row->node)) {
             plan->handover = handover_of(instance, name, row->node, heir->name);
+            plan->handover->has_ended = !pod;
             plan->predecessor_has_left = true;
         }
     }

@@ -75,9 +75,9 @@ static void reconcile_job(const struct instance_snapshot *snapshot,
 
     availability_count(snapshot, membership, job, plan);
     if (outdated)
-        rollout_vote_snag(&plan->vote, SNAG_STUCK,
-                          "Job %s is kept because no node can take its successor",
-                          job->object.name);
+        rollout_vote_snag(
+            &plan->vote, broker_is_excused(membership, job) ? SNAG_WAITING : SNAG_STUCK,
+            "Job %s is kept because no node can take its successor", job->object.name);
     if (can_place && avoids_other_nodes(snapshot, job) && is_unschedulable(snapshot, job))
         broker_plan_delete(
             plan, job, "it is unschedulable, and other nodes are cordoned than when it was made");

@@ -71,8 +71,9 @@ static void keep_outdated(const struct pod_planner *planner, const struct broker
     struct broker_plan *plan = planner->plan;
     cleanup_free char *obstacle = placement_describe(planner->snapshot, member);
 
-    rollout_vote_snag(&plan->vote, SNAG_STUCK, "Pod %s is kept because %s", pod->object.name,
-                      obstacle);
+    rollout_vote_snag(&plan->vote,
+                      broker_is_excused(planner->membership, pod) ? SNAG_WAITING : SNAG_STUCK,
+                      "Pod %s is kept because %s", pod->object.name, obstacle);
     if (!plan->rollout_remark)
         plan->rollout_remark = xasprintf("It is out of date, as %s; but Pod %s is kept because %s.",
                                          why, pod->object.name, obstacle);

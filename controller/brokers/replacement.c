@@ -57,7 +57,7 @@ static bool note_refusal(const struct broker *broker, const struct write_record 
 {
     bool is_from_budget = kube_refusal_is_from_budget(record->refusal);
     bool backs_off = !moment_reached(plan->now, record->retry_at_ms, &plan->recheck_ms);
-    enum snag snag = record->failures < LASTING_REFUSALS ? SNAG_BUDGET : SNAG_STUCK;
+    enum snag snag = record->failures < LASTING_REFUSALS ? SNAG_WAITING : SNAG_STUCK;
 
     if (record->refusal && !is_from_budget) {
         write_history_quote(plan->context->writes, record->target, &plan->blocked);
@@ -94,21 +94,20 @@ static void take_turn(const struct instance_snapshot *snapshot, struct replaceme
     const struct broker *broker = replacement.broker;
     const struct broker *pod = broker->kind == BROKER_JOB ? live_pod_of(snapshot, broker) : broker;
 
-    plan->has_used_turn = true;
+    /* A move is announced only once it is known to be allowed. */
+    bool is_trial = was_refused && pod == broker;
 
-    /* A retry is no progress. */
-    if (was_refused)
+    plan->has_used_turn = true;
+    if (is_trial)
         plan->vote.counts.backing_off++;
     else
         plan->vote.counts.in_flight++;
 
     if (!pod)
         broker_plan_delete(plan, broker, replacement.why);
-    else if (pod != broker || was_refused)
-        broker_plan_evict(plan, broker, pod, replacement.why);
-    else if (!replacement.to ||
+    else if (is_trial || !replacement.to ||
              handover_prepare(snapshot, pod, replacement.to, replacement.is_rebalance, plan))
-        broker_plan_evict(plan, broker, NULL, replacement.why);
+        broker_plan_evict(plan, broker, pod, is_trial, replacement.why);
 }
 
 void replacement_plan(const struct instance_snapshot *snapshot, struct replacement replacement,
@@ -127,11 +126,20 @@ void replacement_plan(const struct instance_snapshot *snapshot, struct replaceme
         return;
 
     /* A move keeps its turn while it is announced. */
-    bool has_turn = snapshot->has_rollout_turn ||
-                    (replacement.to && !record->refusal && handover_target(snapshot, broker));
+    bool is_announced = replacement.to && !record->refusal && handover_target(snapshot, broker);
+    bool has_turn = snapshot->has_rollout_turn || is_announced;
 
-    if (has_turn && !plan->has_used_turn)
+    if (plan->has_used_turn)
+        return;
+    plan->vote.wants_turn = !has_turn;
+    if (has_turn)
         take_turn(snapshot, replacement, record->refusal != NULL, plan);
-    else
-        plan->vote.wants_turn = true;
+}
+
+void replacement_by_other_kind(const struct instance_snapshot *snapshot,
+                               const struct broker *broker, struct broker_plan *plan)
+{
+    plan->vote.counts.wanted++;
+    plan->vote.counts.of_old_spec++;
+    replacement_plan(snapshot, (struct replacement){ broker, "the broker spec was edited" }, plan);
 }

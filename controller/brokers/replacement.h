@@ -15,6 +15,10 @@ struct replacement {
 void replacement_plan(const struct instance_snapshot *snapshot, struct replacement replacement,
                       struct broker_plan *plan);
 
+/* For a Pod when Jobs are wanted now, or the other way round. */
+void replacement_by_other_kind(const struct instance_snapshot *snapshot,
+                               const struct broker *broker, struct broker_plan *plan);
+
 /* What a broker of this kind would be made from now. */
 struct broker_notes replacement_notes(const struct instance_snapshot *snapshot,
                                       enum broker_kind kind);

@@ -6,8 +6,8 @@
 
 #include "common/base/clock.h"
 
-/* A roll's start is known by our clock, and a Pod's creation by the API server's. */
-#define CLOCK_MARGIN_MS (10 * SECOND_MS)
+/* A new leader knows a roll's start only from a status, which was written this much later. */
+#define STATUS_LAG_MS (6 * SECOND_MS)
 
 /* A budget may cover only some brokers, so others get their turn past so many refusals. */
 #define REFUSALS_PASSED_OVER 10
@@ -53,18 +53,18 @@ static void add_counts(struct broker_counts *sum, const struct broker_counts *co
 
 void rollout_count(struct rollout *rollout, const struct rollout_vote *vote)
 {
-    bool has_successor =
-        rollout->began_ms != 0 && vote->youngest_ms >= rollout->began_ms - CLOCK_MARGIN_MS;
+    bool is_involved =
+        rollout->began_ms != 0 && vote->disturbed_ms >= rollout->began_ms - STATUS_LAG_MS;
 
     rollout->lacks_votes |= !vote->is_cast;
     rollout->waiting += vote->wants_turn ? 1 : 0;
     add_counts(&rollout->counts, &vote->counts);
-    if (has_successor)
-        rollout->unavailable_successors += vote->counts.unavailable;
+    if (is_involved)
+        rollout->disrupted_since += vote->counts.in_flight + vote->counts.unavailable;
     if (vote->snag != SNAG_NONE)
         keep_first(&rollout->causes[vote->snag], vote->cause);
-    if (vote->snag == SNAG_FAILING && has_successor)
-        keep_first(&rollout->failing_successor, vote->cause);
+    if (vote->snag == SNAG_FAILING && is_involved)
+        keep_first(&rollout->failing_since, vote->cause);
 }
 
 bool rollout_has_work(const struct rollout *rollout)
@@ -78,13 +78,14 @@ bool rollout_has_work(const struct rollout *rollout)
  * not wait for one that was broken before. */
 static bool tries_new_spec(const struct rollout *rollout)
 {
-    return rollout->counts.of_old_spec > 0;
+    return rollout->began_with_edit || rollout->counts.of_old_spec > 0;
 }
 
 size_t rollout_disrupted(const struct rollout *rollout)
 {
-    return rollout->counts.in_flight + (tries_new_spec(rollout) ? rollout->counts.unavailable
-                                                                : rollout->unavailable_successors);
+    if (tries_new_spec(rollout))
+        return rollout->counts.in_flight + rollout->counts.unavailable;
+    return rollout->disrupted_since;
 }
 
 bool rollout_is_going(const struct rollout *rollout)
@@ -94,10 +95,9 @@ bool rollout_is_going(const struct rollout *rollout)
 
 static const char *fault_of(const struct rollout *rollout)
 {
-    if (rollout->causes[SNAG_BLOCKED])
-        return rollout->causes[SNAG_BLOCKED];
-    if (rollout->failing_successor || !tries_new_spec(rollout))
-        return rollout->failing_successor;
+
+    if (rollout->failing_since || !tries_new_spec(rollout))
+        return rollout->failing_since;
     return rollout->causes[SNAG_FAILING];
 }
 
@@ -124,7 +124,7 @@ size_t rollout_free_turns(const struct rollout *rollout)
 
 const char *rollout_halt(const struct rollout *rollout)
 {
-    bool goes_on = rollout_disrupted(rollout) > 0 || rollout->causes[SNAG_BUDGET] ||
+    bool goes_on = rollout_disrupted(rollout) > 0 || rollout->causes[SNAG_WAITING] ||
                    (rollout->waiting > 0 && rollout_free_turns(rollout) > 0);
 
     if (fault_of(rollout))

@@ -20,10 +20,9 @@ struct broker_counts {
 /* Of several, an Instance tells of the last. */
 enum snag {
     SNAG_NONE,
-    SNAG_BUDGET,  /* a PodDisruptionBudget makes a broker wait */
+    SNAG_WAITING, /* a broker waits for a PodDisruptionBudget, or for its device */
     SNAG_STUCK,   /* a broker cannot be replaced, and others can */
-    SNAG_FAILING, /* a broker fails, which halts the roll if it is part of it */
-    SNAG_BLOCKED, /* a successor cannot be made */
+    SNAG_FAILING, /* a broker fails, or its successor cannot be made */
 };
 
 /* One Instance's part, as of its last plan. */
@@ -33,20 +32,21 @@ struct rollout_vote {
     enum snag snag;
     char *cause; /* of the snag, as a clause */
     struct broker_counts counts;
-    int64_t youngest_ms; /* wall clock: when the youngest unavailable broker was created */
+    int64_t disturbed_ms; /* wall clock: when its brokers last went down, came up or took a turn */
 };
 
-/* The sum of the votes. Set the first two, then count. It borrows from the votes. */
+/* The sum of the votes. Set the first three, then count. It borrows from the votes. */
 struct rollout {
     struct rollout_settings settings;
-    int64_t began_ms; /* wall clock; 0 if no roll has begun */
+    int64_t began_ms;     /* wall clock; 0 if no roll has begun */
+    bool began_with_edit; /* of the brokers' spec */
 
     bool lacks_votes;
     struct broker_counts counts;
-    size_t unavailable_successors;
-    size_t waiting; /* Instances that want a turn */
-    const char *causes[SNAG_BLOCKED + 1];
-    const char *failing_successor;
+    size_t disrupted_since; /* in flight or unavailable, and not from before the roll */
+    size_t waiting;         /* Instances that want a turn */
+    const char *causes[SNAG_FAILING + 1];
+    const char *failing_since; /* likewise */
 };
 
 void rollout_vote_done(struct rollout_vote *vote);

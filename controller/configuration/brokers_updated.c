@@ -58,8 +58,8 @@ static void add_counted(const struct condition_builder *builder, const struct ro
         reason = REASON_ROLLOUT_HALTED;
         add_cause(&message, "The roll is halted", halt);
         buffer_printf(&message, " " ADVICE_LEAD "%s", way_out(halt));
-    } else if (rollout->causes[SNAG_BUDGET]) {
-        add_cause(&message, "The roll waits", rollout->causes[SNAG_BUDGET]);
+    } else if (rollout->causes[SNAG_WAITING]) {
+        add_cause(&message, "The roll waits", rollout->causes[SNAG_WAITING]);
     } else if (!is_going && rollout->counts.of_old_properties > 0) {
         buffer_printf(
             &message,
@@ -74,23 +74,28 @@ static void add_counted(const struct condition_builder *builder, const struct ro
 
 void brokers_updated_add_condition(const struct condition_builder *builder,
                                    const struct configuration *configuration,
-                                   const struct rollout *rollout)
+                                   const struct rollout *rollout, bool agents_are_looking)
 {
     const struct condition *stored = conditions_find(builder->stored, CONDITION_BROKERS_UPDATED);
-    cleanup_free char *problem = configuration_problem(configuration);
+    bool is_current = stored && stored->observed_generation == builder->generation;
+    cleanup_free char *unusable = configuration_problem(configuration);
+    const char *problem = text_or(unusable, configuration->broker_problem);
 
-    if (!configuration_wants_brokers(configuration) || problem || configuration->broker_problem)
+    if (!configuration_wants_brokers(configuration))
         return;
 
-    if (!rollout->lacks_votes)
+    if (problem)
+        condition_builder_add(builder, CONDITION_BROKERS_UPDATED, CONDITION_FALSE,
+                              REASON_ROLLOUT_HALTED, "No broker is replaced, because %s.", problem);
+    else if (!rollout->lacks_votes && (rollout_is_going(rollout) || !agents_are_looking))
         add_counted(builder, rollout);
-    else if (stored && stored->observed_generation == builder->generation)
+    else if (is_current && (rollout->lacks_votes || stored->status == CONDITION_TRUE))
         condition_builder_add(builder, stored->type, stored->status, stored->reason, "%s",
                               stored->message);
     else
         condition_builder_add(builder, CONDITION_BROKERS_UPDATED,
                               rollout->began_ms != 0 ? CONDITION_FALSE : CONDITION_UNKNOWN,
                               REASON_ROLLOUT_IN_PROGRESS,
-                              "The controller has yet to look at every broker.");
+                              "It is not known yet which brokers the edit concerns.");
     condition_builder_weigh(builder, WEIGHT_NONE);
 }

@@ -106,6 +106,8 @@ static void compute_status(const struct configuration_snapshot *snapshot,
     struct configuration_status *status = &census->status;
     cleanup_buffer struct buffer fault_message = { 0 };
     struct condition fault = find_fault(snapshot, services, &fault_message);
+    bool is_recent = !moment_reached(services->now, snapshot->edited_ms + FIRST_ANSWER_MS,
+                                     &services->recheck_ms);
     struct condition_builder builder = {
         .subject = CONDITION_OF_CONFIGURATION,
         .stored = &configuration->status.conditions,
@@ -123,9 +125,7 @@ static void compute_status(const struct configuration_snapshot *snapshot,
                                       MAX(counts->judged + counts->fresh + census->without_instance,
                                           (size_t)MAX(configuration->expected_devices, 0)));
 
-    started_add_condition(&builder, configuration, snapshot->fleet, counts->seen,
-                          !moment_reached(services->now, snapshot->edited_ms + FIRST_ANSWER_MS,
-                                          &services->recheck_ms));
+    started_add_condition(&builder, configuration, snapshot->fleet, counts->seen, is_recent);
     instances_ready_add_condition(&builder, snapshot, *counts, census);
     devices_found_add_condition(&builder, configuration, census);
 
@@ -133,7 +133,8 @@ static void compute_status(const struct configuration_snapshot *snapshot,
     if (text_equal(fault.reason, REASON_CANNOT_TELL) && census->lacking == 0 &&
         census->doubts.count > 0)
         condition_builder_weigh(&builder, WEIGHT_CONSEQUENCE);
-    brokers_updated_add_condition(&builder, configuration, snapshot->rollout);
+    brokers_updated_add_condition(&builder, configuration, snapshot->rollout,
+                                  census->is_looking && is_recent);
 
     condition_builder_finish(&builder, fault.reason ? &fault : NULL,
                              counts->judged > 0

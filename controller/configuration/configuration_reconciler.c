@@ -16,7 +16,8 @@ struct state {
     int64_t edited_ms;
     int64_t status_written_ms;
     int64_t roll_began_wall_ms; /* 0 while none is going */
-    size_t unavailable;         /* brokers, as of the last count of the votes */
+    bool roll_began_with_edit;
+    size_t unavailable; /* brokers, as of the last count of the votes */
 };
 
 struct configuration_reconciler {
@@ -50,6 +51,12 @@ static void on_service(void *configurations, const char *key)
     configuration_enqueue(configurations, key);
 }
 
+static void end_roll(struct state *state)
+{
+    state->roll_began_wall_ms = 0;
+    state->roll_began_with_edit = false;
+}
+
 /* Brokers that are not Ready are replaced at once, so no vote need ever tell of the edit. */
 static void follow_roll(struct state *state, const struct configuration *old,
                         const struct configuration *new)
@@ -61,13 +68,16 @@ static void follow_roll(struct state *state, const struct configuration *old,
     bool was_going = earlier && earlier->status == CONDITION_FALSE;
     bool is_going = stored && stored->status == CONDITION_FALSE;
 
-    if (old && broker_note_differs(configuration_broker_hash(old), configuration_broker_hash(new)))
+    if (old &&
+        broker_note_differs(configuration_broker_hash(old), configuration_broker_hash(new))) {
         state->roll_began_wall_ms = clock_wall_ms();
-    else if (is_going && !was_going && state->roll_began_wall_ms == 0)
+        state->roll_began_with_edit = true;
+    } else if (is_going && !was_going && state->roll_began_wall_ms == 0) {
         state->roll_began_wall_ms = stored->transition_ms;
-    else if (was_going && !is_going && stored &&
-             stored->observed_generation == new->object.generation)
-        state->roll_began_wall_ms = 0;
+    } else if (was_going && !is_going && stored &&
+               stored->observed_generation == new->object.generation) {
+        end_roll(state);
+    }
 }
 
 static void on_configuration(void *context, const struct object *before, const struct object *after)
@@ -109,14 +119,15 @@ static struct rollout advance_rollout(const struct configuration_reconciler *con
                                       struct state *state, struct moment now)
 {
     const char *key = configuration->object.key;
-    struct rollout rollout = { configuration->rollout, state->roll_began_wall_ms };
+    struct rollout rollout = { configuration->rollout, state->roll_began_wall_ms,
+                               state->roll_began_with_edit };
 
     instance_reconciler_count_votes(configurations->instances, key, &rollout);
     if (rollout.lacks_votes)
         return rollout;
 
     if (!rollout_is_going(&rollout))
-        state->roll_began_wall_ms = 0;
+        end_roll(state);
     else if (state->roll_began_wall_ms == 0)
         state->roll_began_wall_ms = now.wall_ms;
 

@@ -44,6 +44,7 @@ void ballot_count(const struct ballot *ballot, struct rollout *rollout)
     if (ballot->has_turn) {
         vote.wants_turn = false;
         vote.counts.in_flight++;
+        vote.disturbed_ms = NEVER_MS;
     }
     rollout_count(rollout, &vote);
 }

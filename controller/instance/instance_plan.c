@@ -15,6 +15,7 @@
 #include "controller/brokers/moves.h"
 #include "controller/brokers/placement.h"
 #include "controller/brokers/pods.h"
+#include "controller/brokers/replacement.h"
 #include "controller/brokers/verdict.h"
 #include "controller/membership/healthy.h"
 #include "controller/membership/member_removal.h"
@@ -47,6 +48,24 @@ static bool can_plan(const struct instance_snapshot *snapshot, enum broker_kind 
            broker_plan_sees(brokers, kind);
 }
 
+/* Returns whether one still works, so that the new kind must wait. */
+static bool retire_other_kind(const struct instance_snapshot *snapshot, struct broker_plan *brokers)
+{
+    enum broker_kind retired = snapshot->configuration->job.spec ? BROKER_POD : BROKER_JOB;
+    bool any_works = false;
+
+    for (size_t i = 0; i < snapshot->broker_count; i++) {
+        const struct broker *broker = snapshot->brokers[i];
+
+        if (broker->kind == retired && broker->owner == OWNED_BY_INSTANCE &&
+            broker->state == BROKER_READY && !broker_plan_is_leaving(brokers, broker)) {
+            replacement_by_other_kind(snapshot, broker, brokers);
+            any_works = true;
+        }
+    }
+    return any_works;
+}
+
 /* Returns whether the Configuration could be acted on. */
 static bool plan_brokers(const struct instance_snapshot *snapshot,
                          const struct membership *membership, struct broker_plan *brokers)
@@ -68,10 +87,12 @@ static bool plan_brokers(const struct instance_snapshot *snapshot,
                                      !can_plan(snapshot, BROKER_JOB, wants_job, brokers);
     if (!brokers->workloads_are_unknown) {
         moves_find_cut_off_nodes(snapshot, membership, brokers);
-        pods_plan(snapshot, membership,
-                  configuration->pod.spec ? (size_t)configuration->replicas : 0, brokers);
-        jobs_plan(snapshot, membership, wants_job, brokers);
-        availability_count_missing(brokers);
+        if (!is_wanted || !retire_other_kind(snapshot, brokers)) {
+            pods_plan(snapshot, membership,
+                      configuration->pod.spec ? (size_t)configuration->replicas : 0, brokers);
+            jobs_plan(snapshot, membership, wants_job, brokers);
+        }
+        availability_conclude(snapshot, brokers);
     }
 
     if (can_plan(snapshot, BROKER_SERVICE, wants_service, brokers))
@@ -349,10 +370,13 @@ static void cast_vote(struct broker_plan *brokers, struct instance_plan *plan)
 {
     const struct handover *handover = brokers->handover;
 
-    if (brokers->workloads_are_unknown)
-        rollout_vote_snag(&brokers->vote, SNAG_BLOCKED, "the controller cannot see all brokers");
+    if (brokers->workloads_are_unknown) {
+        rollout_vote_snag(&brokers->vote, SNAG_FAILING, "the controller cannot see all brokers");
+        brokers->vote.counts.unavailable++;
+    }
     plan->vote = brokers->vote;
     plan->vote.is_cast = true;
+    plan->takes_turn = brokers->has_used_turn;
     brokers->vote.cause = NULL;
 
     /* A Pod counts on its node from the moment that it is being created. */

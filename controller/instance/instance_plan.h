@@ -27,6 +27,7 @@ struct instance_plan {
 
     int64_t recheck_ms; /* steady time at which time alone changes the plan, or NEVER_MS */
     struct rollout_vote vote;
+    bool takes_turn;
     /* A broker that changes node counts on the new one already. Each may be NULL. */
     char *arriving_on;
     char *departing_from;

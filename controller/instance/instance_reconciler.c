@@ -480,6 +480,8 @@ static void reconcile(void *context, const char *key)
         state->status_is_due = plan.step == INSTANCE_WRITE_STATUS;
     if (plan.action.gives_up_on_node)
         instance_memory_member(&state->memory, plan.action.node)->unschedulable = true;
+    if (plan.takes_turn)
+        state->memory.turn_wall_ms = now.wall_ms;
     if (plan.action.flees_node)
         moves_note_flight(&state->memory, now.steady_ms);
     if (instance->object.excess)

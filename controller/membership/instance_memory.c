@@ -47,6 +47,22 @@ static bool left_with_old_row(const struct instance *old, const struct instance 
            before->since_ms == after->since_ms;
 }
 
+/* An agent may carry one edit over in two writes, the second when it has found the device anew. */
+#define EDIT_SETTLES_MS (5 * MINUTE_MS)
+
+static void observe_description(struct instance_memory *memory, const struct instance *old,
+                                const struct instance *new, int64_t now_steady_ms)
+{
+    if (old->configuration_generation != new->configuration_generation)
+        memory->described_ms = now_steady_ms;
+
+    bool follows_edit =
+        memory->described_ms != 0 && now_steady_ms - memory->described_ms < EDIT_SETTLES_MS;
+
+    if (!text_equal(old->device_revision, new->device_revision))
+        memory->changed_by_itself = !follows_edit || old->status.healthy_nodes.count == 0;
+}
+
 static bool is_well(const struct instance *instance, const char *node)
 {
     const struct probe_rows *probes = &instance->status.probes;
@@ -69,10 +85,8 @@ void instance_memory_observe(struct instance_memory *memory, const struct instan
     }
     if (old && !text_equal(old->owner_uid, new->owner_uid))
         memory->configuration_checked = false;
-    if (old && !text_equal(old->device_revision, new->device_revision))
-        memory->changed_by_itself =
-            old->configuration_generation == new->configuration_generation ||
-            old->status.healthy_nodes.count == 0;
+    if (old)
+        observe_description(memory, old, new, now.steady_ms);
     if (!old || !handovers_equal(old->status.handover, new->status.handover))
         memory->handover_ms = now.steady_ms;
     forget_members_except(memory, &new->nodes);

@@ -28,6 +28,8 @@ struct instance_memory {
     int64_t fled_ms;     /* likewise: when a broker last left a node that was cut off */
     unsigned flights;    /* how often in a row */
     bool changed_by_itself; /* the device's last change came from no edit */
+    int64_t described_ms;   /* steady clock: when an agent last carried an edit over; 0 if never */
+    int64_t turn_wall_ms;   /* when it last took a turn in a roll; 0 if never */
 
     /* The Configuration cache has caught up with this Instance, so it can be believed when it
      * lacks the owner. */

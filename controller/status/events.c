@@ -51,6 +51,8 @@ static bool needs_event(const struct condition *before, const struct condition *
     if (text_equal(after->reason, REASON_ROLLOUT_COMPLETE) &&
         (!before || before->status == CONDITION_UNKNOWN))
         return false;
+    if (after->weight == WEIGHT_NONE && after->status == CONDITION_UNKNOWN)
+        return false;
     return has_changed(before, after) && !is_told_elsewhere(after);
 }
 

@@ -1,10 +1,11 @@
 """Eight cameras on two nodes: placement, rolls, drains and rebalances."""
 
 import collections
+import time
 
 from tests.harness import stand_in
 from tests.harness.api import condition
-from tests.harness.lab import echo, name_of, pod_broker, static, uid
+from tests.harness.lab import echo, name_of, pod_broker, seconds, static, uid
 from tests.harness.waiting import eventually
 
 CAMERAS = echo(*map(str, range(8)))
@@ -90,6 +91,20 @@ def test_a_bad_image_takes_down_one_broker_and_status_says_why(lab):
     lab.edit(brokerSpec=pod_broker())
     lab.vigla("rollout", "status", "cam")
     assert len(before - {*lab.uids("pods").values()}) <= 2
+
+
+def test_a_broker_that_was_broken_before_holds_up_no_drain(lab):
+    kubelet = start(lab, rollout=QUICK)
+    broken = lab.list("pods")[0]["metadata"]["labels"]["akri.sh/instance"]
+    kubelet.behave(
+        lambda pod: (stand_in.crash_looping if broken in name_of(pod) else stand_in.running)(pod)
+    )
+    since = seconds(lab.wait_event("BrokerNotReady", "crash")[0]["eventTime"])
+    # What breaks within a few seconds of a roll's start counts as part of it.
+    eventually(lambda: time.time() > since + 8)
+
+    assert lab.vigla("drain", "a").count("is Ready") == 3
+    assert eventually(lambda: spread(lab) == {"b": 8})
 
 
 def test_an_edit_of_all_listed_devices_rolls(lab):

@@ -130,7 +130,7 @@ static void test_an_instances_status_is_written_as_it_was_read(void **state)
         "gracePeriods: [{node: a, reason: AgentLost, since: " TIME ", expiresAt: " TIME "}], "
         "resources: [{kind: Pod, name: p, uid: u, parents: [i], node: a, health: Unhealthy, "
         "message: m, synced: true, createdAt: " TIME ", updatedAt: " TIME "}], "
-        "handover: {pod: p, from: a, to: b, slots: [s]}, "
+        "handover: {pod: p, from: a, to: b, slots: [s], ended: false}, "
         "conditions: [{type: T, status: 'False', reason: R, message: m, observedGeneration: 2, "
         "lastTransitionTime: " TIME "}]}";
     cleanup_free char *text = xasprintf("{status: %s}", status);

@@ -89,7 +89,7 @@ static void test_a_drained_broker_goes_once_its_slot_is_offered_elsewhere(void *
     world_pass_seconds(&world, 11);
     expect_json("handover",
                 json_at(fake_api_get(world.api, "instances", "cam"), "status", "handover"),
-                "{pod: a-cam-pod, from: a, to: b, slots: [cam-0]}");
+                "{pod: a-cam-pod, from: a, to: b, slots: [cam-0], ended: false}");
     assert_non_null(world_pod_on(&world, 'a'));
     world_settle(&world);
 

@@ -4,44 +4,17 @@
 #include "tests/unit/support/world.h"
 
 #define BEGAN_MS HOUR_MS
-#define ROLLING                                       \
-    {                                                 \
-        true, true, .counts = { 1, .of_old_spec = 1 } \
-    }
-#define DRAINING                                  \
-    {                                             \
-        true, true, .counts = { 1, .to_move = 1 } \
-    }
-#define LEAVING                               \
-    {                                         \
-        true, .counts = { 1, .in_flight = 1 } \
-    }
-#define STARTING                                                         \
-    {                                                                    \
-        true, .counts = { 1, .unavailable = 1 }, .youngest_ms = BEGAN_MS \
-    }
-#define FAILING(created)                                                     \
-    {                                                                        \
-        true, false, SNAG_FAILING, "fails", { 1, .unavailable = 1 }, created \
-    }
-#define KEPT                             \
-    {                                    \
-        true, false, SNAG_STUCK, "kept", \
-        {                                \
-            1, .of_old_spec = 1          \
-        }                                \
-    }
-#define REFUSED(count)                         \
-    {                                          \
-        true, false, SNAG_BUDGET, "budget",    \
-        {                                      \
-            count, count, .backing_off = count \
-        }                                      \
-    }
-#define DONE(count)               \
-    {                             \
-        true, .counts = { count } \
-    }
+// clang-format off
+#define ROLLING { true, true, .counts = { 1, .of_old_spec = 1 } }
+#define DRAINING { true, true, .counts = { 1, .to_move = 1 } }
+#define LEAVING { true, .counts = { 1, .in_flight = 1 }, .disturbed_ms = BEGAN_MS }
+#define STARTING { true, .counts = { 1, .unavailable = 1 }, .disturbed_ms = BEGAN_MS }
+#define FAILING(since) { true, false, SNAG_FAILING, "fails", { 1, .unavailable = 1 }, since }
+#define NEVER_MADE { true, false, SNAG_FAILING, "quota", { 1, .in_flight = 1 }, 1 }
+#define KEPT { true, false, SNAG_STUCK, "kept", { 1, .of_old_spec = 1 } }
+#define REFUSED(n) { true, false, SNAG_WAITING, "budget", { n, n, .backing_off = (n) } }
+#define DONE(n) { true, .counts = { n } }
+// clang-format on
 
 #define RESTARTED "{containerStatuses: [{name: main, restartCount: 1}]}"
 #define RESTARTED_AT "{spec: {brokerSpec: {metadata: {annotations: {restartedAt: now}}}}}"
@@ -65,6 +38,7 @@ static void test_votes_add_up_to_turns(void **state)
         { "a failure halts despite room", { 5 }, { ROLLING, FAILING(BEGAN_MS) }, 0, true, "fails" },
         { "an old failure halts a new spec", { 5 }, { ROLLING, FAILING(1) }, 0, true, "fails" },
         { "but no drain", { 1 }, { DRAINING, FAILING(1) }, 1, true },
+        { "nor does one that was never made", { 1 }, { DRAINING, NEVER_MADE }, 1, true },
         { "which a successor's does", { 5 }, { DRAINING, FAILING(BEGAN_MS) }, 0, true, "fails" },
         { "the last successor starts", { 1 }, { DONE(1), STARTING }, 0, true },
         { "the last successor fails", { 1 }, { DONE(1), FAILING(BEGAN_MS) }, 0, true, "fails" },
@@ -231,7 +205,44 @@ static void test_a_running_job_asks_the_budget_of_its_pod(void **state)
     world_settle(&world);
     world_edit_configuration(&world, "{spec: {brokerSpec: {brokerJobSpec: {backoffLimit: 1}}}}");
     world_pass_seconds(&world, 3);
-    world_expect_writes(&world, "status, try worker, delete cam-1-job, create cam-2-job, status");
+    world_expect_writes(&world, "status, evict worker, delete cam-1-job, create cam-2-job, status");
+}
+
+static void test_an_edit_that_arrives_in_two_writes_still_takes_turns(void **state)
+{
+    cleanup_world struct world world;
+
+    start(&world, "capacity: 2, " POD_BROKER, "ab");
+    world_edit_instance(&world, ANNOTATED("vigla/configuration-generation: '2'"));
+    world_pass_seconds(&world, 5);
+    world_edit_instance(&world, ANNOTATED("vigla/device-revision: r2"));
+    world_pass_seconds(&world, 5);
+    world_expect_writes(&world, "status, evict a-cam-pod, create a-cam-pod, status");
+}
+
+static void test_a_change_to_jobs_takes_turns_too(void **state)
+{
+    cleanup_world struct world world;
+
+    start(&world, POD_BROKER, "a");
+    world_edit_configuration(&world,
+                             "{spec: {brokerSpec: {brokerPodSpec: null, brokerJobSpec: {}}}}");
+    world_pass_seconds(&world, 5);
+    world_expect_writes(&world, "status, evict a-cam-pod, create cam-2-job, status");
+}
+
+static void test_a_slow_start_and_an_absent_device_halt_nothing(void **state)
+{
+    cleanup_world struct world world;
+
+    start(&world, "capacity: 2, gracePeriodSeconds: 900, " POD_BROKER, "ab");
+    world_withdraw(&world, 'b');
+    world_edit_configuration(&world, EDIT_IMAGE);
+    world_pass_seconds(&world, 5);
+    world_set_pod_status(&world, 'a', POD_NOT_READY);
+    world_pass_seconds(&world, 120);
+    expect_roll(&world, "RolloutInProgress",
+                "The roll waits: Pod b-cam-pod is kept because b does not see");
 }
 
 int main(void)
@@ -244,6 +255,9 @@ int main(void)
         cmocka_unit_test(test_only_a_change_by_an_edit_waits_for_a_turn),
         cmocka_unit_test(test_old_properties_and_new_labels_replace_nothing),
         cmocka_unit_test(test_replicas_leave_slots_free),
+        cmocka_unit_test(test_an_edit_that_arrives_in_two_writes_still_takes_turns),
+        cmocka_unit_test(test_a_change_to_jobs_takes_turns_too),
+        cmocka_unit_test(test_a_slow_start_and_an_absent_device_halt_nothing),
         cmocka_unit_test(test_a_running_job_asks_the_budget_of_its_pod),
     };
 
