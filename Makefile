@@ -271,6 +271,7 @@ chaos: ## Inflict FAULTS random faults (1000) and check every revision; SEED rep
 
 VERSIONS ?= 1.30 1.31 1.32 1.33 1.34
 VERSION_TESTS := $(addprefix tests/e2e/,test_manifests.py test_policies.py test_schemas.py) \
+	tests/e2e/test_dra.py::test_a_cluster_without_dra_says_so_and_serves_the_others \
 	tests/nodes/test_deployed.py
 
 .PHONY: test-versions
@@ -329,6 +330,12 @@ bench: ## Measure speed and memory against their targets
 	@$(MAKE) $(JOBS) all
 	@python3 -m tests.harness.binaries
 	@VIGLA_BIN=$(BUILD)/bin tests/tools/in-private-network /usr/bin/python3 -m tests.bench $(ARGS)
+
+.PHONY: bench-nodes
+bench-nodes: ## Measure the start of a Pod on a real kubelet, with and without DRA; needs root
+	@tests/tools/install-packages build cluster test shipping
+	@$(MAKE) $(JOBS) all
+	@VIGLA_BIN=$(BUILD)/bin /usr/bin/python3 -m tests.harness.sandbox /usr/bin/python3 -m tests.bench.pod_start
 
 # ---- Linting
 

@@ -7,6 +7,7 @@
 #include "agent/configurations/discoveries.h"
 #include "agent/deviceplugin/plugins.h"
 #include "agent/discovery/built_in.h"
+#include "agent/dra/driver.h"
 #include "agent/inquiry/responder.h"
 #include "agent/metrics.h"
 #include "agent/probe/prober.h"
@@ -44,6 +45,7 @@ struct agent {
     struct slots *slots;
     struct allocations *allocations;
     struct plugins *plugins;
+    struct dra_driver *driver;
     struct responder *responder;
 
     struct timer *sync;
@@ -82,6 +84,7 @@ static void sync_with_caches(void *context)
         node && informer_has_synced(agent->configurations) && informer_has_synced(agent->instances);
     if (can_report) {
         discoveries_sync(agent->discoveries);
+        dra_driver_sync(agent->driver);
         agent->has_started = true;
     }
     reporter_set_paused(agent->reporter, !can_report || lease_clash(agent->lease));
@@ -153,8 +156,10 @@ static void add_remarks(void *context, struct discovery_report *report)
     const struct agent *agent = context;
 
     reporter_describe(agent->reporter, report);
-    if (!discovery_report_is_failure(report))
-        plugins_describe(agent->plugins, report);
+    if (discovery_report_is_failure(report))
+        return;
+    plugins_describe(agent->plugins, report);
+    dra_driver_describe(agent->driver, report);
 }
 
 static void describe(void *context, const struct agent_record *inherited,
@@ -176,6 +181,7 @@ static void describe(void *context, const struct agent_record *inherited,
 
     ret->version = xstrdup(VIGLA_VERSION);
     ret->kubelet_problem = plugins_kubelet_problem(agent->plugins);
+    ret->is_dra_driver = dra_driver_is_registered(agent->driver, inherited);
     handler_names(&agent->tools, &ret->handlers);
     agent->has_doubts = record_add_reports(&snapshot, ret);
 }
@@ -268,6 +274,13 @@ static void make_allocation(struct agent *agent)
         .dialer = agent->tools.dialer,
         .directory = agent->plugin_directory,
     });
+    agent->driver = dra_driver_new(&(struct dra_driver_options){
+        .tools = { agent->client, agent->inventory, agent->slots, agent->allocations,
+                   agent->settings->cdi_directory },
+        .lease = agent->lease,
+        .kubelet_directory = agent->settings->kubelet_directory,
+        .state_directory = agent->plugin_directory,
+    });
 }
 
 void *agent_start(const struct daemon_environment *environment, void *settings)
@@ -330,6 +343,7 @@ void agent_free(void *state)
     struct agent *agent = state;
 
     responder_free(agent->responder);
+    dra_driver_free(agent->driver);
     plugins_free(agent->plugins);
     allocations_free(agent->allocations);
     slots_free(agent->slots);

@@ -54,6 +54,7 @@ int main(int argc, char **argv)
         .node_name = host,
         .lease_ms = 40 * SECOND_MS,
         .kubelet_directory = "/var/lib/kubelet",
+        .cdi_directory = "/var/run/cdi",
         .discovery = {
             .interval_ms = 10 * SECOND_MS,
             .handlers_directory = "/var/lib/akri",
@@ -71,6 +72,9 @@ int main(int argc, char **argv)
           .duration_ms = &settings.lease_ms, .min_ms = SECOND_MS },
         { "kubelet-dir", "DIR", "The kubelet's root directory. Default: /var/lib/kubelet.",
           .text = &settings.kubelet_directory },
+        { "cdi-dir", "DIR",
+          "Where the container runtime reads CDI files, for DRA. Default: /var/run/cdi.",
+          .text = &settings.cdi_directory },
         { "handlers-dir", "DIR",
           "Where external handlers register. Default: DISCOVERY_HANDLERS_DIRECTORY, else "
           "/var/lib/akri.",

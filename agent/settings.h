@@ -8,6 +8,7 @@ struct agent_settings {
     const char *node_name;
     int64_t lease_ms;
     const char *kubelet_directory;
+    const char *cdi_directory;
     const char *probe_directory; /* NULL: no program may run */
     struct strlist secret_namespaces;
     struct discovery_settings discovery;

@@ -15,7 +15,7 @@
 
 #define MAX_INSTANCES_SHOWN 5
 
-static void add_cause_and_fix(const char *cause, const char *fix, struct strlist *lines)
+void explain_cause_and_fix(const char *cause, const char *fix, struct strlist *lines)
 {
     cleanup_free char *sentence = message_sentence(cause);
 
@@ -28,7 +28,7 @@ static void add_message(const char *message, struct strlist *lines)
 {
     cleanup_free char *cause = advice_removed(message);
 
-    add_cause_and_fix(cause, advice_in(message), lines);
+    explain_cause_and_fix(cause, advice_in(message), lines);
 }
 
 /* Returns whether it is Ready, with nothing amiss. */
@@ -97,7 +97,8 @@ void explain_missing_device(const struct configuration *configuration,
 
     strlist_addf(lines, "%s of Configuration %s is missing since %s.", subject,
                  configuration->object.key, since);
-    add_cause_and_fix(device->message, advice_for(REASON_DEVICE_MISSING, device->message), lines);
+    explain_cause_and_fix(device->message, advice_for(REASON_DEVICE_MISSING, device->message),
+                          lines);
 }
 
 static void explain_slot(const struct instance *instance, struct strlist *lines)
@@ -108,7 +109,8 @@ static void explain_slot(const struct instance *instance, struct strlist *lines)
     struct slot_obstacle obstacle = { 0 };
 
     if (nodes->count == 0 && healthy) {
-        add_cause_and_fix(healthy->message, advice_for(healthy->reason, healthy->message), lines);
+        explain_cause_and_fix(healthy->message, advice_for(healthy->reason, healthy->message),
+                              lines);
         return;
     }
 
@@ -124,11 +126,12 @@ static void explain_slot(const struct instance *instance, struct strlist *lines)
         obstacle.cause ? xasprintf("On Instance %s, it %s", instance->object.name, obstacle.cause)
                        : xasprintf("Instance %s has a free slot, for a Pod on %s",
                                    instance->object.name, names);
-    add_cause_and_fix(cause,
-                      obstacle.cause ? advice_for(REASON_BROKER_NOT_READY, cause)
-                                     : "make sure that the Pod may run there, that the node is not "
-                                       "cordoned, and that the Configuration is Ready.",
-                      lines);
+    explain_cause_and_fix(cause,
+                          obstacle.cause
+                              ? advice_for(REASON_BROKER_NOT_READY, cause)
+                              : "make sure that the Pod may run there, that the node is not "
+                                "cordoned, and that the Configuration is Ready.",
+                          lines);
     free(obstacle.cause);
 }
 
@@ -180,7 +183,8 @@ static void explain_resource(const char *resource, struct site site, struct strl
     } else {
         cleanup_free char *cause = xasprintf("No Instance or Configuration is named %s", name);
 
-        add_cause_and_fix(cause, "ask for a name that kubectl get akric,akrii -A lists.", lines);
+        explain_cause_and_fix(cause, "ask for a name that kubectl get akric,akrii -A lists.",
+                              lines);
         if (owner)
             explain_configuration(owner, lines);
     }
@@ -200,6 +204,8 @@ void explain_pod(const struct json *pod, struct site site, struct strlist *lines
     strlist_addf(lines, "Pod %s/%s %s.", namespace, name,
                  text_or(cause, health.state == BROKER_READY ? "is Ready" : "has completed"));
 
+    if (resources.count == 0 && json_at(pod, "spec", "resourceClaims"))
+        return;
     if (resources.count == 0)
         strlist_add(lines, "It asks for no device.");
     else if (cause && health.wait != WAIT_FOR_SLOT && health.wait != WAIT_FOR_SCHEDULER)

@@ -4,6 +4,9 @@
 #include "cli/site.h"
 #include "common/model/instance.h"
 
+/* fix may be NULL. */
+void explain_cause_and_fix(const char *cause, const char *fix, struct strlist *lines);
+
 void explain_instance(const struct instance *instance, struct strlist *lines);
 void explain_configuration(const struct configuration *configuration, struct strlist *lines);
 void explain_missing_device(const struct configuration *configuration,

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "cli/claims.h"
 #include "common/base/text.h"
 #include "common/model/broker.h"
 #include "common/model/names.h"
@@ -35,12 +36,27 @@ static bool has_pool_slot_without_row(const struct instance *instance, const cha
         const char *holder = instance->device_usage.entries[i].value;
         cleanup_free char *pool_id = slot_holder_pool_id(holder);
 
-        if (pool_id && text_equal(slot_holder_node(holder), node) &&
+        if (pool_id && !slot_id_is_of_claim(pool_id) &&
+            text_equal(slot_holder_node(holder), node) &&
             !holder_rows_find(&instance->status.holders, node,
                               instance->device_usage.entries[i].key))
             return true;
     }
     return false;
+}
+
+static void add_holder(const struct json *pod, bool is_certain, const char *held,
+                       struct holder_list *holders)
+{
+    *ARRAY_APPEND(holders->items, holders->count) = (struct holder){
+        .line = xasprintf("pod %s/%s on %s %s %s",
+                          text_or(json_text_at(pod, "metadata", "namespace"), ""),
+                          text_or(json_text_at(pod, "metadata", "name"), ""),
+                          text_or(json_text_at(pod, "spec", "nodeName"), ""),
+                          is_certain ? "holds" : "may hold it, as", held),
+        .pod = json_copy(pod),
+        .is_certain = is_certain,
+    };
 }
 
 static void add_if_holder(const struct instance *instance, const struct json *pod,
@@ -54,17 +70,8 @@ static void add_if_holder(const struct instance *instance, const struct json *po
     bool is_certain =
         !instance || text_equal(resource, own) || (uses_pool && has_row(instance, pod));
 
-    if (!is_certain && !(uses_pool && has_pool_slot_without_row(instance, node)))
-        return;
-
-    *ARRAY_APPEND(holders->items, holders->count) = (struct holder){
-        .line = xasprintf("pod %s/%s on %s %s %s",
-                          text_or(json_text_at(pod, "metadata", "namespace"), ""),
-                          text_or(json_text_at(pod, "metadata", "name"), ""), node,
-                          is_certain ? "holds" : "may hold it, as", resource),
-        .pod = json_copy(pod),
-        .is_certain = is_certain,
-    };
+    if (is_certain || (uses_pool && has_pool_slot_without_row(instance, node)))
+        add_holder(pod, is_certain, resource, holders);
 }
 
 static struct json *list_pods(struct session *session, const char *namespace, const char *node,
@@ -98,6 +105,14 @@ int holders_find(struct session *session, const char *node, const struct instanc
         pod_list_resources(pod, &resources);
         for (size_t i = 0; i < resources.count; i++)
             add_if_holder(instance, pod, resources.items[i], ret);
+
+        cleanup_strlist struct strlist claimed = { 0 };
+
+        claims_list_instances(session, pod, &claimed);
+        for (size_t i = 0; i < claimed.count; i++) {
+            if (!instance || text_equal(claimed.items[i], instance->object.key))
+                add_holder(pod, true, claimed.items[i], ret);
+        }
     }
     return 0;
 }

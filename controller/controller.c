@@ -20,6 +20,7 @@ struct controller {
     struct annotation_warnings *warnings;
     struct device_lists *lists;
     struct agent_monitor *agents;
+    struct publisher *publisher;
     struct instance_reconciler *instances;
     struct workloads *workloads;
     struct configuration_reconciler *configurations;
@@ -71,6 +72,7 @@ static void update_activity(void *state)
     controller->is_active = is_active;
     instance_reconciler_set_paused(controller->instances, !is_active);
     workloads_set_paused(controller->workloads, !is_active);
+    publisher_set_paused(controller->publisher, !is_active);
     configuration_reconciler_set_paused(controller->configurations, !is_active);
     history_keeper_set_paused(controller->histories, !is_active);
     agent_monitor_set_active(controller->agents, is_active, controller->in_sync_since_ms);
@@ -107,6 +109,11 @@ static void on_fleet_changed(void *state)
 static void review_configuration(void *state, const char *configuration_key)
 {
     configuration_enqueue(((struct controller *)state)->configurations, configuration_key);
+}
+
+static void review_instance(void *state, const char *key)
+{
+    instance_enqueue(((struct controller *)state)->instances, key);
 }
 
 static void start_election(struct controller *controller, const char *namespace,
@@ -160,8 +167,13 @@ void *controller_start(const struct daemon_environment *environment, void *given
         .may_write = may_write,
         .context = controller,
     };
+    struct publisher_listener standings = { review_instance, review_configuration, controller };
+
+    controller->publisher = publisher_new(&shared, controller->agents, standings);
+
     struct instance_reconciler_options instances = {
         .agents = controller->agents,
+        .publisher = controller->publisher,
         .default_grace_ms = settings->grace_ms,
         .planned = review_configuration,
         .context = controller,
@@ -169,8 +181,10 @@ void *controller_start(const struct daemon_environment *environment, void *given
     controller->instances = instance_reconciler_new(&shared, &instances);
     controller->workloads =
         workloads_new(&shared, controller->agents, review_configuration, controller);
-    controller->configurations = configuration_reconciler_new(
-        &shared, controller->agents, controller->instances, controller->workloads);
+
+    struct configuration_sources sources = { controller->agents, controller->instances,
+                                             controller->workloads, controller->publisher };
+    controller->configurations = configuration_reconciler_new(&shared, &sources);
     controller->histories = history_keeper_new(&shared);
 
     kube_client_on_outage_change(client, update_activity, controller);
@@ -222,6 +236,7 @@ void controller_free(void *state)
     configuration_reconciler_free(controller->configurations);
     workloads_free(controller->workloads);
     instance_reconciler_free(controller->instances);
+    publisher_free(controller->publisher);
     agent_monitor_free(controller->agents);
     device_lists_free(controller->lists);
     free(controller->warnings);

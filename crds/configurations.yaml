@@ -50,6 +50,8 @@ spec:
         - rule: has(self.spec) || oldSelf.hasValue() && !has(oldSelf.value().spec)
           optionalOldSelf: true
           message: spec is required
+        - rule: self.?spec.?allocation.orValue('') != 'DRA' || size(self.metadata.name) <= 150
+          message: with DRA the name has at most 150 characters, since other names are made from it
         properties:
           spec:
             description: How to find the devices, and the brokers and Services to give them.
@@ -148,6 +150,22 @@ spec:
                 default: 1
                 minimum: 0
                 maximum: 1000
+              allocation:
+                description: >-
+                  How Pods get these devices: DevicePlugin, the default, or DRA, which needs
+                  Kubernetes 1.34 and a container runtime with CDI.
+                type: string
+                enum: [DevicePlugin, DRA]
+              claimNamespaces:
+                description: >-
+                  With DRA, the other namespaces whose claims may have these devices. "*" stands for
+                  all.
+                type: array
+                maxItems: 1000
+                items:
+                  type: string
+                  maxLength: 63
+                  pattern: '^(\*|[a-z0-9]([-a-z0-9]*[a-z0-9])?)$'
               gracePeriodSeconds:
                 description: >-
                   How long a node that has lost a device stays a member of its Instance, with its
@@ -491,8 +509,8 @@ spec:
                       format: date-time
               conditions:
                 description: >-
-                  Started, InstancesReady, DevicesFound, BrokersUpdated and Ready. Conditions of other
-                  types are kept.
+                  Started, InstancesReady, DevicesFound, Published, BrokersUpdated and Ready.
+                  Conditions of other types are kept.
                 type: array
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys: [type]

@@ -109,6 +109,13 @@ spec:
                 default: {}
                 additionalProperties:
                   type: string
+              attributes:
+                description: With DRA, those properties that fit into a ResourceSlice and hold no secret.
+                type: object
+                maxProperties: 32
+                additionalProperties:
+                  type: string
+                  maxLength: 64
           status:
             description: Who sees the device, and what the controller concludes.
             type: object
@@ -317,8 +324,8 @@ spec:
                       format: date-time
               conditions:
                 description: >-
-                  Healthy, BrokerScheduled, BrokerReady, ProbesPassing and Ready. Conditions of
-                  other types are kept.
+                  Healthy, BrokerScheduled, BrokerReady, ProbesPassing, Published and Ready.
+                  Conditions of other types are kept.
                 type: array
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys: [type]

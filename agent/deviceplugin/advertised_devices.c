@@ -55,7 +55,8 @@ static void list_pool(const struct device_set *set, struct advertised_devices *o
         for (size_t k = 0; k < device->ledger->claim_count; k++) {
             struct claim *claim = &device->ledger->claims[k];
 
-            if (claim->pool_id && !table_put(&in_use, claim->pool_id, claim) &&
+            if (claim->pool_id && !slot_id_is_of_claim(claim->pool_id) &&
+                !table_put(&in_use, claim->pool_id, claim) &&
                 slot_number(device->ledger->name, claim->slot) < device->capacity)
                 add_offer(offers, claim->pool_id,
                           device_slot_is_usable(device, claim->slot, claim->pool_id));

@@ -1,61 +1,25 @@
 #include "agent/deviceplugin/allocate_response.h"
 
-#include <stdlib.h>
-#include <string.h>
-
+#include "agent/grpc/arena.h"
 #include "agent/proto/device_plugin.pb-c.h"
 #include "agent/slots/container_edits.h"
-#include "common/base/text.h"
-
-/* Holds what a reply points to, until it is packed. */
-struct arena {
-    void **blocks;
-    size_t count;
-};
-
-static void arena_done(struct arena *arena)
-{
-    for (size_t i = 0; i < arena->count; i++)
-        free(arena->blocks[i]);
-    free(arena->blocks);
-}
-
-static void *keep(struct arena *arena, void *block)
-{
-    *ARRAY_APPEND(arena->blocks, arena->count) = block;
-    return block;
-}
-
-static void *new_message(struct arena *arena, const ProtobufCMessageDescriptor *type)
-{
-    void *message = keep(arena, xcalloc(1, type->sizeof_message));
-
-    protobuf_c_message_init(type, message);
-    return message;
-}
-
-/* The kubelet refuses a whole reply for one string that is not UTF-8. */
-static char *new_text(struct arena *arena, const char *text)
-{
-    return keep(arena, text_from_bytes(text, strlen(text)));
-}
 
 static void add_paths(struct arena *arena, const struct device *device,
                       V1beta1__ContainerAllocation *answer)
 {
     for (size_t i = 0; i < device->node_count; i++) {
-        V1beta1__DeviceSpec *spec = new_message(arena, &v1beta1__device_spec__descriptor);
+        V1beta1__DeviceSpec *spec = arena_message(arena, &v1beta1__device_spec__descriptor);
 
-        spec->host_path = new_text(arena, device->nodes[i].host_path);
-        spec->container_path = new_text(arena, device->nodes[i].container_path);
-        spec->permissions = new_text(arena, device->nodes[i].permissions);
+        spec->host_path = arena_text(arena, device->nodes[i].host_path);
+        spec->container_path = arena_text(arena, device->nodes[i].container_path);
+        spec->permissions = arena_text(arena, device->nodes[i].permissions);
         *ARRAY_APPEND(answer->devices, answer->n_devices) = spec;
     }
     for (size_t i = 0; i < device->mount_count; i++) {
-        V1beta1__Mount *mount = new_message(arena, &v1beta1__mount__descriptor);
+        V1beta1__Mount *mount = arena_message(arena, &v1beta1__mount__descriptor);
 
-        mount->host_path = new_text(arena, device->mounts[i].host_path);
-        mount->container_path = new_text(arena, device->mounts[i].container_path);
+        mount->host_path = arena_text(arena, device->mounts[i].host_path);
+        mount->container_path = arena_text(arena, device->mounts[i].container_path);
         mount->read_only = device->mounts[i].read_only;
         *ARRAY_APPEND(answer->mounts, answer->n_mounts) = mount;
     }
@@ -65,22 +29,22 @@ static V1beta1__ContainerAllocation *
 answer_container(struct arena *arena, const struct device_set *set, const struct strlist *ids)
 {
     V1beta1__ContainerAllocation *answer =
-        new_message(arena, &v1beta1__container_allocation__descriptor);
+        arena_message(arena, &v1beta1__container_allocation__descriptor);
     CLEANUP(device_done) struct device edits = { 0 };
 
     container_edits(set, ids, &edits);
     add_paths(arena, &edits, answer);
     for (size_t i = 0; i < edits.properties.count; i++) {
-        V1beta1__Variable *variable = new_message(arena, &v1beta1__variable__descriptor);
+        V1beta1__Variable *variable = arena_message(arena, &v1beta1__variable__descriptor);
 
-        variable->key = new_text(arena, edits.properties.entries[i].key);
-        variable->value = new_text(arena, edits.properties.entries[i].value);
+        variable->key = arena_text(arena, edits.properties.entries[i].key);
+        variable->value = arena_text(arena, edits.properties.entries[i].value);
         *ARRAY_APPEND(answer->variables, answer->n_variables) = variable;
     }
 
-    keep(arena, answer->variables);
-    keep(arena, answer->devices);
-    keep(arena, answer->mounts);
+    arena_keep(arena, answer->variables);
+    arena_keep(arena, answer->devices);
+    arena_keep(arena, answer->mounts);
     return answer;
 }
 
@@ -93,6 +57,6 @@ void allocate_response_send(struct grpc_call *call, const struct device_set *set
     for (size_t i = 0; i < container_count; i++)
         *ARRAY_APPEND(reply.containers, reply.n_containers) =
             answer_container(&arena, set, &containers[i]);
-    keep(&arena, reply.containers);
+    arena_keep(&arena, reply.containers);
     grpc_call_reply(call, &reply.base);
 }

@@ -1,13 +1,50 @@
 #include "agent/report/report_plan.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "agent/report/absence_patch.h"
 #include "agent/report/naming.h"
 #include "agent/report/probe_patch.h"
+#include "common/base/masking.h"
 #include "common/base/text.h"
 #include "common/kube/patch.h"
+#include "common/model/dra.h"
 #include "common/model/names.h"
+
+/* Slices can be read in all namespaces, and only we know what has come from a Secret. */
+static void add_attributes(struct json *spec, const struct seen_device *seen,
+                           const struct strmap *properties)
+{
+    const struct discovery_status *status = seen->source->status;
+
+    if (!status)
+        return;
+
+    cleanup_free char *id = properties_redact(&status->properties, seen->device.id);
+
+    if (!text_equal(id, seen->device.id))
+        json_set_string(json_ensure(spec, "attributes", JSON_OBJECT), ATTRIBUTE_DEVICE_ID,
+                        "[secret]");
+
+    for (size_t i = 0;
+         i < properties->count && json_count(json_get(spec, "attributes")) < MAX_ATTRIBUTES; i++) {
+        const struct strmap_entry *property = &properties->entries[i];
+
+        if (!dra_is_attribute_name(property->key) ||
+            text_equal(property->key, ATTRIBUTE_DEVICE_ID) ||
+            strlen(property->value) > MAX_ATTRIBUTE_VALUE_BYTES)
+            continue;
+
+        cleanup_free char *assignment = xasprintf("%s=%s", property->key, property->value);
+        cleanup_free char *masked = mask_credentials(assignment);
+        cleanup_free char *redacted = properties_redact(&status->properties, property->value);
+
+        if (text_equal(masked, assignment) && text_equal(redacted, property->value))
+            json_set_string(json_ensure(spec, "attributes", JSON_OBJECT), property->key,
+                            property->value);
+    }
+}
 
 /* The fields that describe the device. */
 static struct json *wanted_spec(const struct report_snapshot *snapshot)
@@ -25,6 +62,8 @@ static struct json *wanted_spec(const struct report_snapshot *snapshot)
     json_set_int(spec, "capacity", configuration->capacity);
     json_set_boolean(spec, "shared", seen->device.shared);
     json_set(spec, "brokerProperties", json_from_strmap(&properties));
+    if (configuration->uses_dra)
+        add_attributes(spec, seen, &properties);
     return spec;
 }
 
@@ -109,6 +148,8 @@ static void patch_description(const struct report_snapshot *snapshot, struct jso
         patch_add(patch, "/metadata/annotations", annotation->key, json_copy(annotation));
     JSON_FOREACH(field, spec)
         patch_add(patch, "/spec", field->key, json_copy(field));
+    if (instance->attributes.count > 0 && !json_get(spec, "attributes"))
+        patch_remove(patch, "/spec", "attributes");
 }
 
 static void patch_owner(const struct report_snapshot *snapshot, struct json *patch)

@@ -16,7 +16,7 @@
 
 static struct metric allocations_metric = {
     "vigla_allocations_total",
-    "The kubelet's Allocate calls, granted or refused.",
+    "The kubelet's requests for slots, granted or refused.",
     METRIC_COUNTER,
     { "result" },
 };
@@ -27,6 +27,8 @@ struct allocation {
     void *context;
     char *configuration_key;
     char *instance_key;
+    char *claim_id;
+    int64_t deadline_ms;
     struct strlist *containers; /* the ids of each */
     size_t container_count;
     struct strlist fresh; /* ids whose claims this call made, and a failure must undo */
@@ -50,6 +52,7 @@ void allocation_cancel(struct allocation *allocation)
     strlist_done(&allocation->fresh);
     free(allocation->configuration_key);
     free(allocation->instance_key);
+    free(allocation->claim_id);
     free(allocation);
 }
 
@@ -137,17 +140,19 @@ static bool awaits_handover(const struct allocation *allocation, const struct de
 static bool advance(struct allocation *allocation)
 {
     struct allocations *allocations = allocation->allocations;
-    cleanup_device_set struct device_set set = slots_device_set(
-        allocations->slots, allocation->configuration_key, allocation->instance_key);
+    cleanup_device_set struct device_set set =
+        slots_claim_set(allocations->slots, allocation->configuration_key, allocation->instance_key,
+                        allocation->claim_id);
     cleanup_error struct error err = { 0 };
     const char *outage = kube_client_outage(allocations->client);
     int64_t waited_ms = clock_steady_ms() - allocation->began_ms;
+    int64_t left_ms = allocation->deadline_ms - clock_steady_ms();
 
-    if (waited_ms < PATIENCE_MS && awaits_handover(allocation, &set)) {
-        timer_start_by(allocations->review, PATIENCE_MS - waited_ms);
-        return true;
-    }
     if (make_claims(allocation, &set, &err) < 0) {
+        if (left_ms > 0 && (allocation->claim_id || awaits_handover(allocation, &set))) {
+            timer_start_by(allocations->review, left_ms);
+            return true;
+        }
         refuse(allocation, &set, ALLOCATION_REFUSED, err.message);
         return false;
     }
@@ -159,7 +164,7 @@ static bool advance(struct allocation *allocation)
         finish(allocation, &set, ALLOCATION_GRANTED, NULL);
         return false;
     }
-    if (waited_ms >= PATIENCE_MS) {
+    if (left_ms <= 0) {
         const char *refusal = slots_refusal(allocations->slots, device->ledger);
 
         error_set(&err, "slot %s is of a shared device, and its claim cannot be recorded: %s",
@@ -169,8 +174,8 @@ static bool advance(struct allocation *allocation)
         return false;
     }
 
-    int64_t limit_ms = waited_ms < UNSHARED_PATIENCE_MS ? UNSHARED_PATIENCE_MS : PATIENCE_MS;
-    timer_start_by(allocations->review, limit_ms - waited_ms);
+    timer_start_by(allocations->review,
+                   waited_ms < UNSHARED_PATIENCE_MS ? UNSHARED_PATIENCE_MS - waited_ms : left_ms);
     return true;
 }
 
@@ -195,6 +200,9 @@ struct allocation *allocation_begin(struct allocations *allocations,
     allocation->configuration_key = xstrdup(request->configuration_key);
     allocation->instance_key = xstrdup_or_null(request->instance_key);
     allocation->began_ms = clock_steady_ms();
+    allocation->claim_id = xstrdup_or_null(request->claim_id);
+    allocation->deadline_ms =
+        request->claim_id ? request->deadline_ms : allocation->began_ms + PATIENCE_MS;
     for (size_t i = 0; i < request->container_count; i++)
         strlist_add_all(ARRAY_APPEND(allocation->containers, allocation->container_count),
                         &request->containers[i]);

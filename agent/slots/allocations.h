@@ -28,6 +28,10 @@ struct allocation_request {
     const struct strlist *containers; /* the ids of each */
     size_t container_count;
 
+    /* For a ResourceClaim. It waits until this steady time for whatever is in the way. */
+    const char *claim_id;
+    int64_t deadline_ms;
+
     /* Called once, perhaps from inside allocation_begin. */
     void (*done)(void *context, const struct allocation_result *result);
     void *context;

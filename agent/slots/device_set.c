@@ -52,6 +52,9 @@ static char *obstacle_given(const struct device_slots *device, const char *slot,
     if (claim && !text_equal(claim->pool_id, pool_id))
         return xasprintf("slot %s is held by this node, %s, as %s", slot, ledger->node,
                          text_or(claim->pool_id, slot));
+    if (device->uses_dra != slot_id_is_of_claim(pool_id) && (!claim || claim->is_spent))
+        return xasprintf("Instance %s is now given out through %s", ledger->key,
+                         device->uses_dra ? "DRA" : "the device plugin");
     if (!device->seen)
         return xasprintf("node %s does not see the device of Instance %s", ledger->node,
                          ledger->key);
@@ -203,15 +206,15 @@ static int bind_spare(const struct device_set *set, const char *id, const struct
 static int claim_one(const struct device_set *set, const char *id, const struct strlist *ids,
                      struct strlist *fresh, struct error *err)
 {
-    const char *pool_id = set->pool_name ? id : NULL;
+    const char *pool_id = set->pool_name ? id : set->claim_id;
     const struct device_slots *device = set->devices;
     const struct claim *claim = device_set_find_claim(set, id, &device);
 
     /* Another node was quicker, or has had the slot since. Any other serves a pool id as well. */
-    if (pool_id && claim && ledger_rival(device->ledger, device->instance, claim->slot))
+    if (set->pool_name && claim && ledger_rival(device->ledger, device->instance, claim->slot))
         ledger_drop(device->ledger, STEAL(claim)->slot);
 
-    if (pool_id && !claim) {
+    if (set->pool_name && !claim) {
         strlist_add_once(fresh, id);
         return bind_spare(set, id, ids, err);
     }

@@ -16,11 +16,13 @@ struct device_slots {
     const struct seen_device *seen;  /* NULL unless this node sees the device */
     int64_t capacity;
     enum maintenance_state node_state;
+    bool uses_dra;
 };
 
 /* The devices behind one resource: one, or all of a Configuration's, sorted by name. */
 struct device_set {
     const char *pool_name; /* the Configuration's; NULL for an Instance's own resource */
+    const char *claim_id;  /* for a ResourceClaim, which names slots too; else NULL */
     const struct configuration *configuration;
     struct device_slots *devices;
     size_t count;

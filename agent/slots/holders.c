@@ -5,7 +5,9 @@
 #include <sys/param.h>
 
 #include "common/base/text.h"
+#include "common/model/dra.h"
 #include "common/model/names.h"
+#include "common/model/slots.h"
 
 static void ids_free(void *ids)
 {
@@ -38,7 +40,23 @@ const struct strmap *holders_of(const struct holders *holders, const char *key)
     return ids ? ids : &none;
 }
 
-int64_t holders_judge(const struct holders *holders, struct ledger *ledger, int64_t now_ms)
+static const char *find_pod(const struct holders *holders, const struct ledger *ledger,
+                            const struct claim *claim)
+{
+    if (slot_id_is_of_claim(claim->pool_id)) {
+        const struct strmap *pods = table_get(&holders->by_resource, ledger->key);
+        cleanup_free char *device = dra_device_name(slot_number(ledger->name, claim->slot));
+
+        return pods ? strmap_get(pods, device) : NULL;
+    }
+
+    const char *key = claim->pool_id ? ledger->configuration_key : ledger->key;
+
+    return strmap_get(holders_of(holders, key), text_or(claim->pool_id, claim->slot));
+}
+
+int64_t holders_judge(const struct holders *holders, const struct strmap *pinned,
+                      struct ledger *ledger, int64_t now_ms)
 {
     int64_t next_ms = NEVER_MS;
 
@@ -50,13 +68,14 @@ int64_t holders_judge(const struct holders *holders, struct ledger *ledger, int6
             continue;
         }
 
-        const char *key = claim->pool_id ? ledger->configuration_key : ledger->key;
-        text_replace(&claim->pod,
-                     strmap_get(holders_of(holders, key), text_or(claim->pool_id, claim->slot)));
+        text_replace(&claim->pod, find_pod(holders, ledger, claim));
         if (claim->pod)
             text_replace(&claim->last_pod, claim->pod);
 
-        int64_t spent_at_ms = claim_note_listing(claim, claim->pod != NULL, now_ms);
+        bool is_pinned = pinned && text_equal(strmap_get(pinned, claim->slot), claim->pool_id);
+        bool is_in_use = slot_id_is_of_claim(claim->pool_id) ? is_pinned : claim->pod != NULL;
+        int64_t spent_at_ms = claim_note_listing(claim, is_in_use, now_ms);
+
         next_ms = MIN(next_ms, spent_at_ms);
     }
     return next_ms;

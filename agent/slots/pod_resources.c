@@ -10,6 +10,7 @@
 #include "common/base/path_watch.h"
 #include "common/base/text.h"
 #include "common/base/timer.h"
+#include "common/model/dra.h"
 
 #define POLL_MS (5 * SECOND_MS)
 
@@ -34,9 +35,21 @@ struct pod_resources {
     char *problem;
 };
 
+static void note_claim(struct holders *holders, const V1__DynamicResource *claim, const char *pod)
+{
+    for (size_t i = 0; i < claim->n_claim_resources; i++) {
+        const V1__ClaimResource *device = claim->claim_resources[i];
+
+        if (text_equal(device->driver_name, DRA_DRIVER))
+            holders_add(holders, device->pool_name, device->device_name, pod);
+    }
+}
+
 static void note_container(struct holders *holders, const V1__ContainerResources *container,
                            const char *pod)
 {
+    for (size_t i = 0; i < container->n_dynamic_resources; i++)
+        note_claim(holders, container->dynamic_resources[i], pod);
     for (size_t i = 0; i < container->n_devices; i++) {
         const V1__ContainerDevices *devices = container->devices[i];
 

@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "common/json/reader.h"
 #include "common/json/writer.h"
+#include "common/model/slots.h"
 
 #define FORMAT 1
 
@@ -69,7 +70,7 @@ void pool_file_note(struct pool_file *file, const struct ledger *ledger)
     for (size_t i = 0; i < ledger->claim_count; i++) {
         const struct claim *claim = &ledger->claims[i];
 
-        if (!claim->pool_id ||
+        if (!claim->pool_id || slot_id_is_of_claim(claim->pool_id) ||
             text_equal(pool_file_slot(file, ledger->key, claim->pool_id), claim->slot))
             continue;
         if (json_count(rows) >= MAX_ROWS)

@@ -8,6 +8,7 @@
 #include "agent/slots/pod_resources.h"
 #include "agent/slots/pool_file.h"
 #include "common/base/log.h"
+#include "common/base/text.h"
 #include "common/kube/writer.h"
 #include "common/model/slots.h"
 
@@ -28,6 +29,7 @@ struct slots {
     /* One for each Instance that this node is a member of, or holds a slot in. */
     struct table ledgers;
     struct index ledgers_by_configuration;
+    struct table pinned;
 
     struct workqueue *queue; /* of Instance keys */
     struct writer *writer;
@@ -42,6 +44,15 @@ static const struct device_source *source_of(const struct slots *slots,
     return table_get(inventory_sources(slots->options.inventory), configuration_key);
 }
 
+static bool has_plugin_claim(const struct ledger *ledger)
+{
+    for (size_t i = 0; i < ledger->claim_count; i++) {
+        if (!slot_id_is_of_claim(ledger->claims[i].pool_id))
+            return true;
+    }
+    return false;
+}
+
 static void add_device(const struct slots *slots, struct device_set *set, struct ledger *ledger)
 {
     struct inventory_entry entry = inventory_get(slots->options.inventory, ledger->key);
@@ -50,6 +61,10 @@ static void add_device(const struct slots *slots, struct device_set *set, struct
     /* We could say neither what a container gets nor that the device is gone. But a pool must know
      * all its ids that are in use, or it would give one out twice. */
     if (!entry.seen && entry.doubt && !(set->pool_name && ledger->claim_count > 0))
+        return;
+
+    /* Under DRA, a device plugin stays only for the Pods that it has given a slot. */
+    if (set->configuration->uses_dra && !set->claim_id && !has_plugin_claim(ledger))
         return;
 
     /* An Instance that is left from an earlier Configuration of this name is not ours to give. */
@@ -61,6 +76,7 @@ static void add_device(const struct slots *slots, struct device_set *set, struct
         .instance = entry.instance,
         .seen = entry.seen,
         .capacity = set->configuration->capacity,
+        .uses_dra = set->configuration->uses_dra,
         .node_state = node ? node->maintenance.state : MAINTENANCE_AVAILABLE,
     };
 }
@@ -73,10 +89,11 @@ static int compare_devices(const void *a, const void *b)
     return strcmp(left->ledger->key, right->ledger->key);
 }
 
-struct device_set slots_device_set(const struct slots *slots, const char *configuration_key,
-                                   const char *instance_key)
+struct device_set slots_claim_set(const struct slots *slots, const char *configuration_key,
+                                  const char *instance_key, const char *claim_id)
 {
     struct device_set set = {
+        .claim_id = claim_id,
         .configuration =
             inventory_configuration(slots->options.inventory, source_of(slots, configuration_key)),
     };
@@ -99,6 +116,12 @@ struct device_set slots_device_set(const struct slots *slots, const char *config
     return set;
 }
 
+struct device_set slots_device_set(const struct slots *slots, const char *configuration_key,
+                                   const char *instance_key)
+{
+    return slots_claim_set(slots, configuration_key, instance_key, NULL);
+}
+
 static bool pool_id_is_bound(const struct slots *slots, const char *configuration_key,
                              const char *pool_id)
 {
@@ -118,6 +141,13 @@ static void claim_held(const struct slots *slots, struct ledger *ledger)
     const struct holders *holders = pod_resources_holders(slots->pod_resources);
     const struct strmap *own_ids = holders_of(holders, ledger->key);
     const struct strmap *pool_ids = holders_of(holders, ledger->configuration_key);
+
+    const struct strmap *pinned = table_get(&slots->pinned, ledger->key);
+
+    for (size_t i = 0; pinned && i < pinned->count; i++) {
+        if (!ledger_find(ledger, pinned->entries[i].key))
+            ledger_claim(ledger, pinned->entries[i].key, pinned->entries[i].value);
+    }
 
     /* Those ids are a namesake's. */
     if (source && source->has_name_conflict)
@@ -146,7 +176,8 @@ static void judge_claims(struct slots *slots, const struct holders *holders, str
 
     claim_held(slots, ledger);
 
-    int64_t next_ms = holders_judge(holders, ledger, now_ms);
+    int64_t next_ms =
+        holders_judge(holders, table_get(&slots->pinned, ledger->key), ledger, now_ms);
 
     holder_revisions_recall(ledger, entry.instance, entry.seen);
 
@@ -314,6 +345,59 @@ void slots_record(struct slots *slots, struct ledger *ledger)
     workqueue_add(slots->queue, ledger->key);
 }
 
+static void pins_free(void *pins)
+{
+    strmap_done(pins);
+    free(pins);
+}
+
+void slots_pin(struct slots *slots, const char *instance_key, const char *slot,
+               const char *claim_id)
+{
+    struct strmap *pins = table_get(&slots->pinned, instance_key);
+
+    if (!pins) {
+        pins = NEW(struct strmap);
+        table_put(&slots->pinned, instance_key, pins);
+    }
+    strmap_set(pins, slot, claim_id);
+    workqueue_add(slots->queue, instance_key);
+}
+
+void slots_unpin(struct slots *slots, const char *claim_id)
+{
+    TABLE_FOREACH(entry, &slots->pinned) {
+        struct strmap *pins = table_value(entry);
+        struct strmap kept = { 0 };
+
+        for (size_t i = 0; i < pins->count; i++) {
+            if (!text_equal(pins->entries[i].value, claim_id))
+                strmap_set(&kept, pins->entries[i].key, pins->entries[i].value);
+        }
+        strmap_done(pins);
+        *pins = kept;
+        if (kept.count == 0)
+            pins_free(table_remove(&slots->pinned, table_key(entry)));
+    }
+
+    /* After a reboot the slots are recorded, and no longer pinned. */
+    TABLE_FOREACH(entry, &slots->ledgers) {
+        struct ledger *ledger = table_value(entry);
+
+        for (size_t i = 0; i < ledger->claim_count; i++) {
+            if (text_equal(ledger->claims[i].pool_id, claim_id)) {
+                ledger->claims[i].is_spent = true;
+                slots_record(slots, ledger);
+            }
+        }
+    }
+}
+
+const struct table *slots_pinned(const struct slots *slots)
+{
+    return &slots->pinned;
+}
+
 const struct ledger *slots_ledger(const struct slots *slots, const char *instance_key)
 {
     return table_get(&slots->ledgers, instance_key);
@@ -379,6 +463,7 @@ void slots_free(struct slots *slots)
     workqueue_free(slots->queue);
     index_done(&slots->ledgers_by_configuration);
     table_done(&slots->ledgers, free_ledger);
+    table_done(&slots->pinned, pins_free);
     free(slots->told_problem);
     free(slots->listeners);
     free(slots);

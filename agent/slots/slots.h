@@ -45,6 +45,17 @@ void slots_listen(struct slots *slots, const struct slots_listener *listener);
 struct device_set slots_device_set(const struct slots *slots, const char *configuration_key,
                                    const char *instance_key);
 
+/* The same, of one Instance, for a ResourceClaim; see slot_id_of_claim. */
+struct device_set slots_claim_set(const struct slots *slots, const char *configuration_key,
+                                  const char *instance_key, const char *claim_id);
+
+/* A prepared ResourceClaim keeps its slots until it is unpinned, which frees them at once. */
+void slots_pin(struct slots *slots, const char *instance_key, const char *slot,
+               const char *claim_id);
+void slots_unpin(struct slots *slots, const char *claim_id);
+/* By Instance key: a strmap from each pinned slot to its claim's id. */
+const struct table *slots_pinned(const struct slots *slots);
+
 /* The caller has added or spent claims. They are recorded soon. */
 void slots_record(struct slots *slots, struct ledger *ledger);
 

@@ -104,6 +104,7 @@ static const struct advice on_refusal[] = {
 };
 
 static const struct advice on_placement[] = {
+    { "has no CDI", "upgrade that runtime, or set spec.allocation to DevicePlugin." },
     { "has the taint",
       "add a toleration to the Configuration's spec.brokerSpec, or remove the taint." },
     { "does not match", "label the node, or correct the Configuration's spec.brokerSpec." },
@@ -131,6 +132,11 @@ static const struct advice on_maintenance[] = {
       "when the maintenance is over, run kubectl vigla uncordon instance/NAME." },
     { NULL, "when the maintenance is over, run kubectl vigla uncordon NODE. It says if kubectl "
             "uncordon is needed too." },
+};
+
+static const struct advice on_dra[] = {
+    { "forbidden", "apply Vigla's manifests again, which restores its roles." },
+    { NULL, "upgrade the cluster, or set spec.allocation to DevicePlugin." },
 };
 
 static const struct advice on_doubt[] = {
@@ -181,6 +187,11 @@ static const struct {
     { REASON_NAME_CONFLICT, NULL, "give this Configuration another name." },
     { REASON_DISCOVERY_FAILED, NULL, "mend that on the node. Its agent's log tells more." },
     { REASON_NODE_NAME_CLASH, NULL, "stop one of the two agents." },
+    { REASON_DRA_UNAVAILABLE, on_dra },
+    { REASON_DRA_PENDING, NULL,
+      "that node needs a kubelet of 1.34 or later, and this release's agent. Its agent's log tells "
+      "more." },
+    { REASON_NO_CDI, NULL, "upgrade that runtime, or set spec.allocation to DevicePlugin." },
     { REASON_PODS_STRANDED, NULL,
       "bring the device back, or delete those Pods. Their Events tell more, and "
       "spec.workloads.onDeviceLost: Evict does it for you." },

@@ -130,6 +130,7 @@ void agent_record_parse(const char *text, struct agent_record *ret)
     ret->version = xstrdup_or_null(json_text_at(value, "version"));
     ret->writer = xstrdup_or_null(json_text_at(value, "writer"));
     ret->kubelet_problem = xstrdup_or_null(json_text_at(value, "kubeletProblem"));
+    ret->is_dra_driver = json_is_true(json_get(value, "draDriver"));
     json_to_strlist(json_get(value, "handlers"), &ret->handlers);
 
     JSON_FOREACH(row, json_get(value, "configurations")) {
@@ -245,6 +246,8 @@ char *agent_record_write(const struct agent_record *record)
     json_set_string(value, "version", record->version);
     json_set_string(value, "writer", record->writer);
     json_set_string(value, "kubeletProblem", record->kubelet_problem);
+    if (record->is_dra_driver)
+        json_set_boolean(value, "draDriver", true);
     json_set(value, "handlers", json_from_strlist(&record->handlers));
 
     struct json *rows = json_ensure(value, "configurations", JSON_OBJECT);

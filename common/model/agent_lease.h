@@ -30,6 +30,7 @@ struct agent_record {
     char *writer; /* tells two agents of one node apart; NULL in the first release */
     struct strlist handlers;
     char *kubelet_problem; /* set while it finds no kubelet to offer devices to */
+    bool is_dra_driver;    /* its kubelet has registered it as one */
     struct discovery_report *reports;
     size_t report_count;
 };

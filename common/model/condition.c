@@ -37,7 +37,7 @@ bool condition_is_ours(enum condition_subject subject, const char *type)
         if (ours[i].subject == subject && text_equal(ours[i].type, type))
             return true;
     }
-    return text_equal(type, CONDITION_READY);
+    return text_equal(type, CONDITION_READY) || text_equal(type, CONDITION_PUBLISHED);
 }
 
 void conditions_done(struct conditions *conditions)

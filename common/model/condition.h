@@ -11,6 +11,7 @@
 #define CONDITION_INSTANCES_READY "InstancesReady"
 #define CONDITION_DEVICES_FOUND "DevicesFound"
 #define CONDITION_BROKERS_UPDATED "BrokersUpdated"
+#define CONDITION_PUBLISHED "Published"
 #define CONDITION_READY "Ready"
 
 #define REASON_DISCOVERED "Discovered"
@@ -53,6 +54,11 @@
 #define REASON_ROLLOUT_COMPLETE "RolloutComplete"
 #define REASON_ROLLOUT_IN_PROGRESS "RolloutInProgress"
 #define REASON_ROLLOUT_HALTED "RolloutHalted"
+#define REASON_DRA_READY "DRAReady"
+#define REASON_DRA_PENDING "DRAPending"
+#define REASON_DRA_UNAVAILABLE "DRAUnavailable"
+#define REASON_NO_CDI "NoCDI"
+#define REASON_WITHDRAWN "Withdrawn"
 
 #define MAX_CONDITION_MESSAGE_BYTES 4096
 

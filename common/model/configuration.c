@@ -28,21 +28,24 @@ static void template_done(struct template_spec *template)
     free(template->hash);
 }
 
-/* Many annotations act only at a Pod's creation, so they count as its spec. Without any the hash
- * must be that of the spec alone, which running brokers carry. */
+/* Many annotations act only at a Pod's creation, so they count as its spec, and so does asking for
+ * the device by a claim. With neither, the hash is that of the spec alone, as brokers carry it. */
 static void read_broker_template(const struct json *spec, const struct json *annotations,
-                                 struct template_spec *ret)
+                                 bool uses_dra, struct template_spec *ret)
 {
     read_template(spec, ret);
-    if (!ret->spec || !json_first(annotations))
+    if (!ret->spec || !(json_first(annotations) || uses_dra))
         return;
 
-    cleanup_json struct json *both = json_new(JSON_ARRAY);
+    cleanup_json struct json *parts = json_new(JSON_ARRAY);
 
-    json_append(both, json_copy(spec));
-    json_append(both, json_copy(annotations));
+    json_append(parts, json_copy(spec));
+    if (json_first(annotations))
+        json_append(parts, json_copy(annotations));
+    if (uses_dra)
+        json_append(parts, json_new_string("DRA"));
     free(ret->hash);
-    ret->hash = json_fingerprint(both);
+    ret->hash = json_fingerprint(parts);
 }
 
 static void read_broker_spec(const struct json *broker, struct configuration *configuration)
@@ -50,8 +53,10 @@ static void read_broker_spec(const struct json *broker, struct configuration *co
     const struct json *annotations = json_at(broker, "metadata", "annotations");
     int64_t replicas = json_int(json_get(broker, "replicas"), -1);
 
-    read_broker_template(json_get(broker, "brokerPodSpec"), annotations, &configuration->pod);
-    read_broker_template(json_get(broker, "brokerJobSpec"), annotations, &configuration->job);
+    read_broker_template(json_get(broker, "brokerPodSpec"), annotations, configuration->uses_dra,
+                         &configuration->pod);
+    read_broker_template(json_get(broker, "brokerJobSpec"), annotations, configuration->uses_dra,
+                         &configuration->job);
     json_to_strmap(json_at(broker, "metadata", "labels"), &configuration->broker_labels);
     json_to_strmap(annotations, &configuration->broker_annotations);
     configuration->has_replicas = replicas >= 0;
@@ -85,6 +90,8 @@ static void read_spec(const struct json *spec, struct configuration *configurati
         xstrdup(text_or(json_text_at(handler, "discoveryDetails"), ""));
     configuration->discovery_properties = json_copy(json_get(handler, "discoveryProperties"));
     configuration->capacity = json_int(json_get(spec, "capacity"), 1);
+    configuration->uses_dra = text_equal(json_text_at(spec, "allocation"), "DRA");
+    json_to_strlist(json_get(spec, "claimNamespaces"), &configuration->claim_namespaces);
     configuration->grace_ms = grace_seconds < 0 ? -1 : MIN(grace_seconds, INT32_MAX) * SECOND_MS;
     configuration->expected_devices = MAX(json_int(json_get(spec, "expectedDevices"), 0), 0);
     json_to_strmap(json_get(spec, "instanceLabels"), &configuration->instance_labels);
@@ -169,6 +176,7 @@ static void configuration_free(struct object *object)
     strmap_done(&configuration->broker_labels);
     strmap_done(&configuration->broker_annotations);
     free(configuration->rebalance);
+    strlist_done(&configuration->claim_namespaces);
     free(configuration->capacity_problem);
     free(configuration->broker_problem);
     strmap_done(&configuration->instance_labels);
@@ -190,6 +198,14 @@ char *configuration_problem(const struct configuration *configuration)
     if (configuration->object.excess)
         return xasprintf("the Configuration cannot be read: %s", configuration->object.excess);
     return xstrdup_or_null(configuration->capacity_problem);
+}
+
+bool configuration_admits_namespace(const struct configuration *configuration,
+                                    const char *namespace)
+{
+    return text_equal(namespace, configuration->object.namespace) ||
+           strlist_contains(&configuration->claim_namespaces, namespace) ||
+           strlist_contains(&configuration->claim_namespaces, "*");
 }
 
 bool configuration_wants_brokers(const struct configuration *configuration)

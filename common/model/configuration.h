@@ -48,6 +48,8 @@ struct configuration {
     char *discovery_details;
     struct json *discovery_properties; /* as written; may be NULL */
     int64_t capacity;
+    bool uses_dra;
+    struct strlist claim_namespaces; /* beside its own; "*" stands for all */
     int64_t expected_devices;
     struct strmap instance_labels; /* as written, with each $(KEY) */
     int64_t grace_ms;              /* -1: the controller's default */
@@ -82,6 +84,8 @@ extern const struct resource configuration_resource;
 /* Why no device can be reported for it; NULL if that is possible. The caller owns the result. */
 char *configuration_problem(const struct configuration *configuration);
 
+bool configuration_admits_namespace(const struct configuration *configuration,
+                                    const char *namespace);
 bool configuration_wants_brokers(const struct configuration *configuration);
 /* The hash of its Pod's or Job's spec. NULL if it has neither. */
 const char *configuration_broker_hash(const struct configuration *configuration);

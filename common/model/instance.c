@@ -31,7 +31,7 @@ const char *instance_configuration_name(const struct instance *instance)
 char *instance_spec_fingerprint(const struct json *spec)
 {
     static const char *const fields[] = {
-        "configurationName", "cdiName", "capacity", "shared", "brokerProperties",
+        "configurationName", "cdiName", "capacity", "shared", "brokerProperties", "attributes",
     };
     cleanup_json struct json *described = json_new(JSON_OBJECT);
 
@@ -120,6 +120,7 @@ static struct object *parse(const struct json *value)
     instance->shared = json_is_true(json_get(spec, "shared"));
     instance->spec_fingerprint = instance_spec_fingerprint(spec);
     json_to_strlist(json_get(spec, "nodes"), &instance->nodes);
+    json_to_strmap(json_get(spec, "attributes"), &instance->attributes);
     json_to_strmap(json_get(spec, "deviceUsage"), &instance->device_usage);
     read_status(json_get(value, "status"), &instance->status);
     return &instance->object;
@@ -137,6 +138,7 @@ static void instance_free(struct object *object)
     strmap_done(&instance->device_usage);
     strlist_done(&instance->member_labels);
     strmap_done(&instance->chosen_labels);
+    strmap_done(&instance->attributes);
     free(instance->device_id);
     free(instance->spec_fingerprint);
     free(instance->device_identity);

@@ -49,6 +49,7 @@ struct instance {
     struct strmap device_usage;
     struct strlist member_labels;
     struct strmap chosen_labels; /* see labels.h */
+    struct strmap attributes;    /* the properties that DRA may publish */
     char *device_id; /* NULL until an agent has said, which the first release's do not */
 
     /* Stands for the spec fields that describe the device; see instance_spec_fingerprint. */

@@ -2,9 +2,9 @@
 
 #include "common/base/text.h"
 #include "common/model/broker.h"
+#include "common/model/broker_claim.h"
 #include "common/model/names.h"
 
-#define PLACEHOLDER "{{PLACEHOLDER}}"
 #define MESSAGE_POLICY "terminationMessagePolicy"
 
 char *broker_pod_name(const struct instance *instance, const char *node)
@@ -79,11 +79,13 @@ static void keep_last_words(struct json *container)
         json_set_string(container, MESSAGE_POLICY, "FallbackToLogsOnError");
 }
 
-static void complete_containers(struct json *pod_spec, const struct instance *instance)
+static void complete_containers(struct json *pod_spec, const struct configuration *configuration,
+                                const struct instance *instance)
 {
     static const char *const lists[] = { "initContainers", "containers" };
     cleanup_free char *resource = name_of_resource(instance->object.name);
 
+    broker_claim_fill_in(pod_spec, configuration, instance);
     for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
         JSON_FOREACH(container, json_get(pod_spec, lists[i])) {
             fill_placeholder(json_at(container, "resources", "limits"), resource);
@@ -133,7 +135,7 @@ struct json *manifest_of_pod(const struct configuration *configuration,
     label_with_name(pod, LABEL_TARGET_NODE, node);
     manifest_set_annotation(pod, ANNOTATION_NODE, node);
     annotate_as_broker(pod, configuration, instance);
-    complete_containers(json_get(pod, "spec"), instance);
+    complete_containers(json_get(pod, "spec"), configuration, instance);
     require_node(json_get(pod, "spec"), "In", node);
     return pod;
 }
@@ -156,7 +158,7 @@ struct json *manifest_of_dry_run(const struct configuration *configuration,
         manifest_set_label(pod, configuration->broker_labels.entries[i].key,
                            configuration->broker_labels.entries[i].value);
     json_set(pod, "spec", json_copy(configuration_pod_spec(configuration)));
-    complete_containers(json_get(pod, "spec"), instance);
+    complete_containers(json_get(pod, "spec"), configuration, instance);
     return pod;
 }
 
@@ -173,7 +175,7 @@ struct json *manifest_of_job(const struct configuration *configuration,
     annotate_as_broker(job, configuration, instance);
     label_as_broker(template, configuration, instance);
     add_users_annotations(template, configuration);
-    complete_containers(json_get(template, "spec"), instance);
+    complete_containers(json_get(template, "spec"), configuration, instance);
 
     cleanup_free char *avoided = strlist_join(avoided_nodes, ",");
     manifest_set_annotation(job, ANNOTATION_AVOIDED_NODES, text_or(avoided, NULL));

@@ -137,6 +137,21 @@ char *name_of_configuration_service(const char *configuration)
     return service_name(configuration);
 }
 
+char *name_of_claim_template(const char *instance, const char *hash)
+{
+    cleanup_free char *suffix = xasprintf("-claim-%.6s", hash);
+
+    return fitted_name(instance, suffix, MAX_DNS_SUBDOMAIN);
+}
+
+char *name_of_slice(const char *namespace, const char *instance, size_t number)
+{
+    cleanup_free char *stem = xasprintf("%s.%s", instance, namespace);
+    cleanup_free char *suffix = xasprintf(".vigla-%zu", number);
+
+    return fitted_name(stem, suffix, MAX_DNS_SUBDOMAIN);
+}
+
 char *name_as_label_value(const char *name)
 {
     return fitted_name(name, "", MAX_DNS_LABEL);

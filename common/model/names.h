@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* Akri's labels on broker resources. */
@@ -55,6 +56,9 @@ char *name_of_broker_pod(const char *instance, const char *node);
 char *name_of_broker_job(const char *instance, int64_t configuration_generation);
 char *name_of_instance_service(const char *instance);
 char *name_of_configuration_service(const char *configuration);
+
+char *name_of_claim_template(const char *instance, const char *hash);
+char *name_of_slice(const char *namespace, const char *instance, size_t number);
 
 /* What a container asks for to get a slot of this Instance or Configuration. */
 char *name_of_resource(const char *name);

@@ -14,6 +14,7 @@ static char *scheduling_fingerprint(const struct json *value, bool ready)
         json_at(value, "metadata", "annotations", ANNOTATION_SCORE),
         json_get(value, "spec"),
         json_at(value, "status", "allocatable"),
+        json_at(value, "status", "nodeInfo", "containerRuntimeVersion"),
     };
     cleanup_json struct json *relevant = json_new(JSON_ARRAY);
 
@@ -32,6 +33,8 @@ static struct object *parse(const struct json *value)
     json_to_strmap(json_at(value, "metadata", "labels"), &node->labels);
     node->taints = json_copy(json_at(value, "spec", "taints"));
     node->ready = json_is_true(json_get(ready, "status"));
+    node->runtime =
+        xstrdup_or_null(json_text_at(value, "status", "nodeInfo", "containerRuntimeVersion"));
     node->has_kubelet = !text_is_empty(json_text_at(value, "status", "nodeInfo", "kubeletVersion"));
     node->cordoned = json_is_true(json_at(value, "spec", "unschedulable"));
     node->maintenance = maintenance_read(json_at(value, "metadata", "annotations"));
@@ -46,6 +49,7 @@ static void node_free(struct object *object)
     object_done(object);
     strmap_done(&node->labels);
     json_free(node->taints);
+    free(node->runtime);
     free(node->fingerprint);
     free(node->maintenance.problem);
     free(node);

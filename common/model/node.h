@@ -7,6 +7,7 @@ struct node {
     struct object object;
     struct strmap labels;
     struct json *taints; /* as written; may be NULL */
+    char *runtime;       /* "containerd://1.7.24"; NULL if it is not known */
     bool ready;
     bool has_kubelet; /* one has reported its version */
     bool cordoned;    /* by kubectl cordon */

@@ -217,8 +217,14 @@ static char *describe_unschedulable(const struct json *scheduled, bool is_pinned
     const char *lack = strstr(why, "Insufficient " RESOURCE_PREFIX);
 
     /* Beside other reasons on its own node, a slot would not help it. */
-    if (lack && (!is_pinned || (lack == why && !strchr(why, ','))))
+    if ((lack && (!is_pinned || (lack == why && !strchr(why, ',')))) ||
+        strstr(why, "cannot allocate all claims")) {
         pod->wait = WAIT_FOR_SLOT;
+    } else if (strstr(why, "ResourceClaim not created yet") ||
+               strstr(why, "could not find ResourceClaim")) {
+        pod->wait = WAIT_FOR_SCHEDULER;
+        return xstrdup("is waiting for its ResourceClaim");
+    }
     pod->unschedulable_since_ms = timestamp_parse(json_text_at(scheduled, "lastTransitionTime"));
     return with_parenthesis("is unschedulable", NULL, why);
 }

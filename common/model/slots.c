@@ -8,6 +8,7 @@
 #include "common/model/names.h"
 
 #define POOL_PREFIX "C:"
+#define CLAIM_PREFIX "dra/"
 
 char *slot_id(const char *name, int64_t number)
 {
@@ -67,4 +68,19 @@ size_t slots_held(const struct strmap *usage)
     for (size_t i = 0; i < usage->count; i++)
         held += usage->entries[i].value[0] != '\0' ? 1 : 0;
     return held;
+}
+
+char *slot_id_of_claim(const char *uid)
+{
+    return xasprintf(CLAIM_PREFIX "%s", uid);
+}
+
+bool slot_id_is_of_claim(const char *pool_id)
+{
+    return text_starts_with(pool_id, CLAIM_PREFIX);
+}
+
+bool slot_holder_is_claim(const char *holder)
+{
+    return text_starts_with(holder, POOL_PREFIX CLAIM_PREFIX);
 }

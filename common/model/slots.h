@@ -26,3 +26,9 @@ char *slot_holder_pool_id(const char *holder);
 /* Adds each node that holds a slot, unless it is listed already. */
 void slot_holder_nodes(const struct strmap *usage, struct strlist *nodes);
 size_t slots_held(const struct strmap *usage);
+
+/* A ResourceClaim's slots are held under a pool id of their own, "dra/<uid>". */
+char *slot_id_of_claim(const char *uid);
+/* pool_id may be NULL. */
+bool slot_id_is_of_claim(const char *pool_id);
+bool slot_holder_is_claim(const char *holder);

@@ -1,6 +1,7 @@
 #include "common/model/user_pod.h"
 
 #include "common/base/text.h"
+#include "common/kube/dns_name.h"
 #include "common/kube/object.h"
 #include "common/model/names.h"
 
@@ -15,6 +16,21 @@ void pod_list_resources(const struct json *pod, struct strlist *ret)
                     !text_equal(json_text(limit), "0"))
                     strlist_add_once(ret, limit->key);
             }
+        }
+    }
+}
+
+void pod_list_claims(const struct json *pod, struct strlist *ret)
+{
+    const struct json *lists[] = { json_at(pod, "spec", "resourceClaims"),
+                                   json_at(pod, "status", "resourceClaimStatuses") };
+
+    for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
+        JSON_FOREACH(row, lists[i]) {
+            const char *name = json_text_at(row, "resourceClaimName");
+
+            if (name && is_dns_subdomain(name))
+                strlist_add_once(ret, name);
         }
     }
 }

@@ -5,6 +5,8 @@
 
 /* Adds the resources under akri.sh/ that the Pod asks for. */
 void pod_list_resources(const struct json *pod, struct strlist *ret);
+/* Adds the names of its ResourceClaims, as far as they exist. */
+void pod_list_claims(const struct json *pod, struct strlist *ret);
 /* Whether it has ended, or is terminating. */
 bool pod_is_ending(const struct json *pod);
 bool pod_is_broker(const struct json *pod);

@@ -25,6 +25,8 @@ static enum condition_weight weight_of_unscheduled(const struct instance_snapsho
         return WEIGHT_FAULT;
     if (!plan->unplaceable_cause)
         return WEIGHT_PASSING;
+    if (snapshot->dra.problem)
+        return WEIGHT_CONSEQUENCE;
     return snapshot->instance->status.healthy_nodes.count > 0 ? WEIGHT_FAULT : WEIGHT_CONSEQUENCE;
 }
 

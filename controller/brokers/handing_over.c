@@ -16,8 +16,10 @@ static struct handover *handover_of(const struct instance *instance, const char 
     for (size_t i = 0; i < instance->status.holders.count; i++) {
         const struct holder_row *row = &instance->status.holders.items[i];
 
+        /* A claim's slot is the scheduler's to pass on, and is freed as the Pod ends. */
         if (text_equal(row->pod, pod) && text_equal(row->node, from) &&
-            text_equal(row->namespace, instance->object.namespace))
+            text_equal(row->namespace, instance->object.namespace) &&
+            !slot_holder_is_claim(strmap_get(&instance->device_usage, row->slot)))
             strlist_add(&handover->slots, row->slot);
     }
     return handover;

@@ -63,7 +63,8 @@ static void reconcile_job(const struct instance_snapshot *snapshot,
                           const struct membership *membership, const struct broker *job,
                           struct broker_plan *plan)
 {
-    bool can_place = has_eligible_node(snapshot, membership);
+    bool can_place =
+        has_eligible_node(snapshot, membership) && !placement_awaited_for_dra(snapshot, NULL);
     const char *outdated = replacement_cause(snapshot, job, plan);
     const char *drained = why_drain(snapshot, job);
 
@@ -122,7 +123,9 @@ void jobs_plan(const struct instance_snapshot *snapshot, const struct membership
     /* An edit gives the Job a new name, but one that no cache shows must not get a second. */
     const char *name =
         text_or(broker_backoff_find_unlabelled(plan->context->backoff, BROKER_JOB), new_name);
-    if (broker_plan_needs(plan, BROKER_JOB, name))
+    if (placement_awaited_for_dra(snapshot, NULL))
+        broker_plan_postpone(plan, BROKER_JOB, name, placement_awaited_for_dra(snapshot, NULL));
+    else if (broker_plan_needs(plan, BROKER_JOB, name))
         broker_plan_create(
             plan, BROKER_JOB,
             manifest_of_job(configuration, snapshot->instance, name, &snapshot->closed_nodes),

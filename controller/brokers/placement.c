@@ -45,6 +45,10 @@ enum obstacle placement_obstacle(const struct instance_snapshot *snapshot,
         return OBSTACLE_DEVICE_UNSEEN;
     if (!node || !node->ready)
         return OBSTACLE_NODE_NOT_READY;
+    if (snapshot->dra.problem)
+        return OBSTACLE_NO_DRA;
+    if (snapshot->configuration->uses_dra && runtime_cdi_support(node->runtime) == CDI_ABSENT)
+        return OBSTACLE_NO_CDI;
     if (!scheduling_selects(pod_spec, node))
         return OBSTACLE_NODE_NOT_SELECTED;
     if (!scheduling_has_affinity(pod_spec, node))
@@ -81,6 +85,17 @@ const char *placement_why_leave(const struct instance_snapshot *snapshot, const 
     if (snapshot->instance->maintenance.state == MAINTENANCE_DRAINING)
         return "the Instance is draining";
     return node && node->maintenance.state == MAINTENANCE_DRAINING ? "its node is draining" : NULL;
+}
+
+const char *placement_awaited_for_dra(const struct instance_snapshot *snapshot,
+                                      const struct node_view *view)
+{
+    if (!snapshot->configuration->uses_dra)
+        return NULL;
+    if (!snapshot->dra.is_known || snapshot->dra.lacks_template)
+        return "its ResourceClaimTemplate";
+    return !view || (view->lease && view->lease->record.is_dra_driver) ? NULL
+                                                                       : "its node's DRA driver";
 }
 
 static bool pod_name_is_taken(const struct instance_snapshot *snapshot, const char *node)
@@ -269,6 +284,8 @@ char *placement_describe(const struct instance_snapshot *snapshot, const struct 
         [OBSTACLE_NONE] = "still has a terminating broker",
         [OBSTACLE_DEVICE_UNSEEN] = "does not see the device",
         [OBSTACLE_NODE_NOT_READY] = "is not Ready",
+        [OBSTACLE_NO_DRA] = "takes none while DRA cannot be used",
+        [OBSTACLE_NO_CDI] = "has no CDI in its container runtime",
         [OBSTACLE_NODE_NOT_SELECTED] = "does not match the broker's nodeSelector",
         [OBSTACLE_NO_AFFINITY] = "does not match the broker's required node affinity",
         [OBSTACLE_CORDONED] = "is cordoned",

@@ -9,6 +9,8 @@ enum obstacle {
     OBSTACLE_NONE,
     OBSTACLE_DEVICE_UNSEEN,
     OBSTACLE_NODE_NOT_READY,
+    OBSTACLE_NO_DRA,
+    OBSTACLE_NO_CDI,
     OBSTACLE_NODE_NOT_SELECTED,
     OBSTACLE_NO_AFFINITY,
     OBSTACLE_TAINTED,
@@ -38,6 +40,11 @@ enum obstacle placement_obstacle(const struct instance_snapshot *snapshot,
 
 /* Why a broker must leave the node: follows "because". NULL if it may stay. */
 const char *placement_why_leave(const struct instance_snapshot *snapshot, const char *node_name);
+/* What a broker that asks for its device by a claim must wait for, or NULL. view is its node's, or
+ * NULL for a Job. */
+const char *placement_awaited_for_dra(const struct instance_snapshot *snapshot,
+                                      const struct node_view *view);
+
 /* The obstacle in words: "a is cordoned". The caller owns the result. */
 char *placement_describe(const struct instance_snapshot *snapshot, const struct member *member);
 

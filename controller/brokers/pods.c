@@ -106,6 +106,14 @@ static bool roll(const struct pod_planner *planner, const struct broker *pod,
         return false;
     }
 
+    /* Or its successor would not follow. */
+    if (!drained && may_stay && placement_awaited_for_dra(snapshot, member->view)) {
+        rollout_vote_snag(&plan->vote, SNAG_WAITING,
+                          "Pod %s is kept while its successor would wait for %s", pod->object.name,
+                          placement_awaited_for_dra(snapshot, member->view));
+        return false;
+    }
+
     plan->vote.counts.to_move += outdated ? 0 : 1;
     if (outdated)
         text_replace(&plan->rollout_remark, "It is out of date, and waits for its turn; the "
@@ -147,9 +155,12 @@ static void plan_missing_pod(const struct pod_planner *planner, const struct can
     struct broker_plan *plan = planner->plan;
     const char *node = candidate->member->name;
     cleanup_free char *name = broker_pod_name(snapshot->instance, node);
+    const char *awaited = placement_awaited_for_dra(snapshot, candidate->member->view);
 
     if (candidate->awaits_probes)
         broker_plan_postpone(plan, BROKER_POD, name, "its node's first probe results");
+    else if (awaited)
+        broker_plan_postpone(plan, BROKER_POD, name, awaited);
     else if (handover_holds_up(snapshot, node, plan))
         broker_plan_postpone(plan, BROKER_POD, name, "its predecessor's slot");
     else if (broker_plan_needs(plan, BROKER_POD, name))

@@ -84,9 +84,20 @@ static const char *id_of(const struct instance *instance)
     return text_or(instance->device_id, instance->object.name);
 }
 
+/* For a large fleet that misses nothing, an index of its ids would be most of the work. */
+static bool may_ask_for_ids(const struct taker *taker)
+{
+    for (size_t i = 0; i < taker->census->searcher_count; i++) {
+        if (taker->census->searchers[i].search->lack_count > 0)
+            return true;
+    }
+    return taker->snapshot->listed || taker->snapshot->configuration->status.missing_count > 0;
+}
+
 static void index_instances(struct taker *taker)
 {
     const struct configuration_snapshot *snapshot = taker->snapshot;
+    bool needs_ids = may_ask_for_ids(taker);
     size_t seen = 0;
 
     for (size_t i = 0; i < snapshot->instance_count; i++) {
@@ -96,7 +107,8 @@ static void index_instances(struct taker *taker)
             continue;
 
         if (counts_as_seen(instance)) {
-            table_put(&taker->seen, id_of(instance), (void *)instance);
+            if (needs_ids)
+                table_put(&taker->seen, id_of(instance), (void *)instance);
             seen++;
         } else if (is_in_grace(instance)) {
             table_put(&taker->in_grace, id_of(instance), (void *)instance);

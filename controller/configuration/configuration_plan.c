@@ -13,6 +13,7 @@
 #include "controller/configuration/brokers_updated.h"
 #include "controller/configuration/devices_found.h"
 #include "controller/configuration/instances_ready.h"
+#include "controller/dra/published.h"
 #include "controller/status/write_targets.h"
 
 /* Every agent watches Configurations, so each write is sent to every node. */
@@ -126,6 +127,8 @@ static void compute_status(const struct configuration_snapshot *snapshot,
                                           (size_t)MAX(configuration->expected_devices, 0)));
 
     started_add_condition(&builder, configuration, snapshot->fleet, counts->seen, is_recent);
+    published_add_to_configuration(&builder, configuration, snapshot->dra, snapshot->fleet,
+                                   is_recent);
     instances_ready_add_condition(&builder, snapshot, *counts, census);
     devices_found_add_condition(&builder, configuration, census);
 
@@ -179,7 +182,8 @@ static bool is_too_early(const struct configuration_snapshot *snapshot,
                       (int64_t)census->found < configuration->expected_devices;
     if (!(is_lacking && (census->awaits_report || census->is_looking)) &&
         !started_awaits_reports(configuration, snapshot->fleet) &&
-        !awaits_instances(snapshot, counts) && !snapshot->rollout->lacks_votes)
+        !awaits_instances(snapshot, counts) && !snapshot->rollout->lacks_votes &&
+        !(configuration->uses_dra && !snapshot->dra.is_known))
         return false;
     return !moment_reached(now, snapshot->edited_ms + REPORT_PATIENCE_MS, recheck_ms);
 }

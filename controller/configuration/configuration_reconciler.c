@@ -9,7 +9,8 @@
 
 #define CONCURRENCY 4
 #define DELAY_MS 50
-#define INSTANCES_PER_DELAY_MS 20
+/* A run looks at each Instance, so a large Configuration gets fewer. */
+#define INSTANCES_PER_DELAY_MS 8
 
 /* One for each cached Configuration. Times are on the steady clock. */
 struct state {
@@ -26,6 +27,7 @@ struct configuration_reconciler {
     struct agent_monitor *agents;
     struct instance_reconciler *instances;
     struct workloads *workloads;
+    const struct publisher *publisher;
     struct reconciler *reconciler;
     struct broker_control *services;
     struct table states;
@@ -168,6 +170,7 @@ static struct configuration_plan make_plan(const struct configuration_reconciler
         .service_count = services.count,
         .context = &services.context,
         .rollout = rollout,
+        .dra = publisher_standing(configurations->publisher, configuration, NULL),
         .stranded = stranded,
         .stale_instances = stale,
         .edited_ms = state->edited_ms,
@@ -217,17 +220,17 @@ static void reconcile(void *context, const char *key)
 
 struct configuration_reconciler *
 configuration_reconciler_new(const struct reconciler_environment *environment,
-                             struct agent_monitor *agents, struct instance_reconciler *instances,
-                             struct workloads *workloads)
+                             const struct configuration_sources *sources)
 {
     struct configuration_reconciler *configurations = NEW(struct configuration_reconciler);
     struct informers *informers = environment->informers;
 
     configurations->informers = informers;
     configurations->lists = environment->lists;
-    configurations->agents = agents;
-    configurations->instances = instances;
-    configurations->workloads = workloads;
+    configurations->agents = sources->agents;
+    configurations->instances = sources->instances;
+    configurations->workloads = sources->workloads;
+    configurations->publisher = sources->publisher;
     configurations->reconciler =
         reconciler_new(environment, WATCHED_CONFIGURATIONS, CONCURRENCY, reconcile, configurations);
     configurations->services =

@@ -6,11 +6,18 @@
 
 struct configuration_reconciler;
 
-/* It starts paused, and borrows the other three. */
+/* The parts that it asks. All are borrowed. */
+struct configuration_sources {
+    struct agent_monitor *agents;
+    struct instance_reconciler *instances;
+    struct workloads *workloads;
+    const struct publisher *publisher;
+};
+
+/* It starts paused. */
 struct configuration_reconciler *
 configuration_reconciler_new(const struct reconciler_environment *environment,
-                             struct agent_monitor *agents, struct instance_reconciler *instances,
-                             struct workloads *workloads);
+                             const struct configuration_sources *sources);
 void configuration_reconciler_free(struct configuration_reconciler *configurations);
 void configuration_reconciler_set_paused(struct configuration_reconciler *configurations,
                                          bool is_paused);

@@ -1,6 +1,7 @@
 /* All that a decision about one Configuration may depend on. */
 #pragma once
 
+#include "common/model/dra.h"
 #include "common/model/instance.h"
 #include "common/model/listed_devices.h"
 #include "controller/brokers/broker_context.h"
@@ -18,6 +19,7 @@ struct configuration_snapshot {
     size_t service_count;
     const struct broker_context *context;
     const struct rollout *rollout;
+    struct dra_standing dra;
     struct stranded_pods stranded;
     struct strlist stale_instances; /* a clause for each whose status cannot be written */
     int64_t edited_ms;              /* when we first saw this generation */

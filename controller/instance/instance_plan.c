@@ -17,6 +17,7 @@
 #include "controller/brokers/pods.h"
 #include "controller/brokers/replacement.h"
 #include "controller/brokers/verdict.h"
+#include "controller/dra/published.h"
 #include "controller/membership/healthy.h"
 #include "controller/membership/member_removal.h"
 #include "controller/membership/probes_passing.h"
@@ -33,11 +34,14 @@ void instance_plan_done(struct instance_plan *plan)
 }
 
 /* Why the Configuration cannot be acted on; NULL if it can. The caller owns the result. */
-static char *broker_spec_problem(const struct configuration *configuration)
+static char *broker_spec_problem(const struct instance_snapshot *snapshot)
 {
-    char *problem = configuration_problem(configuration);
+    const struct configuration *configuration = snapshot->configuration;
+    char *problem = configuration ? configuration_problem(configuration) : NULL;
 
-    return problem ? problem : xstrdup_or_null(configuration->broker_problem);
+    if (problem || !configuration)
+        return problem;
+    return xstrdup_or_null(configuration->broker_problem);
 }
 
 /* A kind is needed if the Configuration wants it, or if one was there when we last could look. */
@@ -71,7 +75,7 @@ static bool plan_brokers(const struct instance_snapshot *snapshot,
                          const struct membership *membership, struct broker_plan *brokers)
 {
     const struct configuration *configuration = snapshot->configuration;
-    cleanup_free char *problem = configuration ? broker_spec_problem(configuration) : NULL;
+    cleanup_free char *problem = broker_spec_problem(snapshot);
 
     broker_plan_remove_leftovers(brokers);
     if (!configuration || problem)
@@ -114,7 +118,7 @@ static bool add_broker_conditions(const struct condition_builder *builder,
                                   struct broker_plan *brokers)
 {
     const struct configuration *configuration = snapshot->configuration;
-    cleanup_free char *problem = configuration ? broker_spec_problem(configuration) : NULL;
+    cleanup_free char *problem = broker_spec_problem(snapshot);
     bool is_known = configuration && !problem;
 
     if (is_known && !configuration_wants_brokers(configuration) && brokers->unwatched.count == 0)
@@ -224,6 +228,7 @@ static void compute_status(const struct instance_snapshot *snapshot,
     live_state_compute(snapshot, brokers, &status->resources);
 
     healthy_add_condition(&builder, instance, membership);
+    published_add_to_instance(&builder, snapshot, brokers->now, &brokers->recheck_ms);
     bool has_brokers = add_broker_conditions(&builder, snapshot, brokers);
     probes_passing_add_condition(&builder, snapshot, membership);
 

@@ -70,6 +70,11 @@ static void enqueue_one_of_many(struct instance_reconciler *instances,
     workqueue_add_bulk(reconciler_queue(instances->reconciler), instance->object.key);
 }
 
+void instance_enqueue(struct instance_reconciler *instances, const char *key)
+{
+    enqueue(instances, key);
+}
+
 void instance_enqueue_all(struct instance_reconciler *instances)
 {
     TABLE_FOREACH(entry, cache_objects(informers_cache(instances->informers, WATCHED_INSTANCES)))
@@ -374,6 +379,8 @@ static struct instance_plan make_plan(const struct instance_reconciler *instance
         .brokers = owned.items,
         .broker_count = owned.count,
         .context = &owned.context,
+        .dra = publisher_standing(instances->options.publisher,
+                                  configuration_of(instances, instance), instance),
         .closed_nodes = instances->closed_nodes,
         .default_grace_ms = instances->options.default_grace_ms,
         .settled_at_ms = agent_monitor_settled_at_ms(agents),

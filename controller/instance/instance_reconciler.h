@@ -3,13 +3,15 @@
 #pragma once
 
 #include "controller/brokers/rollout.h"
+#include "controller/dra/publisher.h"
 #include "controller/liveness/agent_monitor.h"
 #include "controller/runtime/reconciler.h"
 
 struct instance_reconciler;
 
 struct instance_reconciler_options {
-    struct agent_monitor *agents; /* borrowed */
+    struct agent_monitor *agents;      /* borrowed */
+    const struct publisher *publisher; /* likewise */
     int64_t default_grace_ms;
 
     /* An Instance of this Configuration has been looked at. */
@@ -24,6 +26,7 @@ instance_reconciler_new(const struct reconciler_environment *environment,
 void instance_reconciler_free(struct instance_reconciler *instances);
 void instance_reconciler_set_paused(struct instance_reconciler *instances, bool is_paused);
 
+void instance_enqueue(struct instance_reconciler *instances, const char *key);
 void instance_enqueue_all(struct instance_reconciler *instances);
 void instance_enqueue_in_grace(struct instance_reconciler *instances);
 void instance_enqueue_on_node(struct instance_reconciler *instances, const char *node);

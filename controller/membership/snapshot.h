@@ -3,6 +3,7 @@
 
 #include "common/model/broker.h"
 #include "common/model/configuration.h"
+#include "common/model/dra.h"
 #include "common/model/instance.h"
 #include "common/model/listed_devices.h"
 #include "controller/liveness/views.h"
@@ -30,6 +31,7 @@ struct instance_snapshot {
     const struct broker *const *brokers;
     size_t broker_count;
     const struct broker_context *context;
+    struct dra_standing dra;
 
     /* All Nodes whose vigla/state closes them, sorted. A Job could be scheduled to any. */
     struct strlist closed_nodes;

@@ -85,6 +85,19 @@ static char *describe_way_out(const struct condition *fault)
     return advice ? xasprintf(" " ADVICE_LEAD "%s", advice) : xstrdup("");
 }
 
+/* InstancesReady may quote an Instance that says what another condition does. */
+static bool is_quoted(struct causes causes, const struct condition *cause)
+{
+    for (size_t i = 0; i < causes.count; i++) {
+        const struct condition *other = &causes.items[i];
+
+        if (other != cause && other->weight == WEIGHT_FAULT && quotes_advice(other) &&
+            strstr(other->message, cause->message))
+            return true;
+    }
+    return false;
+}
+
 /* Each cause once, and then the way out of the first fault. */
 static char *sum_up(struct causes causes, const struct condition *leading)
 {
@@ -97,7 +110,8 @@ static char *sum_up(struct causes causes, const struct condition *leading)
         cleanup_free char *part =
             quotes_advice(cause) ? advice_removed(cause->message) : xstrdup(cause->message);
 
-        if (cause->weight == WEIGHT_FAULT || cause->weight == WEIGHT_PASSING)
+        if ((cause->weight == WEIGHT_FAULT || cause->weight == WEIGHT_PASSING) &&
+            !is_quoted(causes, cause))
             strlist_add(&parts, part);
     }
     if (parts.count == 0)

@@ -37,7 +37,8 @@ static bool is_told_elsewhere(const struct condition *condition)
     return text_equal(condition->reason, REASON_ALL_RESOURCES_SCHEDULED) ||
            text_equal(condition->reason, REASON_ALL_RESOURCES_READY) ||
            text_equal(condition->reason, REASON_ALL_INSTANCES_READY) ||
-           text_equal(condition->reason, REASON_ALL_DEVICES_FOUND);
+           text_equal(condition->reason, REASON_ALL_DEVICES_FOUND) ||
+           text_equal(condition->reason, REASON_DRA_READY);
 }
 
 static bool has_changed(const struct condition *before, const struct condition *after)
@@ -51,7 +52,8 @@ static bool needs_event(const struct condition *before, const struct condition *
     if (text_equal(after->reason, REASON_ROLLOUT_COMPLETE) &&
         (!before || before->status == CONDITION_UNKNOWN))
         return false;
-    if (after->weight == WEIGHT_NONE && after->status == CONDITION_UNKNOWN)
+    if (after->weight == WEIGHT_NONE &&
+        (after->status == CONDITION_UNKNOWN || text_equal(after->reason, REASON_WITHDRAWN)))
         return false;
     return has_changed(before, after) && !is_told_elsewhere(after);
 }

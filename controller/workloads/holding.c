@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "common/model/dra.h"
 #include "common/model/names.h"
 #include "common/model/user_pod.h"
 
@@ -60,6 +61,8 @@ void holding_free(struct holding *holding)
     free(holding->device);
     free(holding->evidence);
     free(holding->uid);
+    free(holding->unproven_uid);
+    strlist_done(&holding->unread_claims);
     free(holding);
 }
 
@@ -152,10 +155,34 @@ void holding_verify(struct holding *holding, const struct json *pod, int64_t now
     holding->is_replaceable = pod_is_replaceable(pod);
     holding->is_void = !uid || (holding->uid && !text_equal(holding->uid, uid)) ||
                        pod_is_ending(pod) || pod_is_broker(pod) ||
-                       !text_equal(json_text_at(pod, "spec", "nodeName"), holding->node) ||
-                       !asks_for_device(holding, pod);
-    if (!holding->is_void)
-        text_replace(&holding->uid, uid);
+                       !text_equal(json_text_at(pod, "spec", "nodeName"), holding->node);
+    strlist_done(&holding->unread_claims);
+    if (holding->is_void || holding->uid)
+        return;
+
+    if (asks_for_device(holding, pod)) {
+        holding->uid = xstrdup(uid);
+        return;
+    }
+    text_replace(&holding->unproven_uid, uid);
+    pod_list_claims(pod, &holding->unread_claims);
+    holding->is_void = holding->unread_claims.count == 0;
+}
+
+void holding_verify_claim(struct holding *holding, const struct json *claim)
+{
+    size_t count = 0;
+    cleanup_free struct claimed_device *devices = claim_devices(claim, &count);
+    cleanup_free char *name = xstrdup(holding->unread_claims.items[0]);
+
+    strlist_remove(&holding->unread_claims, name);
+    for (size_t i = 0; i < count; i++) {
+        if (text_equal(devices[i].pool, holding->instance_key)) {
+            text_replace(&holding->uid, holding->unproven_uid);
+            strlist_done(&holding->unread_claims);
+        }
+    }
+    holding->is_void |= !holding->uid && holding->unread_claims.count == 0;
 }
 
 void holding_add_if_stranded(const struct holding *holding, struct stranded_pods *pods)

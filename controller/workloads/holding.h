@@ -32,7 +32,9 @@ struct holding {
     int64_t grace_ends_ms;
 
     /* From the Pod itself. */
-    char *uid; /* NULL until it has been read */
+    char *uid;          /* NULL until it has been read */
+    char *unproven_uid; /* its uid, while none of its claims has shown the device */
+    struct strlist unread_claims;
     bool is_replaceable;
     bool is_void;    /* it is gone, or is not what the row says */
     int64_t read_ms; /* steady clock; 0 if it must be read again */
@@ -58,6 +60,9 @@ void holding_observe(struct holding *holding, const struct instance *instance);
 /* An agent has named the Pod, and an agent's token can be stolen. So it counts only if it is on
  * that node and asks for that device. pod is NULL if it is gone. */
 void holding_verify(struct holding *holding, const struct json *pod, int64_t now_steady_ms);
+
+/* The same, for the first of its unread claims. claim is NULL if it is gone. */
+void holding_verify_claim(struct holding *holding, const struct json *claim);
 
 /* Adds its row, if it is stranded. */
 void holding_add_if_stranded(const struct holding *holding, struct stranded_pods *pods);

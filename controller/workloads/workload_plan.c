@@ -105,7 +105,7 @@ static void consider_eviction(const struct workload_snapshot *snapshot, struct m
     if (plan->plight == PLIGHT_LOST || !holding->is_replaceable ||
         !asks_for_eviction(snapshot->configuration, plan->plight))
         return;
-    if (plan->plight == PLIGHT_GONE &&
+    if (plan->plight == PLIGHT_GONE && !snapshot->configuration->uses_dra &&
         !moment_reached_wall(now, holding->lost_ms + KUBELET_REPORT_MS, &plan->recheck_ms))
         return;
     if (!evidence_is_firm(snapshot, now)) {
@@ -138,6 +138,8 @@ struct workload_plan workload_plan_compute(const struct workload_snapshot *snaps
              (!holding->has_row &&
               moment_reached(now, holding->read_ms + READ_INTERVAL_MS, &plan.recheck_ms)))
         plan.step = WORKLOAD_READ;
+    else if (holding->unread_claims.count > 0)
+        plan.step = WORKLOAD_READ_CLAIM;
     else if (holding->told != plan.plight)
         tell(snapshot, &plan);
     else

@@ -19,6 +19,7 @@ enum workload_step {
     WORKLOAD_REST,
     WORKLOAD_FORGET,
     WORKLOAD_READ,
+    WORKLOAD_READ_CLAIM,
     WORKLOAD_TELL,
     WORKLOAD_EVICT,
 };

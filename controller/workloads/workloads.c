@@ -6,6 +6,7 @@
 #include "common/base/text.h"
 #include "common/kube/dns_name.h"
 #include "common/kube/patch.h"
+#include "common/model/dra.h"
 #include "controller/workloads/workload_plan.h"
 
 #define CONCURRENCY 4
@@ -187,6 +188,31 @@ static void on_read(void *context, const struct write_result *result)
     writer_end_run(result);
 }
 
+static void on_claim_read(void *context, const struct write_result *result)
+{
+    struct workloads *workloads = context;
+
+    if (result->outcome == WRITE_SUCCEEDED)
+        holding_verify_claim(table_get(&workloads->holdings, result->key), result->reply->body);
+    writer_end_run(result);
+}
+
+static void read_pod_or_claim(struct workloads *workloads, const char *key,
+                              const struct holding *holding, bool is_claim)
+{
+    struct write read = {
+        .key = key,
+        .verb = KUBE_GET,
+        .resource = is_claim ? &claim_resource : &broker_resources[BROKER_POD],
+        .namespace = holding->namespace,
+        .name = is_claim ? holding->unread_claims.items[0] : holding->pod,
+        .done = is_claim ? on_claim_read : on_read,
+        .context = workloads,
+    };
+
+    writer_send(workloads->writer, &read);
+}
+
 static void on_evicted(void *context, const struct write_result *result)
 {
     cleanup_free struct eviction *eviction = context;
@@ -256,11 +282,8 @@ static void work(void *context, const char *key)
 
     workloads->changed(workloads->context, holding->configuration_key);
     workqueue_add_after(workloads->queue, key, moment_delay_until(now, plan.recheck_ms));
-    if (plan.step == WORKLOAD_READ) {
-        writer_send(workloads->writer,
-                    &(struct write){ key, NULL, KUBE_GET, &broker_resources[BROKER_POD],
-                                     .namespace = holding->namespace, .name = holding->pod,
-                                     .done = on_read, .context = workloads });
+    if (plan.step == WORKLOAD_READ || plan.step == WORKLOAD_READ_CLAIM) {
+        read_pod_or_claim(workloads, key, holding, plan.step == WORKLOAD_READ_CLAIM);
     } else if (plan.step == WORKLOAD_EVICT) {
         evict(workloads, key, holding, &plan.events);
     } else if (plan.step == WORKLOAD_TELL) {

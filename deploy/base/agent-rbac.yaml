@@ -25,6 +25,10 @@ rules:
 - apiGroups: [devices.vigla]
   resources: [inquiries/status]
   verbs: [patch]
+# Those that its kubelet names.
+- apiGroups: [resource.k8s.io]
+  resources: [resourceclaims]
+  verbs: [get]
 - apiGroups: [""]
   resources: [nodes]
   verbs: [list, watch]

@@ -95,6 +95,8 @@ spec:
         volumeMounts:
         - {name: device-plugins, mountPath: /var/lib/kubelet/device-plugins}
         - {name: pod-resources, mountPath: /var/lib/kubelet/pod-resources, readOnly: true}
+        - {name: plugins-registry, mountPath: /var/lib/kubelet/plugins_registry}
+        - {name: cdi, mountPath: /var/run/cdi}
         - {name: handlers, mountPath: /var/lib/akri}
         - {name: udev, mountPath: /run/udev, readOnly: true}
         # To follow links and see device nodes. It may not open them.
@@ -105,6 +107,11 @@ spec:
       # Some kubelets have none. The agent must still start, to say so in the status.
       - name: pod-resources
         hostPath: {path: /var/lib/kubelet/pod-resources, type: DirectoryOrCreate}
+      # These two are for DRA.
+      - name: plugins-registry
+        hostPath: {path: /var/lib/kubelet/plugins_registry, type: DirectoryOrCreate}
+      - name: cdi
+        hostPath: {path: /var/run/cdi, type: DirectoryOrCreate}
       - name: handlers
         hostPath: {path: /var/lib/akri, type: DirectoryOrCreate}
       - name: udev

@@ -35,6 +35,13 @@ rules:
 - apiGroups: [batch]
   resources: [jobs]
   verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [resource.k8s.io]
+  resources: [deviceclasses, resourceslices, resourceclaimtemplates]
+  verbs: [list, watch, create, update, delete]
+# Only those of a Pod whose device is lost or has changed.
+- apiGroups: [resource.k8s.io]
+  resources: [resourceclaims]
+  verbs: [get]
 - apiGroups: [devices.vigla]
   resources: [histories]
   verbs: [get, create, update]

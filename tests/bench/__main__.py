@@ -18,6 +18,7 @@ BENCHMARKS = (
     "fleet",
     "rollout",
     "slots",
+    "dra",
     "probes",
     "cameras",
 )

@@ -15,6 +15,9 @@ OUR_FIELDS = (
     "replicas",
     "rollout",
     "workloads",
+    "allocation",
+    "claimNamespaces",
+    "attributes",
 )
 OUR_KEYWORDS = ("x-kubernetes-validations", "maxItems", "maxLength", "maximum")
 

@@ -21,6 +21,10 @@ GROUPS = {
     "roles": "/apis/rbac.authorization.k8s.io/v1",
     "rolebindings": "/apis/rbac.authorization.k8s.io/v1",
     "leases": "/apis/coordination.k8s.io/v1",
+    "deviceclasses": "/apis/resource.k8s.io/v1",
+    "resourceslices": "/apis/resource.k8s.io/v1",
+    "resourceclaims": "/apis/resource.k8s.io/v1",
+    "resourceclaimtemplates": "/apis/resource.k8s.io/v1",
     "customresourcedefinitions": "/apis/apiextensions.k8s.io/v1",
     "clusterroles": "/apis/rbac.authorization.k8s.io/v1",
     "clusterrolebindings": "/apis/rbac.authorization.k8s.io/v1",
@@ -105,22 +109,42 @@ class Watch:
 
     def __init__(self, api, plural, namespace, handle, **query):
         listed = api.request("GET", path_of(plural, namespace, limit=1))
-        version = listed["metadata"]["resourceVersion"]
-        self.connection = api.connect(timeout=None)
-        path = path_of(plural, namespace, watch="true", resourceVersion=version, **query)
-        self.connection.request("GET", path, headers=api.headers)
-        self.socket = self.connection.sock
+        self.version = listed["metadata"]["resourceVersion"]
+        self.api, self.what, self.query = api, (plural, namespace), query
+        self.lock, self.is_stopped = threading.Lock(), False
+        self._open()
         self.thread = threading.Thread(target=self._run, args=[handle], daemon=True)
         self.thread.start()
 
+    def _open(self):
+        self.connection = self.api.connect(timeout=None)
+        path = path_of(*self.what, watch="true", resourceVersion=self.version, **self.query)
+        self.connection.request("GET", path, headers=self.api.headers)
+        self.socket = self.connection.sock
+
+    def _read(self, handle):
+        """Returns whether it can go on from where the server has ended it."""
+        response = self.connection.getresponse()
+        for line in response:
+            if handle and response.status == 200:
+                event = json.loads(line)
+                handle(event)
+                self.version = event["object"]["metadata"].get("resourceVersion")
+        return handle and response.status == 200 and self.version
+
     def _run(self, handle):
+        # The server ends the watch of a reader that falls behind.
         with contextlib.suppress(OSError, ValueError, http.client.HTTPException):
-            for line in self.connection.getresponse():
-                if handle:
-                    handle(json.loads(line))
+            while self._read(handle):
+                with self.lock:
+                    if self.is_stopped:
+                        return
+                    self.connection.close()
+                    self._open()
 
     def stop(self):
-        with contextlib.suppress(OSError):
+        with self.lock, contextlib.suppress(OSError):
+            self.is_stopped = True
             socket.socket.shutdown(self.socket, socket.SHUT_RDWR)
         self.thread.join()
         self.connection.close()

@@ -1,5 +1,7 @@
 """A control plane, a scheduler and nodes that run real Pods. Only for the sandbox."""
 
+import contextlib
+
 from tests.harness import binaries, images, machine, runtime, sandbox
 from tests.harness.control_plane import CONTROLLERS, ControlPlane
 from tests.harness.nodes import Node
@@ -9,7 +11,7 @@ from tests.harness.waiting import TIME_SCALE
 NODES = ("node-a", "node-b")
 MORE_CONTROLLERS = (
     "daemonset,deployment,replicaset,nodelifecycle,taint-eviction-controller,"
-    "serviceaccount,root-ca-cert-publisher,disruption"
+    "serviceaccount,root-ca-cert-publisher,disruption,resourceclaim-controller"
 )
 
 QUICK_NODE_MONITOR = (
@@ -62,16 +64,30 @@ def create_scheduler(plane):
 
 class Cluster:
     def __init__(self, directory, names=NODES, manager_flags=QUICK_NODE_MONITOR):
-        cgroup = sandbox.cgroup()  # first, since it fails outside a sandbox
+        self.cgroup = sandbox.cgroup()  # first, since it fails outside a sandbox
         self.directory = directory
         self.image_archive = directory / "images.tar"
         self.runtime = runtime.locate()
         self.plane = create_plane(directory / "plane", manager_flags)
         self.scheduler = create_scheduler(self.plane)
-        self.nodes = {
-            name: Node(name, number, directory / name, cgroup.child(name), self.plane, self.runtime)
-            for number, name in enumerate(names)
-        }
+        self.nodes = {name: self._node(name, number) for number, name in enumerate(names)}
+
+    def _node(self, name, number):
+        cgroup = self.cgroup.child(name)
+        return Node(name, number, self.directory / name, cgroup, self.plane, self.runtime)
+
+    @contextlib.contextmanager
+    def extra_node(self, name):
+        node = self._node(name, len(self.nodes))
+        self.nodes[name] = node
+        try:
+            node.directory.mkdir()
+            node.start(self.image_archive)
+            node.wait_ready()
+            yield node
+        finally:
+            self.nodes.pop(name).destroy()
+            self.plane.api.delete("nodes", None, name)
 
     def start(self):
         """It needs the bridge."""

@@ -33,9 +33,11 @@ class Agent(Process):
         wrapper=(),
         kubelet_directory=None,
         handlers_directory=None,
+        cdi_directory=None,
         bin_directory=None,
     ):
         self.node = node
+        self.cdi_directory = cdi_directory or directory / f"{node[:60]}.cdi"
         self.availability = directory / f"{node[:60]}.availability"
         command = [
             *wrapper,
@@ -45,6 +47,7 @@ class Agent(Process):
             # Never those of the machine that this runs on.
             f"--kubelet-dir={kubelet_directory or '/nonexistent/kubelet'}",
             f"--handlers-dir={handlers_directory or '/nonexistent/handlers'}",
+            *([] if bin_directory else [f"--cdi-dir={self.cdi_directory}"]),
             "--enable-debug-echo",
             f"--debug-echo-file={self.availability}",
             *flags,

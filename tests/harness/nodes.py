@@ -17,6 +17,7 @@ disabled_plugins = ["io.containerd.internal.v1.opt", "io.containerd.nri.v1.nri"]
 
 [plugins."io.containerd.grpc.v1.cri"]
 sandbox_image = "{pause}"
+enable_cdi = true
 # Lowering a score takes CAP_SYS_RESOURCE, which root in a container may lack.
 restrict_oom_score_adj = true
 # It would load a profile into the real machine's kernel.

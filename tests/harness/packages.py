@@ -10,6 +10,8 @@ from pathlib import Path
 
 from tests.harness.binaries import cache_directory, say
 
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+
 
 def apt_get(directory, *arguments):
     # Its unprivileged user cannot write to our directory.
@@ -29,24 +31,49 @@ def download(directory, packages):
         raise SystemExit(f"apt-get could not download {', '.join(packages)}.")
 
 
-def unpack(root, packages):
+def download_from(directory, suite, packages):
+    """From another release of Debian, on the mirror that this machine uses."""
+    command = ["apt-get", "indextargets", "--no-release-info", "--format=$(REPO_URI)"]
+    known = subprocess.run(command, capture_output=True, text=True).stdout.split()
+    mirror = next((uri for uri in known if uri.endswith("/debian/")), None)
+    if not mirror:
+        raise SystemExit(f"This system has no mirror of Debian to get {', '.join(packages)} from.")
+
+    (directory / f"{suite}/partial").mkdir(parents=True)
+    (directory / "sources.list").write_text(f"deb [signed-by={KEYRING}] {mirror} {suite} main\n")
+    settings = {
+        "Dir::Etc::SourceList": directory / "sources.list",
+        "Dir::Etc::SourceParts": "-",
+        "Dir::State::Lists": directory / suite,
+        "Dir::Cache": directory / suite,
+    }
+    own = [f"-o{name}={value}" for name, value in settings.items()]
+    if not apt_get(directory, *own, "update") or not apt_get(
+        directory, *own, "download", *packages
+    ):
+        raise SystemExit(f"apt-get could not download {', '.join(packages)} from {suite}.")
+
+
+def unpack(root, packages, from_trixie):
     say(f"Unpacking {', '.join(packages)} from apt-get into {root}. Nothing is installed.")
     with tempfile.TemporaryDirectory(dir=root.parent, prefix="unpacking-") as name:
         directory = Path(name)
-        download(directory, packages)
+        download(directory, [name for name in packages if name not in from_trixie])
+        if from_trixie:
+            download_from(directory, "trixie", from_trixie)
         for package in directory.glob("*.deb"):
             subprocess.run(["dpkg", "-x", package, directory / "root"], check=True)
         (directory / "root").rename(root)
 
 
-def unpacked(name, packages):
+def unpacked(name, packages, from_trixie=()):
     """The folder that holds the packages' files."""
     root = cache_directory() / name
     root.parent.mkdir(parents=True, exist_ok=True)
     with (root.parent / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not root.exists():
-            unpack(root, packages)
+            unpack(root, packages, from_trixie)
     return root
 
 

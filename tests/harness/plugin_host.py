@@ -86,7 +86,7 @@ class PluginHost:
         self.listings = 0
         self.refusals_left = 0
         self.on_register = lambda resource, plugin: None
-        for name in ("device-plugins", "pod-resources"):
+        for name in ("device-plugins", "pod-resources", "plugins_registry"):
             (self.directory / name).mkdir()
         self.start_registry()
         self.start_pod_resources()

@@ -1,11 +1,13 @@
 """The container runtime of the real nodes."""
 
 import os
+import platform
 import shutil
 from pathlib import Path
 
 from tests.harness import packages
 
+FOLDER = "runtime-with-cdi"
 PACKAGES = ("containerd", "runc", "containernetworking-plugins", "busybox-static")
 
 
@@ -23,4 +25,6 @@ class Runtime:
 
 
 def locate():
-    return Runtime(packages.unpacked("runtime", PACKAGES))
+    # DRA needs CDI, which came with containerd 1.7. Debian 13's runs on Debian 12.
+    is_too_old = platform.freedesktop_os_release().get("VERSION_CODENAME") == "bookworm"
+    return Runtime(packages.unpacked(FOLDER, PACKAGES, ["containerd"] if is_too_old else []))

@@ -28,7 +28,7 @@ def guest(bridge, tmp_path_factory):
         **{f"vigla/{name}": REPOSITORY / name for name in ("crds", "deploy", "tests")},
         "vigla/build/bin": daemons.program("vigla-agent").parent,
         "vigla/build/image.tar": shipped_image.ARCHIVE,
-        "cache/vigla/runtime": runtime.locate().root,
+        f"cache/vigla/{runtime.FOLDER}": runtime.locate().root,
     }
     with Guest(tmp_path_factory.mktemp("guest"), files) as guest:
         guest.start()

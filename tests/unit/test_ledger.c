@@ -123,9 +123,10 @@ static void test_holders_decide_when_a_claim_is_spent(void **state)
         const struct claim *claim = ledger_claim(fixture.ledger, "cam-0", row->pool_id);
 
         holders_add(&holders, row->resource, row->id, "lab/viewer");
-        expect_number(row->name, holders_judge(&holders, fixture.ledger, 1000), row->spent_at_ms);
+        expect_number(row->name, holders_judge(&holders, NULL, fixture.ledger, 1000),
+                      row->spent_at_ms);
         expect_text(row->name, claim->pod, row->pod);
-        expect_number(row->name, holders_judge(NULL, fixture.ledger, 99000), NEVER_MS);
+        expect_number(row->name, holders_judge(NULL, NULL, fixture.ledger, 99000), NEVER_MS);
         assert_false(claim->is_spent);
     }
 }
@@ -187,9 +188,9 @@ static void test_a_container_gets_the_link_where_there_is_one(void **state)
         char *ids[] = { "cam-0", "cam-1" };
         CLEANUP(device_done) struct device edits = { 0 };
 
-        container_edits(
-            &(struct device_set){ NULL, &(struct configuration){ .capacity = 2 }, &device, 1 },
-            &(struct strlist){ ids, 2 }, &edits);
+        container_edits(&(struct device_set){ NULL, NULL, &(struct configuration){ .capacity = 2 },
+                                              &device, 1 },
+                        &(struct strlist){ ids, 2 }, &edits);
         assert_int_equal(edits.node_count, 1);
         expect_text("host path", edits.nodes[0].host_path, row->host_path);
         expect_text("variable", strmap_get(&edits.properties, "KEY_F1EAAD"), "value");

@@ -1,5 +1,4 @@
-# k0s moves the kubelet's folder. Only pod-resources moves with it: the kubelet's path for device
-# plugins is fixed.
+# k0s moves the kubelet's folder. Its path for device plugins is fixed, and stays.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:
@@ -13,3 +12,5 @@ patches:
           volumes:
           - name: pod-resources
             hostPath: {path: /var/lib/k0s/kubelet/pod-resources}
+          - name: plugins-registry
+            hostPath: {path: /var/lib/k0s/kubelet/plugins_registry}

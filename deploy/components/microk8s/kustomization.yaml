@@ -1,5 +1,5 @@
 # MicroK8s keeps the kubelet's folder in its snap, and links /var/lib/kubelet to it only if that
-# does not exist yet. Only pod-resources moves: the kubelet's path for device plugins is fixed.
+# does not exist yet. Its path for device plugins is fixed, and stays.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:
@@ -13,3 +13,5 @@ patches:
           volumes:
           - name: pod-resources
             hostPath: {path: /var/snap/microk8s/common/var/lib/kubelet/pod-resources}
+          - name: plugins-registry
+            hostPath: {path: /var/snap/microk8s/common/var/lib/kubelet/plugins_registry}
