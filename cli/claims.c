@@ -13,21 +13,25 @@ struct json *claim_read(struct session *session, const char *namespace, const ch
     return session_call(session, (struct kube_request){ KUBE_GET, path }, err);
 }
 
-void claims_list_instances(struct session *session, const struct json *pod, struct strlist *ret)
+int claims_list_instances(struct session *session, const struct json *pod, struct strlist *ret,
+                          struct error *err)
 {
     cleanup_strlist struct strlist names = { 0 };
 
     pod_list_claims(pod, &names);
     for (size_t i = 0; i < names.count; i++) {
-        cleanup_error struct error left_out = { 0 };
+        cleanup_error struct error problem = { 0 };
         cleanup_json struct json *claim = claim_read(
-            session, json_text_at(pod, "metadata", "namespace"), names.items[i], &left_out);
+            session, json_text_at(pod, "metadata", "namespace"), names.items[i], &problem);
         size_t count = 0;
         cleanup_free struct claimed_device *devices = claim_devices(claim, &count);
 
+        if (!claim && session->status != KUBE_NOT_FOUND)
+            return error_set(err, "read ResourceClaim %s: %s", names.items[i], problem.message);
         for (size_t k = 0; k < count; k++)
             strlist_add_once(ret, devices[k].pool);
     }
+    return 0;
 }
 
 /* NULL for whoever may not. */

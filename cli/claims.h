@@ -7,9 +7,9 @@
 struct json *claim_read(struct session *session, const char *namespace, const char *name,
                         struct error *err);
 
-/* Adds the keys of the Instances that the Pod's claims have been given, as far as they can be read.
- */
-void claims_list_instances(struct session *session, const struct json *pod, struct strlist *ret);
+/* Adds the keys of the Instances that the Pod's claims have been given. */
+int claims_list_instances(struct session *session, const struct json *pod, struct strlist *ret,
+                          struct error *err);
 
 /* Adds the lines of `why`. The site should cover all namespaces. */
 void claim_explain(struct session *session, const struct json *claim, struct site site,

@@ -108,7 +108,8 @@ int holders_find(struct session *session, const char *node, const struct instanc
 
         cleanup_strlist struct strlist claimed = { 0 };
 
-        claims_list_instances(session, pod, &claimed);
+        if (claims_list_instances(session, pod, &claimed, err) < 0)
+            return -1;
         for (size_t i = 0; i < claimed.count; i++) {
             if (!instance || text_equal(claimed.items[i], instance->object.key))
                 add_holder(pod, true, claimed.items[i], ret);

@@ -110,7 +110,7 @@ spec:
                 additionalProperties:
                   type: string
               attributes:
-                description: With DRA, those properties that fit into a ResourceSlice and hold no secret.
+                description: With DRA, its id and properties, as far as they fit and hold no secret.
                 type: object
                 maxProperties: 32
                 additionalProperties:

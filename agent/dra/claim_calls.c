@@ -1,6 +1,7 @@
 #include "agent/dra/claim_calls.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "agent/grpc/arena.h"
 #include "common/base/text.h"
@@ -38,7 +39,10 @@ static Dra__Device *describe_device(struct arena *arena, const struct claim_cont
 {
     Dra__Device *answer = arena_message(arena, &dra__device__descriptor);
 
-    answer->request_names = list_of_one(arena, device->request);
+    /* A container names the request, and not the choice in its firstAvailable. */
+    cleanup_free char *request = xstrndup(device->request, strcspn(device->request, "/"));
+
+    answer->request_names = list_of_one(arena, request);
     answer->n_request_names = 1;
     answer->pool_name = arena_text(arena, device->pool);
     answer->device_name = arena_keep(arena, dra_device_name(device->slot));
@@ -133,6 +137,7 @@ void claim_calls_unprepare(const struct preparation_tools *tools, struct grpc_ca
 
         entry->uid = request->claims[i]->uid;
         entry->result = arena_message(&arena, &dra__unprepared__descriptor);
+        refusals_note(tools->refusals, entry->uid, NULL, NULL);
         if (is_dns_label(entry->uid) &&
             claim_files_remove(tools->cdi_directory, entry->uid, tools->slots, &err) < 0)
             entry->result->error = arena_text(&arena, err.message);

@@ -43,20 +43,27 @@ char *claim_files_cdi_id(const char *uid, const struct request_edits *edits, siz
 }
 
 /* Unlike for a device plugin, the runtime follows no link here, and opens the node to everyone. */
+static void follow_link(struct json *node, const char *link)
+{
+    cleanup_free char *real_path = realpath(link, NULL);
+    struct stat status = { 0 };
+
+    /* With a link that leads nowhere, the container does not start. */
+    json_set_string(node, "hostPath", text_or(real_path, link));
+    if (stat(link, &status) == 0) {
+        json_set_int(node, "fileMode", status.st_mode & ACCESSPERMS);
+        json_set_int(node, "uid", status.st_uid);
+        json_set_int(node, "gid", status.st_gid);
+    }
+}
+
 static void add_node(struct json *nodes, const struct device_node *node)
 {
     struct json *value = json_append(nodes, json_new(JSON_OBJECT));
-    cleanup_free char *real_path = realpath(node->host_path, NULL);
-    struct stat status = { 0 };
 
     json_set_string(value, "path", node->container_path);
-    json_set_string(value, "hostPath", text_or(real_path, node->host_path));
     json_set_string(value, "permissions", text_or(node->permissions, NULL));
-    if (stat(node->host_path, &status) == 0) {
-        json_set_int(value, "fileMode", status.st_mode & ACCESSPERMS);
-        json_set_int(value, "uid", status.st_uid);
-        json_set_int(value, "gid", status.st_gid);
-    }
+    follow_link(value, node->host_path);
 }
 
 static struct json *edits_to_json(const struct device *edits)
@@ -120,6 +127,13 @@ static struct json *slot_list_of(const struct claim_contents *claim)
         json_set_string(row, "instance", claim->devices[i].pool);
         json_set_string(row, "slot", slot);
     }
+    for (size_t i = 0; i < claim->request_count; i++) {
+        const struct device *edits = &claim->requests[i].edits;
+
+        for (size_t k = 0; k < edits->node_count; k++)
+            json_set_string(json_ensure(list, "links", JSON_OBJECT), edits->nodes[k].container_path,
+                            edits->nodes[k].host_path);
+    }
     return list;
 }
 
@@ -157,6 +171,43 @@ int claim_files_write(const char *directory, const struct claim_contents *claim,
                                      : 0;
 }
 
+static struct json *read_file(const char *path, struct error *err)
+{
+    cleanup_free char *text = file_read_trimmed(path, err);
+
+    return text ? json_parse(text, err) : NULL;
+}
+
+int claim_files_follow_links(const char *directory, const char *uid, struct error *err)
+{
+    cleanup_free char *list_path = path_of(directory, uid, SLOTS_EXTENSION);
+    cleanup_free char *spec_path = path_of(directory, uid, CDI_EXTENSION);
+
+    if (!file_exists(spec_path))
+        return 0;
+
+    cleanup_json struct json *list = read_file(list_path, err);
+    cleanup_json struct json *spec = list ? read_file(spec_path, err) : NULL;
+
+    if (!spec)
+        return -1;
+
+    cleanup_free char *before = json_fingerprint(spec);
+
+    JSON_FOREACH(device, json_get(spec, "devices")) {
+        JSON_FOREACH(node, json_at(device, "containerEdits", "deviceNodes")) {
+            const char *link = json_text_at(list, "links", text_or(json_text_at(node, "path"), ""));
+
+            if (link)
+                follow_link(node, link);
+        }
+    }
+
+    cleanup_free char *after = json_fingerprint(spec);
+
+    return text_equal(before, after) ? 0 : write_file(directory, uid, CDI_EXTENSION, spec, err);
+}
+
 int claim_files_remove(const char *directory, const char *uid, struct slots *slots,
                        struct error *err)
 {
@@ -181,8 +232,7 @@ void claim_files_recall(const char *directory, struct slots *slots)
     glob(pattern, 0, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         cleanup_error struct error err = { 0 };
-        cleanup_free char *text = file_read_trimmed(found.gl_pathv[i], &err);
-        cleanup_json struct json *list = text ? json_parse(text, &err) : NULL;
+        cleanup_json struct json *list = read_file(found.gl_pathv[i], &err);
 
         if (list)
             pin_all(list, slots);

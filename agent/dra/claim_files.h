@@ -30,5 +30,8 @@ int claim_files_write(const char *directory, const struct claim_contents *claim,
 int claim_files_remove(const char *directory, const char *uid, struct slots *slots,
                        struct error *err);
 
+/* So that a container that restarts gets its device under the number that it has now. */
+int claim_files_follow_links(const char *directory, const char *uid, struct error *err);
+
 /* Pins the slots of the claims that an earlier run has prepared. */
 void claim_files_recall(const char *directory, struct slots *slots);

@@ -1,6 +1,7 @@
 #include "agent/dra/driver.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "agent/dra/claim_calls.h"
@@ -22,6 +23,7 @@ struct dra_driver {
     char *marker_path;
     struct grpc_server *server; /* NULL unless it listens */
     struct health_stream *health;
+    struct refusals refusals;
     struct timer *listen;
     struct timer *patience; /* runs from our start, and again from the opening of the socket */
     bool is_wanted;
@@ -156,8 +158,31 @@ void dra_driver_describe(const struct dra_driver *driver, struct discovery_repor
     const struct device_source *source =
         table_get(inventory_sources(driver->options.tools.inventory), report->configuration_key);
 
-    if (driver->problem && report->devices > 0 && uses_dra(driver, source))
-        discovery_report_add_fault(report, REASON_NOT_OFFERED, driver->problem);
+    const char *problem = report->devices > 0 ? driver->problem : NULL;
+
+    if (!problem)
+        problem = refusals_find(&driver->refusals, report->configuration_key);
+    if (problem && uses_dra(driver, source))
+        discovery_report_add_fault(report, REASON_NOT_OFFERED, problem);
+}
+
+static void on_refusals_changed(void *driver)
+{
+    lease_record_changed(((struct dra_driver *)driver)->options.lease);
+}
+
+static void on_ledger_changed(void *context, const struct ledger *ledger)
+{
+    const struct preparation_tools *tools = &((struct dra_driver *)context)->options.tools;
+    const struct strmap *pins = table_get(slots_pinned(tools->slots), ledger->key);
+
+    for (size_t i = 0; pins && i < pins->count; i++) {
+        const char *uid = basename(pins->entries[i].value);
+        cleanup_error struct error err = { 0 };
+
+        if (claim_files_follow_links(tools->cdi_directory, uid, &err) < 0)
+            log_warn("cannot update a claim's device nodes", "claim", uid, "error", err.message);
+    }
 }
 
 struct dra_driver *dra_driver_new(const struct dra_driver_options *options)
@@ -166,6 +191,8 @@ struct dra_driver *dra_driver_new(const struct dra_driver_options *options)
     struct event_base *loop = kube_client_loop(options->tools.client);
 
     driver->options = *options;
+    driver->options.tools.refusals = &driver->refusals;
+    driver->refusals = (struct refusals){ .changed = on_refusals_changed, .context = driver };
     driver->socket_path =
         xasprintf("%s/plugins_registry/" DRA_DRIVER "-reg.sock", options->kubelet_directory);
     driver->marker_path = xasprintf("%s/vigla-uses-dra", options->state_directory);
@@ -174,6 +201,7 @@ struct dra_driver *dra_driver_new(const struct dra_driver_options *options)
     driver->patience = timer_new(loop, lose_patience, driver);
     timer_start(driver->patience, REGISTRATION_PATIENCE_MS);
 
+    slots_listen(options->tools.slots, &(struct slots_listener){ on_ledger_changed, NULL, driver });
     claim_files_recall(options->tools.cdi_directory, options->tools.slots);
     if (file_exists(driver->marker_path) || table_count(slots_pinned(options->tools.slots)) > 0)
         want(driver);
@@ -186,6 +214,7 @@ void dra_driver_free(struct dra_driver *driver)
         unlink(driver->socket_path);
     grpc_server_free(driver->server);
     health_stream_free(driver->health);
+    refusals_done(&driver->refusals);
     timer_free(driver->listen);
     timer_free(driver->patience);
     free(driver->socket_path);

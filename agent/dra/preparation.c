@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "agent/slots/container_edits.h"
 #include "common/base/log.h"
@@ -40,9 +41,18 @@ struct preparation {
 
 static void finish(struct preparation *preparation)
 {
-    if (preparation->refusal.message)
+    const char *pool = NULL;
+    cleanup_free char *cause = NULL;
+
+    if (preparation->device_count > 0)
+        pool = preparation->devices[MIN(preparation->granted, preparation->device_count - 1)].pool;
+    if (preparation->refusal.message) {
         log_warn("claim refused", "namespace", preparation->namespace, "claim", preparation->name,
                  "cause", preparation->refusal.message);
+        cause = xasprintf("a Pod waits for ResourceClaim %s/%s, which cannot be prepared: %s",
+                          preparation->namespace, preparation->name, preparation->refusal.message);
+    }
+    refusals_note(preparation->tools->refusals, preparation->uid, pool, cause);
     preparation->done(preparation->context);
 }
 

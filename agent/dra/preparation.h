@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/dra/claim_files.h"
+#include "agent/dra/refusals.h"
 #include "agent/slots/allocations.h"
 
 struct preparation;
@@ -13,6 +14,7 @@ struct preparation_tools {
     struct slots *slots;
     struct allocations *allocations;
     const char *cdi_directory;
+    struct refusals *refusals;
 };
 
 /* The strings are copied. */

@@ -21,12 +21,11 @@ static void add_attributes(struct json *spec, const struct seen_device *seen,
     if (!status)
         return;
 
-    cleanup_free char *id = properties_redact(&status->properties, seen->device.id);
+    cleanup_free char *redacted_id = properties_redact(&status->properties, seen->device.id);
+    cleanup_free char *stored_id = device_id_as_stored(redacted_id);
+    cleanup_free char *id = dra_shortened_id(stored_id);
 
-    if (!text_equal(id, seen->device.id))
-        json_set_string(json_ensure(spec, "attributes", JSON_OBJECT), ATTRIBUTE_DEVICE_ID,
-                        "[secret]");
-
+    json_set_string(json_ensure(spec, "attributes", JSON_OBJECT), ATTRIBUTE_DEVICE_ID, id);
     for (size_t i = 0;
          i < properties->count && json_count(json_get(spec, "attributes")) < MAX_ATTRIBUTES; i++) {
         const struct strmap_entry *property = &properties->entries[i];

@@ -73,7 +73,10 @@ int64_t holders_judge(const struct holders *holders, const struct strmap *pinned
             text_replace(&claim->last_pod, claim->pod);
 
         bool is_pinned = pinned && text_equal(strmap_get(pinned, claim->slot), claim->pool_id);
-        bool is_in_use = slot_id_is_of_claim(claim->pool_id) ? is_pinned : claim->pod != NULL;
+
+        /* A reboot loses the pins, and an Unprepare is final whatever the kubelet still lists. */
+        bool is_unprepared = slot_id_is_of_claim(claim->pool_id) && claim->is_spent;
+        bool is_in_use = (is_pinned && claim->pool_id) || (claim->pod && !is_unprepared);
         int64_t spent_at_ms = claim_note_listing(claim, is_in_use, now_ms);
 
         next_ms = MIN(next_ms, spent_at_ms);

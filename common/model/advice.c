@@ -124,6 +124,9 @@ static const struct advice on_property[] = {
 
 static const struct advice on_offer[] = {
     { "no kubelet", "give the agent the kubelet's root directory with --kubelet-dir." },
+    { "spec.claimNamespaces", "do that, or delete the Pod." },
+    { "forbidden", "apply Vigla's manifests again, which restores its roles." },
+    { "does not see the device", "delete that Pod, so that its slot can go to another node." },
     { NULL, "mend that on the node. The logs of its agent and its kubelet tell more." },
 };
 

@@ -29,6 +29,8 @@ static struct broker *broker_new(const struct json *value, enum broker_kind kind
     const struct json *owner = controller_reference(value);
 
     object_init(&broker->object, value);
+    broker->is_forced_out =
+        json_int(json_at(value, "metadata", "deletionGracePeriodSeconds"), -1) == 0;
     broker->kind = kind;
     broker->owner = owner_of(owner);
     broker->owner_uid = xstrdup_or_null(json_text_at(owner, "uid"));

@@ -25,6 +25,7 @@ struct broker {
     enum broker_wait wait;
     enum broker_owner owner;
     bool crash_looping;
+    bool is_forced_out;          /* deleted with no grace, so that only finalizers keep it */
     uint32_t restarts;           /* of a Pod's containers together */
     bool may_be_killed_by_probe; /* a container that keeps ending has a liveness or startup probe */
     bool headless;

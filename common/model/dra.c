@@ -5,10 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base/digest.h"
 #include "common/base/text.h"
 #include "common/model/names.h"
 
 #define DEVICE_PREFIX "slot-"
+#define SHORTENING_HASH_BYTES 5
 
 static struct object *parse(const struct json *value)
 {
@@ -118,4 +120,15 @@ enum cdi_support runtime_cdi_support(const char *runtime)
             support = rows[i].support;
     }
     return support;
+}
+
+char *dra_shortened_id(const char *id)
+{
+    if (strlen(id) <= MAX_ATTRIBUTE_VALUE_BYTES)
+        return xstrdup(id);
+
+    cleanup_free char *hash = digest_hex(id, strlen(id), SHORTENING_HASH_BYTES);
+    cleanup_free char *start = text_printable(id, MAX_ATTRIBUTE_VALUE_BYTES - strlen(hash));
+
+    return xasprintf("%s%s", start, hash);
 }

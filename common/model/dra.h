@@ -58,9 +58,10 @@ enum cdi_support {
     CDI_UNKNOWN,
 };
 
-/* The caller owns these two results. */
+/* The caller owns these three results. */
 char *dra_class_name(const struct object *configuration);
 char *dra_device_name(int64_t slot);
+char *dra_shortened_id(const char *id);
 
 bool dra_is_attribute_name(const char *name);
 

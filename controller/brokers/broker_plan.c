@@ -161,11 +161,10 @@ bool broker_plan_is_leaving(const struct broker_plan *plan, const struct broker 
 }
 
 /* Takes ownership of body. */
-static bool act_on(struct broker_plan *plan, enum broker_verb verb, const struct broker *broker,
-                   struct json *body)
+static bool act_even_if_leaving(struct broker_plan *plan, enum broker_verb verb,
+                                const struct broker *broker, struct json *body)
 {
-    if (broker_plan_is_leaving(plan, broker) ||
-        is_held(plan, verb, broker->kind, broker->object.name) ||
+    if (is_held(plan, verb, broker->kind, broker->object.name) ||
         plan->action.verb != BROKER_DO_NOTHING) {
         json_free(body);
         return false;
@@ -180,6 +179,25 @@ static bool act_on(struct broker_plan *plan, enum broker_verb verb, const struct
         .body = body,
     };
     return true;
+}
+
+static bool act_on(struct broker_plan *plan, enum broker_verb verb, const struct broker *broker,
+                   struct json *body)
+{
+    if (!broker_plan_is_leaving(plan, broker))
+        return act_even_if_leaving(plan, verb, broker, body);
+
+    json_free(body);
+    return false;
+}
+
+void broker_plan_force_out(struct broker_plan *plan, const struct broker *pod, const char *why)
+{
+    struct json *options = delete_options_new(&pod->object, false);
+
+    json_set_int(options, "gracePeriodSeconds", 0);
+    if (act_even_if_leaving(plan, BROKER_DELETE, pod, options))
+        plan->action.why = xstrdup(why);
 }
 
 bool broker_plan_delete(struct broker_plan *plan, const struct broker *broker, const char *why)

@@ -129,3 +129,6 @@ void broker_plan_label(struct broker_plan *plan, const struct broker *const *bro
 /* Makes `services` be exactly the one in manifest, or none if that is NULL. Takes ownership. */
 void broker_plan_service(struct broker_plan *plan, const struct broker *const *brokers,
                          size_t count, struct json *manifest);
+
+/* For a terminating Pod: deletes it without waiting for its kubelet. */
+void broker_plan_force_out(struct broker_plan *plan, const struct broker *pod, const char *why);

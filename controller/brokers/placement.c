@@ -156,6 +156,8 @@ static int compare_candidates(const void *a, const void *b)
 
     if (left->has_unlabelled_pod != right->has_unlabelled_pod)
         return left->has_unlabelled_pod ? -1 : 1;
+    if (left->awaits_dra != right->awaits_dra)
+        return left->awaits_dra ? 1 : -1;
     if (left->has_failed_before != right->has_failed_before)
         return left->has_failed_before ? 1 : -1;
     if (!left->member->doubt != !right->member->doubt)
@@ -218,6 +220,7 @@ struct candidates placement_free_nodes(const struct instance_snapshot *snapshot,
             .member = member,
             .awaits_probes = awaits_probes(snapshot, member, plan),
             .has_unlabelled_pod = namesake == NAMESAKE_UNLABELLED,
+            .awaits_dra = placement_awaited_for_dra(snapshot, member->view) != NULL,
             .is_heir = handover && text_equal(handover->to, member->name),
             .keeps_last_slot = keeps_last_slot(snapshot->instance, member->name, name),
             .had_predecessor = is_in_status(snapshot->instance, name),

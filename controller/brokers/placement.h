@@ -25,6 +25,7 @@ struct candidate {
     bool awaits_probes;      /* it ranks as passing for now, and a Pod for it waits */
     bool has_unlabelled_pod; /* which no cache shows: going elsewhere would make a second */
     bool has_failed_before;  /* a broker was unschedulable there, or its name is taken */
+    bool awaits_dra;         /* its DRA driver is not registered */
     bool is_heir;            /* a handover names it */
     bool keeps_last_slot;    /* none is free, and it holds one that no other Pod uses */
     bool had_predecessor;    /* a broker that is replaced keeps its node */

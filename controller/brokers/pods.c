@@ -107,10 +107,13 @@ static bool roll(const struct pod_planner *planner, const struct broker *pod,
     }
 
     /* Or its successor would not follow. */
-    if (!drained && may_stay && placement_awaited_for_dra(snapshot, member->view)) {
+    const char *awaited = placement_awaited_for_dra(
+        snapshot, snapshot_node(snapshot, text_or(replacement.to, pod->node)));
+
+    if (!drained && awaited) {
         rollout_vote_snag(&plan->vote, SNAG_WAITING,
                           "Pod %s is kept while its successor would wait for %s", pod->object.name,
-                          placement_awaited_for_dra(snapshot, member->view));
+                          awaited);
         return false;
     }
 
@@ -205,6 +208,14 @@ static const char *why_pod_leaves(const struct pod_planner *planner, const struc
                : "its node was dropped from the Instance";
 }
 
+/* Its slot is freed, but the scheduler counts its claim for as long as the Pod exists. */
+static bool blocks_a_slot(const struct instance_snapshot *snapshot, const struct broker *pod)
+{
+    return snapshot->configuration->uses_dra && snapshot->instance->shared && is_broker_pod(pod) &&
+           pod->object.terminating && !pod->is_forced_out &&
+           node_view_is_dead(snapshot_node(snapshot, pod->node));
+}
+
 void pods_plan(const struct instance_snapshot *snapshot, const struct membership *membership,
                size_t replicas, struct broker_plan *plan)
 {
@@ -216,6 +227,8 @@ void pods_plan(const struct instance_snapshot *snapshot, const struct membership
     for (size_t i = 0; i < snapshot->broker_count; i++) {
         const struct broker *pod = snapshot->brokers[i];
 
+        if (blocks_a_slot(snapshot, pod))
+            broker_plan_force_out(plan, pod, "its node is dead, and its claim keeps a slot");
         if (!is_broker_pod(pod) || pod_is_stranded(snapshot, pod))
             continue;
 

@@ -103,7 +103,11 @@ static void take_turn(const struct instance_snapshot *snapshot, struct replaceme
     else
         plan->vote.counts.in_flight++;
 
-    if (!pod)
+    bool is_plain =
+        snapshot->needs_no_eviction && !was_refused && !replacement.to &&
+        !broker_plan_last_try(plan, BROKER_DELETE, broker->kind, broker->object.name)->refusal;
+
+    if (!pod || is_plain)
         broker_plan_delete(plan, broker, replacement.why);
     else if (is_trial || !replacement.to ||
              handover_prepare(snapshot, pod, replacement.to, replacement.is_rebalance, plan))

@@ -6,6 +6,9 @@
 
 #include "common/model/configuration.h"
 
+/* From here on, what each replacement costs the API server sets the pace of a roll. */
+#define LARGE_ROLL_INSTANCES 200
+
 struct broker_counts {
     uint32_t wanted;
     uint32_t of_old_spec;

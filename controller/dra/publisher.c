@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "common/base/timer.h"
 #include "common/model/broker_claim.h"
 #include "controller/dra/publishing_plan.h"
 #include "controller/dra/slices.h"
@@ -36,6 +37,7 @@ struct publisher {
     struct writer *writer;
     bool is_paused;
     struct kube_call *search; /* for what an earlier controller has left */
+    struct timer *next_search;
     bool has_searched;
 
     struct informer *informers[KIND_COUNT]; /* NULL until they are needed */
@@ -186,12 +188,20 @@ static void on_searched(void *context, const struct kube_reply *reply)
     struct publisher *publisher = context;
 
     publisher->search = NULL;
-    publisher->has_searched = reply->status != KUBE_NO_ANSWER;
+    publisher->has_searched = kube_succeeded(reply) || reply->status == KUBE_NOT_FOUND;
+    if (!publisher->has_searched)
+        timer_start(publisher->next_search, MAX_BACKOFF_MS);
 }
 
 /* A class is made before its slices and deleted after them, so any that are left have one. */
-static void search_for_leftovers(struct publisher *publisher)
+static void search_for_leftovers(void *context)
 {
+    struct publisher *publisher = context;
+
+    if (publisher->is_paused || publisher->has_searched || publisher->search ||
+        publisher->informers[SLICES])
+        return;
+
     cleanup_free char *collection = resource_path(&device_class_resource, NULL, NULL);
     cleanup_free char *selector = text_url_encoded(OURS);
     cleanup_free char *path = xasprintf("%s?limit=1&labelSelector=%s", collection, selector);
@@ -205,9 +215,7 @@ void publisher_set_paused(struct publisher *publisher, bool is_paused)
 {
     publisher->is_paused = is_paused;
     follow_informers(publisher);
-    if (!is_paused && !publisher->has_searched && !publisher->search &&
-        !publisher->informers[SLICES])
-        search_for_leftovers(publisher);
+    search_for_leftovers(publisher);
 }
 
 static void on_configuration(void *context, const struct object *before, const struct object *after)
@@ -431,6 +439,8 @@ struct publisher *publisher_new(const struct reconciler_environment *environment
     publisher->listener = listener;
     publisher->is_paused = true;
     publisher->queue = workqueue_new(kube_client_loop(environment->client), &queue);
+    publisher->next_search =
+        timer_new(kube_client_loop(environment->client), search_for_leftovers, publisher);
     publisher->writer = reconciler_environment_writer(environment, publisher->queue);
     informers_observe(environment->informers, WATCHED_CONFIGURATIONS, on_configuration, publisher);
     informers_observe(environment->informers, WATCHED_INSTANCES, on_instance, publisher);
@@ -442,6 +452,7 @@ struct publisher *publisher_new(const struct reconciler_environment *environment
 void publisher_free(struct publisher *publisher)
 {
     kube_cancel(publisher->search);
+    timer_free(publisher->next_search);
     for (size_t i = 0; i < KIND_COUNT && publisher->informers[i]; i++)
         informer_free(publisher->informers[i]);
     index_done(&publisher->slices_by_instance);

@@ -4,16 +4,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/digest.h"
 #include "common/base/text.h"
 #include "common/json/writer.h"
+#include "common/model/key_reference.h"
 #include "common/model/names.h"
 #include "common/model/slots.h"
 #include "controller/brokers/inherited_labels.h"
 
 #define DEVICES_PER_SLICE 128
 #define LABEL_HOSTNAME "kubernetes.io/hostname"
-#define SHORTENING_HASH_BYTES 5
 
 static void mark_as_ours(struct json *manifest, const struct configuration *configuration)
 {
@@ -49,17 +48,6 @@ static void add_attribute(struct json *attributes, const char *name, const char 
         json_set_string(json_ensure(attributes, name, JSON_OBJECT), "string", value);
 }
 
-static char *shortened_id(const char *id)
-{
-    if (strlen(id) <= MAX_ATTRIBUTE_VALUE_BYTES)
-        return xstrdup(id);
-
-    cleanup_free char *hash = digest_hex(id, strlen(id), SHORTENING_HASH_BYTES);
-    cleanup_free char *start = text_printable(id, MAX_ATTRIBUTE_VALUE_BYTES - strlen(hash));
-
-    return xasprintf("%s%s", start, hash);
-}
-
 /* "example.com/usb-port" becomes "example_com_usb_port". */
 static void add_label(struct json *attributes, const struct strmap_entry *label)
 {
@@ -73,15 +61,24 @@ static void add_label(struct json *attributes, const struct strmap_entry *label)
         add_attribute(attributes, name, label->value);
 }
 
+static bool is_made_of_withheld_property(const struct pool_snapshot *snapshot, const char *label)
+{
+    const char *written = text_or(strmap_get(&snapshot->configuration->instance_labels, label), "");
+    cleanup_error struct error withheld = { 0 };
+    cleanup_free char *value =
+        key_references_expand(written, &snapshot->instance->attributes, insert_as_it_is, &withheld);
+
+    return !value;
+}
+
+/* Of what a device says, only the agent knows which part has come from a Secret. */
 static struct json *attributes_of(const struct pool_snapshot *snapshot)
 {
     const struct instance *instance = snapshot->instance;
     struct json *attributes = json_new(JSON_OBJECT);
     cleanup_free char *configuration = name_as_label_value(snapshot->configuration->object.name);
     cleanup_free char *name = name_as_label_value(instance->object.name);
-    /* The agent gives a stand-in for an id that contains a Secret. */
-    const char *stand_in = strmap_get(&instance->attributes, ATTRIBUTE_DEVICE_ID);
-    cleanup_free char *id = shortened_id(text_or(stand_in, text_or(instance->device_id, "")));
+    const char *id = strmap_get(&instance->attributes, ATTRIBUTE_DEVICE_ID);
     CLEANUP(broker_labels_done)
     struct broker_labels labels =
         inherited_labels(snapshot->configuration, snapshot->listed, instance);
@@ -89,9 +86,12 @@ static struct json *attributes_of(const struct pool_snapshot *snapshot)
     add_attribute(attributes, "namespace", instance->object.namespace);
     add_attribute(attributes, "configuration", configuration);
     add_attribute(attributes, "instance", name);
-    add_attribute(attributes, ATTRIBUTE_DEVICE_ID, id);
-    for (size_t i = 0; i < labels.of_services.count; i++)
-        add_label(attributes, &labels.of_services.entries[i]);
+    if (id)
+        add_attribute(attributes, ATTRIBUTE_DEVICE_ID, id);
+    for (size_t i = 0; i < labels.of_services.count; i++) {
+        if (!is_made_of_withheld_property(snapshot, labels.of_services.entries[i].key))
+            add_label(attributes, &labels.of_services.entries[i]);
+    }
     for (size_t i = 0; i < instance->attributes.count; i++) {
         const struct strmap_entry *property = &instance->attributes.entries[i];
 

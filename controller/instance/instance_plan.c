@@ -262,6 +262,11 @@ static bool plan_status(const struct instance_snapshot *snapshot,
         return false;
 
     plan->step = INSTANCE_WRITE_STATUS;
+
+    /* A drain reads the status to tell when it is over, and other work waits for this write. */
+    if (snapshot->closed_nodes.count == 0 && instance->maintenance.state == MAINTENANCE_AVAILABLE &&
+        brokers->action.verb == BROKER_DO_NOTHING)
+        plan->urgency = hush_urgency(&instance->status, &status);
     plan->body = merge_patch_new(&instance->object);
 
     set_pruned_rows(json_set(plan->body, "status", instance_status_to_json(&status)),

@@ -3,6 +3,7 @@
 
 #include "controller/brokers/broker_plan.h"
 #include "controller/brokers/rollout.h"
+#include "controller/instance/hush.h"
 #include "controller/membership/snapshot.h"
 #include "controller/status/events.h"
 
@@ -25,7 +26,8 @@ struct instance_plan {
     struct json *body;            /* the Pod; else a patch or DeleteOptions, tied to the version */
     struct pending_events events; /* about the Instance; for a delete, about its Configuration */
 
-    int64_t recheck_ms; /* steady time at which time alone changes the plan, or NEVER_MS */
+    int64_t recheck_ms;   /* steady time at which time alone changes the plan, or NEVER_MS */
+    enum urgency urgency; /* of a status write */
     struct rollout_vote vote;
     bool takes_turn;
     /* A broker that changes node counts on the new one already. Each may be NULL. */

@@ -5,6 +5,7 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "controller/brokers/broker_control.h"
+#include "controller/brokers/budgets.h"
 #include "controller/brokers/dry_runs.h"
 #include "controller/brokers/moves.h"
 #include "controller/brokers/placement.h"
@@ -32,11 +33,15 @@ struct instance_reconciler {
     const struct device_lists *lists;
     struct table states;
     struct ballot_box ballots;
+    struct hush *hush;
+    struct budgets *budgets;
     struct strlist closed_nodes; /* by vigla/state; sorted */
 };
 
 static void forget_state(struct instance_reconciler *instances, const char *key)
 {
+    hush_forget(instances->hush, key);
+
     struct state *state = table_remove(&instances->states, key);
 
     ballot_withdraw(&instances->ballots, &state->ballot);
@@ -159,6 +164,9 @@ static void on_configuration(void *context, const struct object *before, const s
     if (before && after && !was_edited && text_equal(old->rebalance, new->rebalance))
         return;
 
+    if (before && after &&
+        broker_note_differs(configuration_broker_hash(old), configuration_broker_hash(new)))
+        hush_note_roll(instances->hush, owned.count);
     for (size_t i = 0; i < owned.count; i++) {
         struct ballot *ballot = &state_of(instances, owned.items[i])->ballot;
 
@@ -266,6 +274,9 @@ void instance_reconciler_give_turns(struct instance_reconciler *instances,
             strlist_add(&waiting, instance->object.key);
     }
     strlist_sort(&waiting);
+    if (owned.count >= LARGE_ROLL_INSTANCES)
+        budgets_start_watching(instances->budgets);
+    hush_note_roll(instances->hush, owned.count);
     for (size_t i = 0; i < MIN(turns, waiting.count); i++) {
         struct state *state = table_get(&instances->states, waiting.items[i]);
 
@@ -348,6 +359,14 @@ static void find_peers(const struct instance_reconciler *instances, struct momen
     snapshot->peers = *ret;
 }
 
+static size_t fleet_size(const struct instance_reconciler *instances,
+                         const struct instance *instance)
+{
+    return informers_find(instances->informers, INSTANCES_BY_CONFIGURATION,
+                          instance->configuration_key)
+        .count;
+}
+
 static struct instance_plan make_plan(const struct instance_reconciler *instances,
                                       const struct instance *instance, const struct state *state,
                                       struct moment now)
@@ -386,6 +405,8 @@ static struct instance_plan make_plan(const struct instance_reconciler *instance
         .settled_at_ms = agent_monitor_settled_at_ms(agents),
         .most_agents_lost = agent_monitor_most_are_lost(agents),
         .has_rollout_turn = state->ballot.has_turn,
+        .needs_no_eviction = fleet_size(instances, instance) >= LARGE_ROLL_INSTANCES &&
+                             budgets_are_absent(instances->budgets, instance->object.namespace),
     };
     cleanup_free struct node_view *peers = NULL;
 
@@ -496,7 +517,12 @@ static void reconcile(void *context, const char *key)
 
     instances->options.planned(instances->options.context, instance->configuration_key);
     workqueue_add_after(queue, key, moment_delay_until(now, plan.recheck_ms));
-    carry_out(instances, key, instance, &plan);
+
+    if (plan.step != INSTANCE_ACT_ON_BROKER &&
+        hush_holds(instances->hush, key, fleet_size(instances, instance), plan.urgency))
+        workqueue_done(queue, key);
+    else
+        carry_out(instances, key, instance, &plan);
 }
 
 struct instance_reconciler *
@@ -514,6 +540,9 @@ instance_reconciler_new(const struct reconciler_environment *environment,
                                             enqueue, instances);
     instances->dry_runs = dry_runs_new(informers, reconciler_writer(instances->reconciler));
     instances->warnings = warning_events_new(informers, reconciler_writer(instances->reconciler));
+    instances->hush =
+        hush_new(kube_client_loop(environment->client), reconciler_queue(instances->reconciler));
+    instances->budgets = budgets_new(environment->client);
     instances->lists = environment->lists;
 
     informers_observe(informers, WATCHED_INSTANCES, on_instance, instances);
@@ -532,6 +561,8 @@ void instance_reconciler_free(struct instance_reconciler *instances)
     reconciler_free(instances->reconciler);
     TABLE_FOREACH(entry, &instances->states)
         forget_state(instances, table_key(entry));
+    hush_free(instances->hush);
+    budgets_free(instances->budgets);
     ballot_box_done(&instances->ballots);
     strlist_done(&instances->closed_nodes);
     free(instances);

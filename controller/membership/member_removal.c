@@ -34,12 +34,6 @@ static void drop_members(struct removal *removal, const struct membership *membe
     }
 }
 
-/* On a Ready node Pods go on using their slots, whatever has become of the agent. */
-static bool is_dead(const struct node_view *view)
-{
-    return view->deleted || (view->agent == AGENT_LOST && view->node && !view->node->ready);
-}
-
 static void free_slots(struct removal *removal)
 {
     const struct strmap *usage = &removal->snapshot->instance->device_usage;
@@ -50,7 +44,7 @@ static void free_slots(struct removal *removal)
         const char *node = slot_holder_node(usage->entries[i].value);
         const struct node_view *view = snapshot_node(removal->snapshot, node);
 
-        if (is_dead(view)) {
+        if (node_view_is_dead(view)) {
             patch_remove(removal->patch, "/spec/deviceUsage", usage->entries[i].key);
             events_add(removal->events, false, "SlotFreed", "Freed slot %s of %s because %s.",
                        usage->entries[i].key, node,

@@ -17,3 +17,8 @@ bool node_view_is_ready(const struct node_view *view)
 {
     return view->node && view->node->ready;
 }
+
+bool node_view_is_dead(const struct node_view *view)
+{
+    return view->deleted || (view->agent == AGENT_LOST && view->node && !view->node->ready);
+}

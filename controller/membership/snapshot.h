@@ -39,10 +39,14 @@ struct instance_snapshot {
     int64_t default_grace_ms;
     int64_t settled_at_ms; /* steady clock: no deadline expires before it */
     bool most_agents_lost;
-    bool has_rollout_turn; /* it is this Instance's turn to replace a working broker */
+    bool needs_no_eviction; /* its roll is large, and no PodDisruptionBudget could object */
+    bool has_rollout_turn;  /* it is this Instance's turn to replace a working broker */
 };
 
 /* Never NULL: nothing is known of a node that has no view. */
 const struct node_view *snapshot_node(const struct instance_snapshot *snapshot, const char *name);
 
 bool node_view_is_ready(const struct node_view *view);
+
+/* On a Ready node Pods go on using their slots, whatever has become of the agent. */
+bool node_view_is_dead(const struct node_view *view);

@@ -32,6 +32,10 @@ rules:
 - apiGroups: [""]
   resources: [pods/eviction]
   verbs: [create]
+# Only their names, and only from the first large roll on.
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [list, watch]
 - apiGroups: [batch]
   resources: [jobs]
   verbs: [get, list, watch, create, patch, delete]

@@ -15,7 +15,7 @@ def weigh(lab, allocation):
         Driver(lab, kubelet)
         eventually(lambda: len(dra.slices(lab)) == DEVICES, timeout=300, interval=1)
     else:
-        eventually(lambda: sum(bool(p.devices) for p in kubelet.plugins.values()) > DEVICES, 300)
+        eventually(lambda: sum(bool(p.devices) for p in [*kubelet.plugins.values()]) > DEVICES, 300)
     eventually(lambda: lab.get("configurations", "cam")["status"]["readyInstances"] == DEVICES, 300)
     mib = agent.private_kib() / 1024
 
@@ -30,7 +30,7 @@ def measure(lab):
     plugin, claims = weigh(lab, "DevicePlugin"), weigh(lab, "DRA")
     yield (
         f"Agent with {DEVICES} devices, private memory",
-        f"{claims:.1f} MiB through DRA, {claims / plugin:.2f} times the device plugin's {plugin:.1f}",
+        f"{claims:.1f} MiB through DRA, and {plugin:.1f} MiB through the device plugin",
         "no more than through the device plugin",
         claims <= plugin,
     )

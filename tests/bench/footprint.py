@@ -15,7 +15,7 @@ def weigh(lab, name, kubelet, processes):
     """Their private MiB, and their share of a core in percent."""
     lab.configure(name, echo(*map(str, range(DEVICES))))
     eventually(
-        lambda: sum(bool(p.devices) for p in kubelet.plugins.values()) > DEVICES, timeout=120
+        lambda: sum(bool(p.devices) for p in [*kubelet.plugins.values()]) > DEVICES, timeout=120
     )
     before = sum(map(cpu_seconds, processes))
     time.sleep(IDLE_SECONDS)

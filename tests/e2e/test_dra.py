@@ -53,7 +53,13 @@ def test_devices_carry_what_selectors_need_and_no_secret(lab):
     lab.open_to_agents("s")
     secret = {"name": "p", "valueFrom": {"secretKeyRef": {"name": "s", "key": "k"}}}
     handler = {**static(camera), "discoveryProperties": [secret]}
-    _, kubelet, _ = start(lab, handler=handler, capacity=130, brokerProperties={"FPS": "5"})
+    _, kubelet, _ = start(
+        lab,
+        handler=handler,
+        instanceLabels={"leak": "$(SERIAL)", "model": "$(MODEL)"},
+        capacity=130,
+        brokerProperties={"FPS": "5"},
+    )
 
     eventually(lambda: dra.offered_slots(lab) == [f"slot-{number}" for number in range(130)])
     assert dra.classes(lab) == [f"cam.{lab.namespace}.devices.vigla"]
@@ -70,9 +76,10 @@ def test_devices_carry_what_selectors_need_and_no_secret(lab):
             "example_com_zone": "back",
             "MODEL": "P14",
             "FPS": "5",
+            "model": "P14",
         }.items()
     )
-    assert not {"LONG", "URL", "TOKEN", "SERIAL"} & {*attributes}
+    assert not {"LONG", "URL", "TOKEN", "SERIAL", "leak"} & {*attributes}
     assert not kubelet.plugins
 
     lab.edit(capacity=2)
@@ -165,8 +172,10 @@ def test_another_namespace_is_refused_until_it_is_allowed(lab):
     assert refusal in driver.prepare(claim)
     assert refusal in lab.vigla("why", "claim/one", "-n", other, code=0)
     assert not any(lab.usage().values())
+    lab.wait_configuration("Ready", "False", "NotOffered", f"ResourceClaim {other}/one", refusal)
     lab.edit(claimNamespaces=[other])
     eventually(lambda: driver.prepare(claim) == "")
+    lab.wait_configuration("Ready", "True", "AllConditionsTrue")
     assert "replaced" in driver.prepare({"metadata": {**claim["metadata"], "uid": "other"}})
 
 
@@ -280,3 +289,55 @@ def test_missing_rights_are_named_and_stop_nothing_else(own_lab):
 
     lab.plane.install()
     eventually(lambda: lab.wait_configuration("Ready", "True", "AllConditionsTrue"), timeout=90)
+
+
+def test_a_claim_that_cannot_be_written_down_is_a_fault(lab):
+    agent, _, driver = start(lab)
+    claim = allocate(lab, "one")
+    agent.cdi_directory.touch()
+
+    assert "Not a directory" in driver.prepare(claim)
+    lab.wait_configuration("Ready", "False", "NotOffered", "Not a directory")
+    agent.cdi_directory.unlink()
+    driver.unprepare(claim)
+    lab.wait_configuration("Ready", "True", "AllConditionsTrue")
+
+
+def test_a_prepared_claim_follows_its_link(lab):
+    link = lab.directory / "stick"
+    link.symlink_to("/dev/null")
+    agent, _, driver = start(lab, handler=static({"id": "x", "path": str(link)}))
+    assert driver.prepare(allocate(lab, "one")) == ""
+
+    def host_path():
+        (file,) = agent.cdi_directory.glob("*.json")
+        (device,) = json.loads(file.read_text())["devices"]
+        return device["containerEdits"]["deviceNodes"][0]["hostPath"]
+
+    assert host_path() == "/dev/null"
+    link.unlink()
+    eventually(lambda: host_path() == str(link))
+    link.symlink_to("/dev/zero")
+    eventually(lambda: host_path() == "/dev/zero")
+
+
+def test_a_broker_goes_to_the_node_with_a_driver_and_frees_its_claim_if_that_dies(lab):
+    lab.controller()
+    node(lab, "a")
+    agent, kubelet = node(lab, "b")
+    lab.configure(allocation="DRA", gracePeriodSeconds=1)
+    Driver(lab, kubelet)
+    lab.wait_members(["a", "b"])
+    wait_offering(lab, "b")
+    lab.kubelet().stuck_nodes.add("b")
+    lab.edit(
+        brokerSpec={
+            "brokerPodSpec": {**broker()["brokerPodSpec"], "terminationGracePeriodSeconds": 30}
+        }
+    )
+    eventually(lambda: lab.broker_nodes() == ["b"])
+
+    lab.set_node_ready("b", False)
+    agent.kill()
+    lab.wait_event("BrokerDeleted", "its claim keeps a slot")
+    assert not lab.list("pods")

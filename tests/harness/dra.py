@@ -14,12 +14,15 @@ def claim_spec(lab, selector=None, of="cam"):
     return {"devices": {"requests": [{"name": "device", "exactly": request}]}}
 
 
-def claiming_pod_spec(lab, name="wish", selector=None, of="cam", **options):
+def claiming_pod_spec(lab, name="wish", selector=None, of="cam", as_choice=False, **options):
     """Creates the template that it needs."""
     template = {"metadata": {"name": name}, "spec": {"spec": claim_spec(lab, selector, of)}}
+    if as_choice:
+        (request,) = template["spec"]["spec"]["devices"]["requests"]
+        request["firstAvailable"] = [{"name": "first", **request.pop("exactly")}]
     lab.api.create("resourceclaimtemplates", lab.namespace, template)
     spec = pod_spec("", **options)
-    spec["containers"][0]["resources"] = {"claims": [{"name": "device"}]}
+    spec["containers"][0]["resources"] = {"claims": [{"name": "device", "request": "device"}]}
     return {**spec, "resourceClaims": [{"name": "device", "resourceClaimTemplateName": name}]}
 
 

@@ -124,7 +124,7 @@ def test_twelve_pods_on_three_nodes_never_hold_more_than_three_slots(lab, cluste
             served += running
             for pod in running:
                 lab.delete("pods", name_of(pod), gracePeriodSeconds=1)
-            eventually(lambda: not {*map(name_of, served)} & {*lab.names("pods")}, timeout=60)
+            eventually(lambda ended=running: not {*map(name_of, ended)} & {*lab.names("pods")}, 60)
 
         allocated = set()
         for event in claims:
@@ -139,7 +139,7 @@ def test_twelve_pods_on_three_nodes_never_hold_more_than_three_slots(lab, cluste
 def test_restarts_and_a_reboot_lose_nothing(lab):
     node, agent = lab.machines["node-a"], lab.agent_on("node-a")
     lab.configure(allocation="DRA")
-    spec = dra.claiming_pod_spec(lab)
+    spec = dra.claiming_pod_spec(lab, as_choice=True)
     create_pod(lab, "holder", spec)
     wait_running(lab, "holder")
     create_pod(lab, "rival", spec)
