@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/holders.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/model/advice.h"
