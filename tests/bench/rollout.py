@@ -14,7 +14,7 @@ PLANE = {"controllers": "deployment,replicaset"}
 
 
 class Kubelets:
-    """Each Pod is Ready as soon as it exists. Being on no node, it goes as soon as it is deleted."""
+    """Each Pod is Ready as soon as it exists. Being on no node, it goes once it is deleted."""
 
     def __init__(self, lab):
         self.lab = lab
