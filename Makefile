@@ -46,7 +46,7 @@ FUZZ_TARGETS := $(patsubst tests/fuzz/fuzz_%.c,%,$(FUZZ_SOURCES))
 # ---- Libraries and flags
 
 COMMON_PACKAGES := libcurl libcrypto libevent_core libevent_extra yajl yaml-0.1 libsodium
-AGENT_PACKAGES := libudev libpcre2-8 libnghttp2 libprotobuf-c expat
+AGENT_PACKAGES := libudev libpcre2-8 libnghttp2 libprotobuf-c expat libmosquitto libssl
 
 MISSING := $(shell for package in $(COMMON_PACKAGES) $(AGENT_PACKAGES); do \
 	$(PKG_CONFIG) --exists $$package 2>/dev/null || echo $$package; done)
@@ -54,7 +54,7 @@ ifeq ($(MISSING),)
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %, \
 	$(shell $(PKG_CONFIG) --cflags $(COMMON_PACKAGES) $(AGENT_PACKAGES)))
 COMMON_LIBS := $(shell $(PKG_CONFIG) --libs $(COMMON_PACKAGES))
-AGENT_LIBS := $(shell $(PKG_CONFIG) --libs $(AGENT_PACKAGES))
+AGENT_LIBS := $(shell $(PKG_CONFIG) --libs $(AGENT_PACKAGES)) -lresolv
 else
 PACKAGE_CFLAGS = $(error Libraries are missing: $(MISSING). `make deps` installs them)
 endif

@@ -215,8 +215,13 @@ spec:
                   type: object
                   required: [name]
                   x-kubernetes-validations:
-                  - rule: "[has(self.tcpSocket), has(self.httpGet), has(self.exec)].exists_one(x, x)"
-                    message: a probe needs exactly one of tcpSocket, httpGet and exec
+                  - rule: >-
+                      [has(self.tcpSocket), has(self.httpGet), has(self.exec), has(self.rtsp),
+                      has(self.modbus), has(self.opcua)].exists_one(x, x)
+                    message: >-
+                      a probe needs exactly one of tcpSocket, httpGet, exec, rtsp, modbus and opcua
+                  - rule: "!has(self.login) || has(self.httpGet) || has(self.rtsp) || has(self.opcua)"
+                    message: only httpGet, rtsp and opcua have a login
                   properties:
                     name:
                       description: What rows, messages and metrics call it.
@@ -282,6 +287,106 @@ spec:
                           x-kubernetes-validations:
                           - rule: size(self) == 0 || self[0] != ''
                             message: the program's name is empty
+                    rtsp:
+                      description: Passes if DESCRIBE succeeds and names a track.
+                      type: object
+                      required: [url]
+                      properties:
+                        url:
+                          description: The stream's rtsp URL.
+                          type: string
+                          maxLength: 2048
+                          pattern: "^(rtsp://[^/?#]|[$][(])[[:graph:]]*$"
+                        media:
+                          description: Also plays the stream, until a first packet arrives.
+                          type: boolean
+                    modbus:
+                      description: Passes if a register can be read over Modbus TCP, and is in range.
+                      type: object
+                      required: [host]
+                      x-kubernetes-validations:
+                      - rule: "!has(self.min) || !has(self.max) || self.min <= self.max"
+                        message: min is above max
+                      properties:
+                        host:
+                          description: A name or an address.
+                          type: string
+                          minLength: 1
+                          maxLength: 1024
+                        port:
+                          description: A number, or a string with a $(KEY).
+                          x-kubernetes-int-or-string: true
+                          default: 502
+                          minimum: 1
+                          maximum: 65535
+                          maxLength: 256
+                          pattern: '^[0-9]{1,5}$|\$\(.+\)'
+                        unit:
+                          description: The unit's id, or a string with a $(KEY).
+                          x-kubernetes-int-or-string: true
+                          default: 1
+                          minimum: 0
+                          maximum: 255
+                          maxLength: 256
+                          pattern: '^[0-9]{1,3}$|\$\(.+\)'
+                        register:
+                          description: Its address, counted from 0. A manual's 40001 is 0.
+                          type: integer
+                          default: 0
+                          minimum: 0
+                          maximum: 65535
+                        table:
+                          description: Which kind of register it is.
+                          type: string
+                          default: Holding
+                          enum: [Holding, Input]
+                        signed:
+                          description: Reads the 16 bits as a signed number. A negative bound does too.
+                          type: boolean
+                        min:
+                          description: The lowest value that passes.
+                          type: integer
+                          minimum: -32768
+                          maximum: 65535
+                        max:
+                          description: The highest value that passes.
+                          type: integer
+                          minimum: -32768
+                          maximum: 65535
+                    opcua:
+                      description: Passes if the server's state is Running.
+                      type: object
+                      required: [url]
+                      properties:
+                        url:
+                          description: The server's opc.tcp URL.
+                          type: string
+                          maxLength: 2048
+                          pattern: '^(opc\.tcp://[^/?#]|[$][(])[[:graph:]]*$'
+                    login:
+                      description: >-
+                        A user name and password for httpGet, rtsp or opcua. One that a device refuses
+                        is not sent to it again until the Secret or the probe changes.
+                      type: object
+                      required: [secretName]
+                      properties:
+                        secretName:
+                          description: A Secret in the Configuration's namespace.
+                          type: string
+                          maxLength: 253
+                          pattern: "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"
+                        usernameKey:
+                          description: The Secret's key for the user name.
+                          type: string
+                          default: username
+                          minLength: 1
+                          maxLength: 253
+                        passwordKey:
+                          description: The Secret's key for the password.
+                          type: string
+                          default: password
+                          minLength: 1
+                          maxLength: 253
                     periodSeconds:
                       description: The time from one run to the next.
                       type: integer

@@ -19,6 +19,7 @@ struct running {
     const struct discoveries_options *options;
     struct discovery *discovery;
     struct references *references;
+    struct references *login_references; /* apart, so that they hold up no discovery */
     struct device_source *source;
     char *inputs; /* all that its Instances and resources depend on, beside the devices */
 };
@@ -47,17 +48,27 @@ static bool is_known(void *context, const char *id, bool shared)
                              id, shared);
 }
 
+static void list_known(void *context, struct strlist *ret)
+{
+    const struct running *running = context;
+
+    seen_devices_list_known(inventory_seen_devices(running->options->inventory), running->source,
+                            ret);
+}
+
 static struct running *running_new(const struct discoveries_options *options,
                                    const struct configuration *configuration)
 {
     struct running *running = NEW(struct running);
-    struct discovery_listener listener = { on_found, on_status_changed, is_known, running };
+    struct discovery_listener listener = { on_found, on_status_changed, is_known, list_known,
+                                           running };
 
     running->options = options;
     running->source = seen_devices_add_source(inventory_seen_devices(options->inventory),
                                               &configuration->object, clock_steady_ms());
     running->discovery = discovery_new(options->tools, configuration->object.key, &listener);
     running->references = references_new(&options->references);
+    running->login_references = references_new(&options->references);
     return running;
 }
 
@@ -67,6 +78,7 @@ static void running_free(void *value)
 
     discovery_free(running->discovery);
     references_free(running->references);
+    references_free(running->login_references);
     free(running->inputs);
     free(running);
 }
@@ -135,6 +147,16 @@ static void configure_discovery(struct running *running, const struct configurat
     discovery_configure(running->discovery, &request);
 }
 
+/* Returns whether they have changed. */
+static bool update_logins(struct running *running, const struct configuration *configuration)
+{
+    CLEANUP(probe_logins_done) struct probe_logins before = running->source->logins;
+
+    running->source->logins = (struct probe_logins){ 0 };
+    references_resolve_logins(running->login_references, configuration, &running->source->logins);
+    return !probe_logins_equal(&before, &running->source->logins);
+}
+
 /* rival is the key of the Configuration that has its name here, or NULL. */
 static void configure(struct discoveries *discoveries, const struct configuration *configuration,
                       const char *rival)
@@ -148,7 +170,7 @@ static void configure(struct discoveries *discoveries, const struct configuratio
         table_put(&discoveries->by_key, configuration->object.key, running);
     }
     configure_discovery(running, configuration, rival);
-    if (text_equal(running->inputs, inputs))
+    if (!update_logins(running, configuration) && text_equal(running->inputs, inputs))
         return;
 
     text_replace(&running->inputs, inputs);

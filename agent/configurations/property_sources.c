@@ -95,3 +95,30 @@ int properties_resolve(const struct configuration *configuration, const struct s
     properties_copy(&resolved, ret);
     return 0;
 }
+
+static int resolve_login_key(const struct resolver *resolver, const char *name, const char *secret,
+                             const char *key, struct properties *properties, struct error *err)
+{
+    cleanup_json struct json *source = json_new(JSON_OBJECT);
+    struct json *selector = json_set(source, "secretKeyRef", json_new(JSON_OBJECT));
+
+    json_set_string(selector, "name", secret);
+    json_set_string(selector, "key", key);
+    return resolve_reference(resolver, name, source, properties, err);
+}
+
+int login_resolve(const struct login_reference *login, const char *namespace,
+                  reference_lookup *lookup, void *context, struct properties *ret,
+                  struct error *err)
+{
+    struct resolver resolver = { namespace, &(struct strlist){ 0 }, lookup, context };
+    cleanup_properties struct properties resolved = { 0 };
+    const char *secret = login->secret_name;
+
+    if (resolve_login_key(&resolver, "username", secret, login->username_key, &resolved, err) < 0 ||
+        resolve_login_key(&resolver, "password", secret, login->password_key, &resolved, err) < 0)
+        return error_wrap(err, "its login");
+
+    properties_copy(&resolved, ret);
+    return 0;
+}

@@ -1,4 +1,5 @@
-/* Resolves discoveryProperties from Secrets and ConfigMaps that the caller has read. No I/O. */
+/* Resolves discoveryProperties and probes' logins from Secrets and ConfigMaps that the caller has
+ * read. No I/O. */
 #pragma once
 
 #include "agent/discovery/properties.h"
@@ -23,3 +24,8 @@ typedef int reference_lookup(void *context, struct reference reference, const st
 int properties_resolve(const struct configuration *configuration, const struct strlist *namespaces,
                        reference_lookup *lookup, void *context, struct properties *ret,
                        struct error *err);
+
+/* Sets the properties username and password, or neither. */
+int login_resolve(const struct login_reference *login, const char *namespace,
+                  reference_lookup *lookup, void *context, struct properties *ret,
+                  struct error *err);

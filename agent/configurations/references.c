@@ -98,6 +98,18 @@ static int look_up(void *context, struct reference reference, const struct json 
     return 0;
 }
 
+static void forget_unused(struct references *references)
+{
+    TABLE_FOREACH(entry, &references->copies) {
+        struct copy *copy = table_value(entry);
+
+        if (copy->is_used)
+            copy->is_used = false;
+        else
+            copy_free(table_remove(&references->copies, copy->path));
+    }
+}
+
 enum resolution references_resolve(struct references *references,
                                    const struct configuration *configuration,
                                    struct properties *ret, struct error *err)
@@ -109,15 +121,29 @@ enum resolution references_resolve(struct references *references,
     if (references->is_pending)
         return RESOLUTION_PENDING;
 
-    TABLE_FOREACH(entry, &references->copies) {
-        struct copy *copy = table_value(entry);
-
-        if (copy->is_used)
-            copy->is_used = false;
-        else
-            copy_free(table_remove(&references->copies, copy->path));
-    }
+    forget_unused(references);
     return result < 0 ? RESOLUTION_FAILED : RESOLUTION_DONE;
+}
+
+void references_resolve_logins(struct references *references,
+                               const struct configuration *configuration, struct probe_logins *ret)
+{
+    for (size_t i = 0; i < configuration->probes.count; i++) {
+        const struct probe *probe = &configuration->probes.items[i];
+        cleanup_error struct error err = { 0 };
+
+        if (!probe->login.secret_name)
+            continue;
+
+        struct probe_login *login = ARRAY_APPEND(ret->items, ret->count);
+        login->probe = xstrdup(probe->name);
+        references->is_pending = false;
+        login_resolve(&probe->login, configuration->object.namespace, look_up, references,
+                      &login->values, &err);
+        if (!references->is_pending)
+            login->problem = STEAL(err.message);
+    }
+    forget_unused(references);
 }
 
 struct references *references_new(const struct references_options *options)

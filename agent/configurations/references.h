@@ -3,6 +3,7 @@
 #pragma once
 
 #include "agent/configurations/property_sources.h"
+#include "agent/inventory/probe_logins.h"
 #include "common/kube/client.h"
 
 struct references;
@@ -31,3 +32,7 @@ void references_free(struct references *references);
 enum resolution references_resolve(struct references *references,
                                    const struct configuration *configuration,
                                    struct properties *ret, struct error *err);
+
+/* The same for the logins of its probes, each of which is resolved by itself. */
+void references_resolve_logins(struct references *references,
+                               const struct configuration *configuration, struct probe_logins *ret);

@@ -2,14 +2,18 @@
 
 #include "agent/discovery/debug_echo.h"
 #include "agent/discovery/external/registry.h"
+#include "agent/discovery/mdns/handler.h"
+#include "agent/discovery/mqtt/handler.h"
 #include "agent/discovery/onvif/handler.h"
 #include "agent/discovery/opcua/handler.h"
+#include "agent/discovery/scan/handler.h"
 #include "agent/discovery/static.h"
 #include "agent/discovery/udev/handler.h"
 #include "common/base/text.h"
 
 static const struct handler *const built_in[] = {
-    &debug_echo_handler, &onvif_handler, &opcua_handler, &static_handler, &udev_handler,
+    &debug_echo_handler, &mdns_handler, &mqtt_handler,   &onvif_handler,
+    &opcua_handler,      &scan_handler, &static_handler, &udev_handler,
 };
 
 static const char *why_disabled(const struct handler *handler,

@@ -134,6 +134,14 @@ static bool is_known(const struct handler_host *host, const char *id, bool share
     return listener->is_known && listener->is_known(listener->context, id, shared);
 }
 
+static void list_known(const struct handler_host *host, struct strlist *ret)
+{
+    const struct discovery_listener *listener = &discovery_of(host)->listener;
+
+    if (listener->list_known)
+        listener->list_known(listener->context, ret);
+}
+
 static size_t property_bytes(const struct device *device)
 {
     size_t bytes = 0;
@@ -310,7 +318,9 @@ static bool is_configured_so(const struct discovery *discovery,
 
 void discovery_configure(struct discovery *discovery, const struct discovery_request *request)
 {
-    const struct handler_host host = { discovery->tools, NULL, on_found, on_failed, is_known };
+    const struct handler_host host = {
+        discovery->tools, NULL, on_found, on_failed, is_known, list_known,
+    };
 
     discovery->generation = request->generation;
     if (is_configured_so(discovery, request)) {

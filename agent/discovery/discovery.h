@@ -16,8 +16,9 @@ struct discovery_listener {
     /* discovery_status may have another answer now. */
     void (*status_changed)(void *context);
 
-    /* As for a handler's host. May be NULL. */
+    /* As for a handler's host. Both may be NULL. */
     bool (*is_known)(void *context, const char *id, bool shared);
+    void (*list_known)(void *context, struct strlist *ret);
     void *context;
 };
 

@@ -1,8 +1,10 @@
 #include "agent/discovery/filter.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "agent/discovery/details.h"
 #include "common/base/text.h"
@@ -158,9 +160,28 @@ void filter_done(struct filter *filter)
     free(filter->ranges);
 }
 
+struct filter filter_of_pattern(const char *pattern)
+{
+    struct filter filter = { FILTER_PATTERN, .includes = true };
+
+    strlist_add(&filter.items, pattern);
+    return filter;
+}
+
 bool filter_has_items(const struct filter *filter)
 {
     return filter->items.count + filter->range_count > 0;
+}
+
+/* A name such as "Printer [a1b2]" would not match itself as a pattern. */
+static bool matches_pattern(const struct strlist *patterns, const char *value)
+{
+    for (size_t i = 0; i < patterns->count; i++) {
+        if (strcasecmp(patterns->items[i], value) == 0 ||
+            fnmatch(patterns->items[i], value, FNM_CASEFOLD) == 0)
+            return true;
+    }
+    return false;
 }
 
 static bool matches(const struct filter *filter, const char *value, bool takes_ranges)
@@ -170,6 +191,8 @@ static bool matches(const struct filter *filter, const char *value, bool takes_r
     if (!value || !filter_has_items(filter))
         return false;
 
+    if (filter->kind == FILTER_PATTERN)
+        return matches_pattern(&filter->items, value);
     if (filter->kind != FILTER_IP_ADDRESS) {
         cleanup_free char *spelling = spelling_of(filter->kind, value);
 

@@ -7,7 +7,8 @@
 
 /* What the items are, and so which spellings are the same. */
 enum filter_kind {
-    FILTER_TEXT, /* as it is written */
+    FILTER_TEXT,    /* as it is written */
+    FILTER_PATTERN, /* in any case, and with * and ? as in a shell */
     FILTER_IP_ADDRESS,
     FILTER_MAC_ADDRESS,
     FILTER_UUID,
@@ -27,6 +28,9 @@ struct filter {
 int filter_read(const struct json *details, const char *key, enum filter_kind kind,
                 struct filter *ret, struct strlist *notes, struct error *err);
 void filter_done(struct filter *filter);
+
+/* One that admits only what the pattern matches. */
+struct filter filter_of_pattern(const char *pattern);
 
 /* Without items, it decides the same for every device. */
 bool filter_has_items(const struct filter *filter);

@@ -19,6 +19,9 @@ struct handler_host {
 
     /* Whether the device has an Instance with this node in it, perhaps from before a restart. */
     bool (*is_known)(const struct handler_host *host, const char *id, bool shared);
+
+    /* Adds the ids of all such devices that are shared. */
+    void (*list_known)(const struct handler_host *host, struct strlist *ret);
 };
 
 struct handler {

@@ -79,6 +79,17 @@ const char *properties_text(const struct properties *properties, const char *nam
     return property && property->has_value ? buffer_text(&property->value) : NULL;
 }
 
+char *properties_line(const struct properties *properties, const char *name)
+{
+    const char *text = properties_text(properties, name);
+
+    if (!text)
+        return NULL;
+
+    text = text_without_byte_order_mark(text);
+    return xstrndup(text, strcspn(text, "\r\n"));
+}
+
 static void mark_secret(const struct property *property, const char *text, bool *is_hidden)
 {
     cleanup_free char *secret = text_trimmed(buffer_text(&property->value));

@@ -31,6 +31,9 @@ bool properties_equal(const struct properties *a, const struct properties *b);
 /* NULL if it is missing or has no value. */
 const char *properties_text(const struct properties *properties, const char *name);
 
+/* The same without the line break that a file ends in. The caller owns the result. */
+char *properties_line(const struct properties *properties, const char *name);
+
 /* For our own words, in which a part of a Secret would be chance: hides only whole values.
  * *text, which may be NULL, is replaced. */
 void properties_hide(const struct properties *properties, char **text);

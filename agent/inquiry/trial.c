@@ -41,7 +41,7 @@ struct trial *trial_new(const struct discovery_tools *tools, const struct json *
                         void (*ended)(void *context), void *context)
 {
     struct trial *trial = NEW(struct trial);
-    struct discovery_listener listener = { on_found, ignore_status, NULL, trial };
+    struct discovery_listener listener = { on_found, ignore_status, .context = trial };
 
     trial->configuration = (struct configuration *)configuration_resource.parse(configuration);
     trial->discovery = discovery_new(tools, trial->configuration->object.key, &listener);

@@ -42,6 +42,7 @@ static void source_free(void *value)
     struct device_source *source = value;
 
     table_done(&source->by_identity, seen_device_free);
+    probe_logins_done(&source->logins);
     free(source->configuration_key);
     free(source->namespace);
     free(source->name);
@@ -189,6 +190,29 @@ bool seen_devices_know(const struct seen_devices *seen_devices, const struct dev
     cleanup_free char *name = name_in_cluster(seen_devices, source, id, shared);
 
     return name || table_get(&source->by_identity, identity);
+}
+
+void seen_devices_list_known(const struct seen_devices *seen_devices,
+                             const struct device_source *source, struct strlist *ret)
+{
+    TABLE_FOREACH(entry, &source->by_identity) {
+        const struct seen_device *seen = table_value(entry);
+
+        if (seen->device.shared)
+            strlist_add(ret, seen->device.id);
+    }
+    if (!seen_devices->instances)
+        return;
+
+    TABLE_FOREACH(entry, cache_objects(seen_devices->instances)) {
+        const struct instance *instance = table_value(entry);
+
+        /* A stored id may be cut or masked, and is then nobody's. */
+        if (instance->device_id && !table_get(&seen_devices->by_key, instance->object.key) &&
+            text_equal(instance->configuration_key, source->configuration_key) &&
+            seen_devices_know(seen_devices, source, instance->device_id, true))
+            strlist_add(ret, instance->device_id);
+    }
 }
 
 static void choose_name(struct seen_devices *seen_devices, struct seen_device *seen)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/discovery/discovery.h"
+#include "agent/inventory/probe_logins.h"
 #include "common/base/table.h"
 #include "common/kube/cache.h"
 #include "common/model/configuration.h"
@@ -42,6 +43,7 @@ struct device_source {
     bool has_result;                       /* a whole look has succeeded */
     bool has_name_conflict; /* a Configuration in another namespace has its resource names */
     struct table by_identity;
+    struct probe_logins logins;
 
     /* The handler's answers for what it does not see. */
     struct table absences; /* struct absence, by the Instance's name */
@@ -75,6 +77,10 @@ void seen_devices_update(struct seen_devices *seen_devices, struct device_source
 /* Whether the device is seen, or has an Instance with this node in it. */
 bool seen_devices_know(const struct seen_devices *seen_devices, const struct device_source *source,
                        const char *id, bool shared);
+
+/* Adds the ids of those that are shared, each once. */
+void seen_devices_list_known(const struct seen_devices *seen_devices,
+                             const struct device_source *source, struct strlist *ret);
 
 /* Why nothing can be told of the device under this Instance key; NULL if it is seen, or not seen.
  */

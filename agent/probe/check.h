@@ -15,13 +15,22 @@ struct check_tools {
     const char *probe_directory; /* NULL: no program may run */
 };
 
+/* Borrowed for the length of a callback. */
+struct check_result {
+    enum probe_state state;
+    const char *message;
+    bool is_login_refused;
+};
+
 /* The check copies what it needs. */
 struct check_request {
     const struct probe *probe;
     const struct strmap *properties;
+    const char *username; /* NULL without a login */
+    const char *password;
 
     /* Called once, never from inside check_start; the check is freed by then. */
-    void (*done)(void *context, enum probe_state state, const char *message);
+    void (*done)(void *context, const struct check_result *result);
     void *context;
 };
 

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "agent/protocols/opcua/url.h"
 #include "common/base/buffer.h"
 #include "common/base/text.h"
 #include "common/model/key_reference.h"
@@ -132,22 +133,63 @@ static int expand_tcp(const struct probe_target *written, const struct strmap *p
     return 0;
 }
 
-static int expand_http(const struct probe_target *written, const struct strmap *properties,
-                       struct probe_target *target, struct error *err)
+static int expand_modbus(const struct probe_target *written, const struct strmap *properties,
+                         struct probe_target *target, struct error *err)
 {
-    target->url = key_references_expand(written->url, properties, insert_into_url, err);
-    if (!target->url)
+    int64_t unit = 0;
+
+    if (expand_tcp(written, properties, target, err) < 0)
         return -1;
 
-    if (strncasecmp(target->url, "http://", strlen("http://")) != 0 &&
-        strncasecmp(target->url, "https://", strlen("https://")) != 0)
+    target->unit = key_references_expand(written->unit, properties, insert_as_it_is, err);
+    if (!target->unit)
+        return -1;
+    if (!text_to_int(target->unit, &unit) || unit < 0 || unit > UINT8_MAX)
+        return refuse_result(target->unit, "a unit from 0 to 255", err);
+    return 0;
+}
+
+static bool has_scheme(const char *url, const char *scheme)
+{
+    return strncasecmp(url, scheme, strlen(scheme)) == 0;
+}
+
+static int check_scheme(const struct probe_target *target, struct error *err)
+{
+    const char *url = target->url;
+
+    if (target->kind == PROBE_HTTP && !has_scheme(url, "http://") && !has_scheme(url, "https://"))
         return error_set(err, "the URL begins with neither http:// nor https://");
+    if (target->kind == PROBE_RTSP && !has_scheme(url, "rtsp://"))
+        return error_set(err, "the URL does not begin with rtsp://");
+    if (target->kind == PROBE_OPCUA && !has_scheme(url, "opc.tcp://"))
+        return error_set(err, "the URL does not begin with opc.tcp://");
+    return 0;
+}
+
+static bool is_well_formed(const struct probe_target *target)
+{
+    cleanup_opcua_url struct opcua_url opcua = { 0 };
+
+    if (target->kind == PROBE_OPCUA)
+        return opcua_url_parse(target->url, &opcua);
 
     CURLU *parsed = must_exist(curl_url());
     CURLUcode code = curl_url_set(parsed, CURLUPART_URL, target->url, 0);
 
     curl_url_cleanup(parsed);
-    return code == CURLUE_OK ? 0 : error_set(err, "with its properties, the URL is malformed");
+    return code == CURLUE_OK;
+}
+
+static int expand_url(const struct probe_target *written, const struct strmap *properties,
+                      struct probe_target *target, struct error *err)
+{
+    target->url = key_references_expand(written->url, properties, insert_into_url, err);
+    if (!target->url || check_scheme(target, err) < 0)
+        return -1;
+    if (!is_well_formed(target))
+        return error_set(err, "with its properties, the URL is malformed");
+    return 0;
 }
 
 static int expand_exec(const struct probe_target *written, const struct strmap *properties,
@@ -177,7 +219,9 @@ int probe_target_expand(const struct probe_target *written, const struct strmap 
 
     if (written->kind == PROBE_TCP)
         return expand_tcp(written, properties, ret, err);
-    if (written->kind == PROBE_HTTP)
-        return expand_http(written, properties, ret, err);
-    return expand_exec(written, properties, ret, err);
+    if (written->kind == PROBE_MODBUS)
+        return expand_modbus(written, properties, ret, err);
+    if (written->kind == PROBE_EXEC)
+        return expand_exec(written, properties, ret, err);
+    return expand_url(written, properties, ret, err);
 }

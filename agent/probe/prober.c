@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "agent/probe/refused_logins.h"
 #include "agent/probe/tally.h"
 #include "common/base/backoff.h"
 #include "common/base/clock.h"
@@ -35,7 +36,7 @@ struct runner {
     char *key; /* in the work queue */
     char *instance_key;
     char *name;
-    char *inputs; /* stands for the probe's spec and the properties */
+    char *inputs; /* stands for the probe's spec, its login and the properties */
     enum probe_kind kind;
 
     struct tally tally;
@@ -49,6 +50,7 @@ struct prober {
     struct check_tools tools;
     struct table runners;
     struct index runners_by_instance;
+    struct refused_logins refusals;
 
     /* Apart, so that slow programs hold up no connection. */
     struct workqueue *connections;
@@ -64,6 +66,21 @@ static const struct probes *probes_of(struct inventory_entry subject)
 static const struct probe *probe_of(const struct runner *runner, struct inventory_entry subject)
 {
     return probes_of(subject) ? probes_find(probes_of(subject), runner->name) : NULL;
+}
+
+static const struct probe_login *login_of(const struct probe *probe, struct inventory_entry subject)
+{
+    return probe ? probe_logins_find(&subject.seen->source->logins, probe->name) : NULL;
+}
+
+/* All that a device may hold against an attempt to log in. The caller owns the result. */
+static char *login_inputs(const struct probe *probe, struct inventory_entry subject)
+{
+    cleanup_free char *login = probe_login_fingerprint(login_of(probe, subject));
+
+    /* Without a Secret, a URL may have it from these. */
+    return xasprintf("%s %s %s", probe->fingerprint, login,
+                     subject.configuration->broker_properties_fingerprint);
 }
 
 static struct workqueue *queue_of(const struct runner *runner)
@@ -103,9 +120,8 @@ static int64_t next_period_ms(const struct runner *runner, const struct probe *p
     return probe->period_ms * 7 / 10 + jittered_ms(probe->period_ms * 4 / 10);
 }
 
-static void on_result(void *context, enum probe_state state, const char *message)
+static void take_result(struct runner *runner, enum probe_state state, const char *message)
 {
-    struct runner *runner = context;
     struct inventory *inventory = runner->prober->inventory;
     struct inventory_entry subject = inventory_get(inventory, runner->instance_key);
     const struct probe *probe = probe_of(runner, subject);
@@ -113,6 +129,8 @@ static void on_result(void *context, enum probe_state state, const char *message
 
     if (subject.source && subject.source->status)
         properties_hide(&subject.source->status->properties, &fit_to_show);
+    if (login_of(probe, subject))
+        properties_hide(&login_of(probe, subject)->values, &fit_to_show);
 
     struct probe_result result = { state, fit_to_show, clock_wall_ms(), clock_steady_ms() };
     bool was_passing = !runner->tally.has_row || runner->tally.state == PROBE_SUCCEEDED;
@@ -138,6 +156,68 @@ static void on_result(void *context, enum probe_state state, const char *message
     inventory_announce(inventory, instance_key, true);
 }
 
+static void on_checked(void *context, const struct check_result *result)
+{
+    struct runner *runner = context;
+    struct inventory_entry subject = inventory_get(runner->prober->inventory, runner->instance_key);
+    const struct probe *probe = probe_of(runner, subject);
+
+    if (probe && result->is_login_refused) {
+        cleanup_free char *inputs = login_inputs(probe, subject);
+
+        refused_logins_add(&runner->prober->refusals,
+                           &(struct attempt){ runner->instance_key, runner->name, inputs },
+                           result->message);
+    }
+    take_result(runner, result->state, result->message);
+}
+
+/* Why the probe must not run, or NULL. */
+static const char *login_obstacle(const struct runner *runner, const struct probe *probe,
+                                  struct inventory_entry subject)
+{
+    const struct probe_login *login = login_of(probe, subject);
+
+    if (login && login->problem)
+        return login->problem;
+
+    cleanup_free char *inputs = login_inputs(probe, subject);
+    return refused_logins_recall(&runner->prober->refusals,
+                                 &(struct attempt){ runner->instance_key, runner->name, inputs });
+}
+
+static void start_check(struct runner *runner, const struct probe *probe,
+                        struct inventory_entry subject)
+{
+    const struct probe_login *login = login_of(probe, subject);
+    cleanup_free char *username = login ? properties_line(&login->values, "username") : NULL;
+    cleanup_free char *password = login ? properties_line(&login->values, "password") : NULL;
+    cleanup_strmap struct strmap properties = { 0 };
+    cleanup_error struct error err = { 0 };
+    struct check_request request = {
+        .probe = probe,
+        .properties = &properties,
+        .username = username,
+        .password = password,
+        .done = on_checked,
+        .context = runner,
+    };
+
+    device_all_properties(&subject.seen->device, &subject.configuration->broker_properties,
+                          &properties);
+    runner->check = check_start(&runner->prober->tools, &request, &err);
+    if (!runner->check)
+        take_result(runner, PROBE_UNKNOWN, err.message);
+}
+
+/* Its arrival changes the runner's inputs, which runs it. */
+static bool awaits_login(const struct probe *probe, struct inventory_entry subject)
+{
+    const struct probe_login *login = login_of(probe, subject);
+
+    return probe->login.secret_name && (!login || (!login->problem && login->values.count == 0));
+}
+
 static void run(struct prober *prober, struct workqueue *queue, const char *key)
 {
     struct runner *runner = table_get(&prober->runners, key);
@@ -147,26 +227,17 @@ static void run(struct prober *prober, struct workqueue *queue, const char *key)
         subject = inventory_get(prober->inventory, runner->instance_key);
 
     const struct probe *probe = subject.seen ? probe_of(runner, subject) : NULL;
-    if (!probe) {
+    if (!probe || awaits_login(probe, subject)) {
         workqueue_done(queue, key);
         return;
     }
 
-    cleanup_strmap struct strmap properties = { 0 };
-    cleanup_error struct error err = { 0 };
-    struct check_request request = {
-        .probe = probe,
-        .properties = &properties,
-        .done = on_result,
-        .context = runner,
-    };
-
-    device_all_properties(&subject.seen->device, &subject.configuration->broker_properties,
-                          &properties);
+    const char *obstacle = login_obstacle(runner, probe, subject);
     runner->started_ms = clock_steady_ms();
-    runner->check = check_start(&prober->tools, &request, &err);
-    if (!runner->check)
-        on_result(runner, PROBE_UNKNOWN, err.message);
+    if (obstacle)
+        take_result(runner, PROBE_UNKNOWN, obstacle);
+    else
+        start_check(runner, probe, subject);
 }
 
 static void run_connection(void *context, const char *key)
@@ -209,8 +280,8 @@ static void review_probe(struct prober *prober, struct inventory_entry subject,
                          const struct probe *probe)
 {
     cleanup_free char *key = xasprintf("%s/%s", subject.seen->key, probe->name);
-    cleanup_free char *inputs = xasprintf("%s %s %s", probe->fingerprint, subject.seen->revision,
-                                          subject.configuration->broker_properties_fingerprint);
+    cleanup_free char *of_login = login_inputs(probe, subject);
+    cleanup_free char *inputs = xasprintf("%s %s", of_login, subject.seen->revision);
     struct runner *runner = table_get(&prober->runners, key);
 
     if (!runner)
@@ -277,6 +348,8 @@ static void review(void *context, const char *instance_key, bool is_news)
         review_probe(prober, subject, &probes->items[i]);
     if (subject.seen)
         put_rows(prober, subject.seen);
+    else if (!subject.instance)
+        refused_logins_forget(&prober->refusals, instance_key);
 }
 
 void prober_collect_metrics(const struct prober *prober)
@@ -329,6 +402,7 @@ void prober_free(struct prober *prober)
 
     table_done(&prober->runners, runner_free);
     index_done(&prober->runners_by_instance);
+    refused_logins_done(&prober->refusals);
     workqueue_free(prober->connections);
     workqueue_free(prober->programs);
     free(prober);

@@ -1,10 +1,9 @@
 #include "common/http/fetch.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 #include "common/base/text.h"
-#include "common/net/metadata.h"
+#include "common/http/guard.h"
 
 #define MAX_REPLY_BYTES ((size_t)1 << 20)
 
@@ -17,10 +16,9 @@ struct fetch {
     void *context;
     int status;
     struct buffer body;
-    bool has_address;
-    int socket_errno;
-    bool met_metadata_address;
+    struct guard guard;
     bool status_only;
+    bool has_login;
 };
 
 void fetch_server_done(struct fetch_server *server)
@@ -59,9 +57,11 @@ static void on_received(void *context, int status, const char *bytes, size_t len
         text_replace(&fetch->server->address, address);
 
     fetch->status = status;
-    if (fetch->status_only) {
-        if (status >= 200)
-            finish(fetch, NULL);
+
+    /* It may be only the challenge, which libcurl goes on to answer. */
+    bool may_go_on = status < 200 || (status == HTTP_UNAUTHORIZED && fetch->has_login);
+    if (fetch->status_only && !may_go_on) {
+        finish(fetch, NULL);
         return;
     }
 
@@ -73,28 +73,8 @@ static void on_received(void *context, int status, const char *bytes, size_t len
 static void on_finished(void *context, const struct http_outcome *outcome)
 {
     struct fetch *fetch = context;
-    cleanup_free char *socket_problem = NULL;
-
-    /* Not libcurl's detailed message, which quotes times and so is never the same twice. It does
-     * not tell a name that does not exist from a name server that is away. */
-    struct net_failure failure = {
-        .cause = curl_easy_strerror(outcome->code),
-        .is_ours = outcome->code == CURLE_OUT_OF_MEMORY ||
-                   outcome->code == CURLE_COULDNT_RESOLVE_HOST ||
-                   outcome->code == CURLE_SSL_CACERT_BADFILE,
-    };
-
-    if (fetch->met_metadata_address) {
-        failure.cause = "it is a cloud metadata address, which is never contacted";
-    } else if (outcome->code == CURLE_OPERATION_TIMEDOUT && !fetch->has_address) {
-        failure = (struct net_failure){ "its name does not resolve: no name server answers", true };
-    } else if (fetch->socket_errno != 0) {
-        socket_problem = errno_describe(fetch->socket_errno);
-        failure = (struct net_failure){ socket_problem, true };
-    } else if (outcome->code == CURLE_COULDNT_CONNECT && outcome->os_errno != 0) {
-        socket_problem = errno_describe(outcome->os_errno);
-        failure = (struct net_failure){ socket_problem, errno_is_ours(outcome->os_errno) };
-    }
+    cleanup_free char *cause = NULL;
+    struct net_failure failure = guard_failure(&fetch->guard, outcome, &cause);
 
     if (fetch->server) {
         fetch->server->date_ms = outcome->date_ms;
@@ -105,32 +85,6 @@ static void on_finished(void *context, const struct http_outcome *outcome)
     finish(fetch, outcome->code == CURLE_OK ? NULL : &failure);
 }
 
-/* Here the address is final, however the URL spelt it and whatever DNS said. */
-static curl_socket_t open_socket(void *context, curlsocktype purpose, struct curl_sockaddr *address)
-{
-    struct fetch *fetch = context;
-
-    fetch->has_address = true;
-    if (address_is_cloud_metadata(&address->addr)) {
-        fetch->met_metadata_address = true;
-        return CURL_SOCKET_BAD;
-    }
-
-    int fd = socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
-    if (fd < 0 && errno != EAFNOSUPPORT)
-        fetch->socket_errno = errno;
-    return fd;
-}
-
-static void allow_only_http(CURL *easy)
-{
-#if CURL_AT_LEAST_VERSION(7, 85, 0)
-    curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
-#else
-    curl_easy_setopt(easy, CURLOPT_PROTOCOLS, (long)(CURLPROTO_HTTP | CURLPROTO_HTTPS));
-#endif
-}
-
 struct fetch *fetch_start(struct http_transport *transport, const struct fetch_request *request)
 {
     static const struct http_callbacks callbacks = { on_received, on_finished };
@@ -138,11 +92,8 @@ struct fetch *fetch_start(struct http_transport *transport, const struct fetch_r
     CURL *easy = must_exist(curl_easy_init());
     struct curl_slist *headers = NULL;
 
-    allow_only_http(easy);
+    guard_handle(&fetch->guard, easy, GUARDED_HTTP);
     curl_easy_setopt(easy, CURLOPT_URL, request->url);
-    curl_easy_setopt(easy, CURLOPT_PROXY, "");
-    curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket);
-    curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, fetch);
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)request->timeout_ms);
 
     if (request->body) {
@@ -152,7 +103,9 @@ struct fetch *fetch_start(struct http_transport *transport, const struct fetch_r
     }
     if (request->username) {
         /* Without CURLAUTH_ONLY the first request has an empty body, which is no valid call. */
-        curl_easy_setopt(easy, CURLOPT_HTTPAUTH, CURLAUTH_DIGEST | CURLAUTH_ONLY);
+        curl_easy_setopt(easy, CURLOPT_HTTPAUTH,
+                         CURLAUTH_DIGEST |
+                             (request->allows_basic ? CURLAUTH_BASIC : CURLAUTH_ONLY));
         curl_easy_setopt(easy, CURLOPT_USERNAME, request->username);
         curl_easy_setopt(easy, CURLOPT_PASSWORD, request->password);
     }
@@ -174,6 +127,7 @@ struct fetch *fetch_start(struct http_transport *transport, const struct fetch_r
     fetch->easy = easy;
     fetch->server = request->ret_server;
     fetch->status_only = request->status_only;
+    fetch->has_login = request->username != NULL;
     fetch->done = request->done;
     fetch->context = request->context;
     fetch->transfer = http_transfer_start(transport, easy, headers, &callbacks, fetch);

@@ -8,6 +8,9 @@
 #include "common/http/transport.h"
 #include "common/net/failure.h"
 
+#define HTTP_OK 200
+#define HTTP_UNAUTHORIZED 401
+
 struct fetch;
 
 /* What else was learnt of the server. Zeroed is empty. */
@@ -36,9 +39,10 @@ struct fetch_request {
     bool status_only;
     bool skips_tls_verification;
 
-    /* Answers a challenge for HTTP Digest, and no other: the rest give the password away. */
+    /* Answers a challenge for HTTP Digest. Basic gives the password away, so it must be allowed. */
     const char *username;
     const char *password;
+    bool allows_basic;
 
     /* If set, it is emptied at the start and filled in before `done`. */
     struct fetch_server *ret_server;

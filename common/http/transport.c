@@ -227,6 +227,8 @@ static size_t on_header(const char *line, size_t size, size_t length, void *cont
 
     static const char date[] = "date:";
 
+    if (transfer->callbacks.header)
+        transfer->callbacks.header(transfer->context, line, length);
     if (length > strlen(date) && strncasecmp(line, date, strlen(date)) == 0) {
         free(transfer->date);
         transfer->date = xstrndup(line + strlen(date), length - strlen(date));
@@ -296,7 +298,10 @@ void http_transfer_cancel(struct http_transfer *transfer)
         return;
 
     curl_multi_remove_handle(transfer->transport->multi, transfer->easy);
-    curl_easy_cleanup(transfer->easy);
+    if (transfer->callbacks.borrows_handle)
+        curl_easy_setopt(transfer->easy, CURLOPT_ERRORBUFFER, NULL);
+    else
+        curl_easy_cleanup(transfer->easy);
     curl_slist_free_all(transfer->headers);
     DL_DELETE(transfer->transport->transfers, transfer);
     buffer_done(&transfer->received);

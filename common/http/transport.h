@@ -29,6 +29,12 @@ struct http_callbacks {
     void (*finished)(void *context, const struct http_outcome *outcome);
 
     bool omits_date; /* from the outcome, which saves parsing it */
+
+    /* The handle stays the caller's, for a protocol that takes several requests. */
+    bool borrows_handle;
+
+    /* A line of a reply's head. It runs inside libcurl, so it may only take note. May be NULL. */
+    void (*header)(void *context, const char *line, size_t length);
 };
 
 struct http_transport *http_transport_new(struct event_base *loop);
@@ -40,7 +46,7 @@ void http_transport_free(struct http_transport *transport);
  * reusing a dead HTTP/2 connection. */
 void http_transport_drop_connections(struct http_transport *transport);
 
-/* Takes ownership of the handle and of the headers. */
+/* Takes ownership of the headers, and of the handle unless it borrows that. */
 struct http_transfer *http_transfer_start(struct http_transport *transport, CURL *easy,
                                           struct curl_slist *headers,
                                           const struct http_callbacks *callbacks, void *context);

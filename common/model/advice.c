@@ -18,6 +18,18 @@ static const struct advice on_absent_device[] = {
     { "was deleted", "bring the node back, or take the device out of the Configuration." },
     { "the agent on", "check the agent on that node, and read its log." },
     { "nodeSelector", "give the Node its label back, or correct that selector." },
+    { "does not admit", "if the device is wanted, correct that filter in discoveryDetails." },
+    { "said goodbye", "its service was stopped, or it was shut down. Start it again." },
+    { "mDNS queries", "check the device's power, that it is on one of the node's own networks, and "
+                      "that no firewall drops UDP port 5353." },
+    { "says that it is offline", "check the device's power, and its way to the MQTT server." },
+    { "published nothing", "check the device's power, or raise timeoutSeconds above the time "
+                           "between its messages." },
+    { "is subscribed to", "compare topics with what mosquitto_sub -v -t '#' shows, and check that "
+                          "the login may read them." },
+    { "a scan of",
+      "check the devices' power, and ranges, ports and protocol in discoveryDetails." },
+    { "no longer include it", "if the device is wanted, correct ranges or ports." },
     { "Connection refused", "the host is up and nothing listens on that port. Start the device's "
                             "service, or correct the port." },
     { "does not resolve", "correct the host name, or add it to the DNS that the node uses." },
@@ -30,9 +42,8 @@ static const struct advice on_absent_device[] = {
                    "is plugged in, with rules to paste." },
     { "it answers HTTP",
       "the camera is reachable, and its service fails. Restart it, or read its log." },
-    { "not valid OPC UA", "something else listens there. Correct the host or the port." },
-    { "left out: ", "mend what the brackets say of that camera, or restart it." },
-    { "does not admit", "if the camera is wanted, correct that filter in discoveryDetails." },
+    { "its reply is not valid", "something else listens there. Correct the host or the port." },
+    { "left out: ", "mend what the brackets say of that device, or restart it." },
     { "leaves out", "if the server is wanted, correct that filter in discoveryDetails." },
     { "went out on", "check the cameras' power, that they are on one of those networks, and that "
                      "no firewall drops UDP port 3702 or the answers." },
@@ -146,15 +157,33 @@ static const struct advice on_doubt[] = {
     { "no name server", "mend the node's DNS, or give the device's IP address." },
     { "udev database", "start udevd on the node, and let the agent see /run/udev." },
     { "open files", "raise the agent's limit on open files." },
+    { "published nothing", "wait for its next message. With timeoutSeconds in discoveryDetails, "
+                           "silence counts as a loss." },
+    { "the MQTT server at", "mend the MQTT server, or the way to it. The device may be well." },
+    { "the bridge is offline", "start that bridge. The device itself may be well." },
     { NULL, "mend that on the node. The device itself may be well." },
 };
 
 static const struct advice on_idle_probe[] = {
+    { "refuses the login", "correct the login. It is not tried again until it changes." },
+    { "asks for a login", "give the probe a login, in the Configuration's spec.probes." },
+    { "is forbidden", "let the agents read that Secret, with deploy/secret-access.yaml." },
+    { "Secret ", "create that Secret and its keys, or correct the probe's login." },
     { "--probe-dir",
       "put the program in a folder on the node, and give that to the agent with --probe-dir." },
     { "is not a property",
       "in the Configuration's spec.probes, use a key of the Instance's spec.brokerProperties." },
     { NULL, "correct the probe in the Configuration's spec.probes, or mend that on the node." },
+};
+
+static const struct advice on_failed_discovery[] = {
+    { "refuses the login", "correct the discoveryProperties username and password." },
+    { "asks for a login", "add the discoveryProperties username and password." },
+    { "certificate", "give the server's authority as the discovery property ca, and use the host "
+                     "name that its certificate has." },
+    { "the MQTT server at", "mend the MQTT server or the way to it, or correct url." },
+    { "the bridge is offline", "start that bridge. Its devices may be well." },
+    { NULL, "mend that on the node. Its agent's log tells more." },
 };
 
 static const struct {
@@ -188,7 +217,7 @@ static const struct {
     { REASON_INVALID_DETAILS, NULL,
       "correct spec.discoveryHandler.discoveryDetails. kubectl vigla try -f FILE tests an edit." },
     { REASON_NAME_CONFLICT, NULL, "give this Configuration another name." },
-    { REASON_DISCOVERY_FAILED, NULL, "mend that on the node. Its agent's log tells more." },
+    { REASON_DISCOVERY_FAILED, on_failed_discovery },
     { REASON_NODE_NAME_CLASH, NULL, "stop one of the two agents." },
     { REASON_DRA_UNAVAILABLE, on_dra },
     { REASON_DRA_PENDING, NULL,

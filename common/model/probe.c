@@ -10,9 +10,8 @@
 const char *probe_kind_name(enum probe_kind kind)
 {
     static const char *const names[] = {
-        [PROBE_TCP] = "tcpSocket",
-        [PROBE_HTTP] = "httpGet",
-        [PROBE_EXEC] = "exec",
+        [PROBE_TCP] = "tcpSocket", [PROBE_HTTP] = "httpGet",  [PROBE_EXEC] = "exec",
+        [PROBE_RTSP] = "rtsp",     [PROBE_MODBUS] = "modbus", [PROBE_OPCUA] = "opcua",
     };
 
     return names[kind];
@@ -34,6 +33,7 @@ void probe_target_done(struct probe_target *target)
     free(target->host);
     free(target->port);
     free(target->url);
+    free(target->unit);
     strlist_done(&target->command);
     *target = (struct probe_target){ 0 };
 }
@@ -48,22 +48,60 @@ static int64_t positive(const struct json *probe, const char *key, int64_t fallb
     return MIN(MAX(json_int(json_get(probe, key), fallback), 1), INT32_MAX);
 }
 
-static void read_target(const struct json *probe, struct probe_target *target)
+static enum probe_kind kind_of(const struct json *probe)
 {
-    const struct json *tcp = json_get(probe, probe_kind_name(PROBE_TCP));
-    const struct json *http = json_get(probe, probe_kind_name(PROBE_HTTP));
-
-    if (tcp) {
-        target->kind = PROBE_TCP;
-        target->host = copy_text(tcp, "host");
-        target->port = copy_text(tcp, "port");
-    } else if (http) {
-        target->kind = PROBE_HTTP;
-        target->url = copy_text(http, "url");
-    } else {
-        target->kind = PROBE_EXEC;
-        json_to_strlist(json_at(probe, probe_kind_name(PROBE_EXEC), "command"), &target->command);
+    for (enum probe_kind kind = PROBE_TCP; kind <= PROBE_OPCUA; kind++) {
+        if (json_get(probe, probe_kind_name(kind)))
+            return kind;
     }
+    return PROBE_EXEC;
+}
+
+static void read_modbus(const struct json *modbus, struct probe *probe)
+{
+    struct register_test *test = &probe->register_test;
+
+    probe->target.host = copy_text(modbus, "host");
+    probe->target.port = xstrdup(text_or(json_text_at(modbus, "port"), "502"));
+    probe->target.unit = xstrdup(text_or(json_text_at(modbus, "unit"), "1"));
+    test->address = (uint16_t)json_int(json_get(modbus, "register"), 0);
+    test->is_input = text_equal(json_text_at(modbus, "table"), "Input");
+    test->min = json_int(json_get(modbus, "min"), INT64_MIN);
+    test->max = json_int(json_get(modbus, "max"), INT64_MAX);
+
+    /* A negative bound means nothing otherwise. */
+    test->is_signed = json_is_true(json_get(modbus, "signed")) || test->max < 0 ||
+                      (test->min < 0 && test->min != INT64_MIN);
+}
+
+static void read_action(const struct json *value, struct probe *probe)
+{
+    struct probe_target *target = &probe->target;
+
+    target->kind = kind_of(value);
+    const struct json *action = json_get(value, probe_kind_name(target->kind));
+
+    if (target->kind == PROBE_TCP) {
+        target->host = copy_text(action, "host");
+        target->port = copy_text(action, "port");
+    } else if (target->kind == PROBE_MODBUS) {
+        read_modbus(action, probe);
+    } else if (target->kind == PROBE_EXEC) {
+        json_to_strlist(json_get(action, "command"), &target->command);
+    } else {
+        target->url = copy_text(action, "url");
+        probe->awaits_media = json_is_true(json_get(action, "media"));
+    }
+}
+
+static void read_login(const struct json *login, struct login_reference *ret)
+{
+    if (json_is_absent(login))
+        return;
+
+    ret->secret_name = copy_text(login, "secretName");
+    ret->username_key = xstrdup(text_or(json_text_at(login, "usernameKey"), "username"));
+    ret->password_key = xstrdup(text_or(json_text_at(login, "passwordKey"), "password"));
 }
 
 void probes_from_json(const struct json *list, struct probes *ret)
@@ -82,7 +120,8 @@ void probes_from_json(const struct json *list, struct probes *ret)
         probe->timeout_ms = positive(value, "timeoutSeconds", 1) * SECOND_MS;
         probe->success_threshold = positive(value, "successThreshold", 1);
         probe->failure_threshold = positive(value, "failureThreshold", 3);
-        read_target(value, &probe->target);
+        read_action(value, probe);
+        read_login(json_get(value, "login"), &probe->login);
     }
 }
 
@@ -91,6 +130,9 @@ void probes_done(struct probes *probes)
     for (size_t i = 0; i < probes->count; i++) {
         free(probes->items[i].name);
         free(probes->items[i].fingerprint);
+        free(probes->items[i].login.secret_name);
+        free(probes->items[i].login.username_key);
+        free(probes->items[i].login.password_key);
         probe_target_done(&probes->items[i].target);
     }
     free(probes->items);

@@ -11,6 +11,9 @@ enum probe_kind {
     PROBE_TCP,
     PROBE_HTTP,
     PROBE_EXEC,
+    PROBE_RTSP,
+    PROBE_MODBUS,
+    PROBE_OPCUA,
 };
 
 /* Where a probe goes. Only the fields of its kind are set. */
@@ -19,13 +22,33 @@ struct probe_target {
     char *host;
     char *port;
     char *url;
+    char *unit;
     struct strlist command;
+};
+
+/* Which register a Modbus probe reads, and what it must hold. */
+struct register_test {
+    uint16_t address;
+    bool is_input;
+    bool is_signed;
+    int64_t min; /* INT64_MIN if there is none */
+    int64_t max; /* INT64_MAX likewise */
+};
+
+/* In a Secret of the Configuration's namespace. */
+struct login_reference {
+    char *secret_name; /* NULL if the probe has no login */
+    char *username_key;
+    char *password_key;
 };
 
 struct probe {
     char *name;
     char *fingerprint;
     struct probe_target target; /* as written, with each $(KEY) */
+    struct register_test register_test;
+    bool awaits_media;
+    struct login_reference login;
     int64_t period_ms;
     int64_t timeout_ms;
     int64_t success_threshold;

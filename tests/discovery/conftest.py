@@ -1,3 +1,4 @@
+import contextlib
 import os
 import tempfile
 from pathlib import Path
@@ -6,6 +7,7 @@ import pytest
 
 from tests.discovery.peers import install
 from tests.harness.cameras import Cameras
+from tests.harness.mqtt import Mosquitto
 from tests.harness.opcua_servers import Talker
 from tests.harness.processes import Process
 from tests.harness.waiting import eventually
@@ -35,6 +37,19 @@ def talker():
     yield start
     for each in started:
         each.stop()
+
+
+@pytest.fixture
+def mosquitto(tmp_path):
+    """Starts one."""
+    with contextlib.ExitStack() as started:
+
+        def start(*settings, **options):
+            server = Mosquitto(tmp_path, *settings, **options)
+            started.callback(server.kill)
+            return server.start()
+
+        yield start
 
 
 @pytest.fixture

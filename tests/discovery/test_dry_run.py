@@ -115,7 +115,10 @@ def test_passthrough_properties(tmp_path):
     ]
 
 
-def test_every_example_finds_its_device(lab, cameras, peer, handlers_directory):
+def test_every_example_finds_its_device(lab, cameras, peer, mosquitto, handlers_directory):
+    peer("zeroconf_service.py", "Hall", "_ipp._tcp", "192.0.2.7", "Color=T")
+    peer("modbus_server.py", "192.0.2.1", 502)
+    mosquitto(port=1883).retain("tele/plug/LWT", "Online")
     cameras.add(2, login=("viewer", "change-me"))
     peer("opcua_server.py", 4840, "Press", "opc.tcp://localhost:4840/")
     lab.cleanup.enter_context(socket.create_server(("192.0.2.1", 5020), backlog=1000))

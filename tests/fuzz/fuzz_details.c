@@ -5,9 +5,12 @@
 
 #include "agent/discovery/debug_echo.h"
 #include "agent/discovery/details.h"
+#include "agent/discovery/mdns/handler.h"
+#include "agent/discovery/mqtt/handler.h"
 #include "agent/discovery/onvif/handler.h"
 #include "agent/discovery/opcua/handler.h"
 #include "agent/discovery/properties.h"
+#include "agent/discovery/scan/handler.h"
 #include "agent/discovery/static.h"
 #include "agent/discovery/udev/handler.h"
 #include "agent/discovery/udev/rule.h"
@@ -16,7 +19,8 @@
 static void start_handlers(const struct json *details)
 {
     static const struct handler *const handlers[] = {
-        &debug_echo_handler, &onvif_handler, &opcua_handler, &static_handler, &udev_handler,
+        &debug_echo_handler, &mdns_handler, &mqtt_handler,   &onvif_handler,
+        &opcua_handler,      &scan_handler, &static_handler, &udev_handler,
     };
     static const struct discovery_settings settings = { .interval_ms = 1 };
     static struct discovery_tools tools = { .settings = &settings };

@@ -2,8 +2,8 @@
 
 #include "agent/discovery/onvif/addresses.h"
 #include "agent/discovery/onvif/messages.h"
-#include "agent/discovery/onvif/remarks.h"
 #include "agent/discovery/onvif/urls.h"
+#include "agent/discovery/remarks.h"
 #include "agent/discovery/spelling.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -71,8 +71,13 @@ def read_text(url):
         return reply.read().decode()
 
 
-def install_etcd(directory, architecture, release):
-    stem = f"etcd-{ETCD_VERSION}-linux-{architecture}"
+def architecture():
+    machine = platform.machine()
+    return {"x86_64": "amd64", "aarch64": "arm64"}.get(machine, machine)
+
+
+def install_etcd(directory, release):
+    stem = f"etcd-{ETCD_VERSION}-linux-{architecture()}"
     archive = directory / f"{stem}.tar.gz"
     sums = dict(line.split()[::-1] for line in read_text(f"{release}/SHA256SUMS").splitlines())
     download(f"{release}/{archive.name}", archive, sums[archive.name])
@@ -85,24 +90,26 @@ def install_etcd(directory, architecture, release):
 
 
 def install_official(directory, names, kubernetes=KUBERNETES_RELEASE, etcd=ETCD_RELEASE):
-    machine = platform.machine()
-    architecture = {"x86_64": "amd64", "aarch64": "arm64"}.get(machine, machine)
     directory.mkdir(parents=True, exist_ok=True)
     for name in names:
         if (directory / name).exists():
             continue
         if name == "etcd":
-            install_etcd(directory, architecture, etcd)
+            install_etcd(directory, etcd)
         else:
-            url = f"{kubernetes}/{architecture}/{name}"
+            url = f"{kubernetes}/{architecture()}/{name}"
             download(url, directory / name, read_text(f"{url}.sha256").split()[0])
 
 
-def install_with_conda(conda, prefix):
-    say(f"Installing {', '.join(CONDA_PACKAGES)} from conda-forge into {prefix}")
+def find_conda():
+    return shutil.which("micromamba") or shutil.which("conda")
+
+
+def install_with_conda(conda, prefix, packages):
+    say(f"Installing {', '.join(packages)} from conda-forge into {prefix}")
     shutil.rmtree(prefix, ignore_errors=True)
     command = [conda, "create", "--yes", "--quiet", "--prefix", prefix, "--override-channels"]
-    subprocess.run([*command, "--channel", "conda-forge", *CONDA_PACKAGES], stdout=sys.stderr)
+    subprocess.run([*command, "--channel", "conda-forge", *packages], stdout=sys.stderr)
 
 
 def install(names):
@@ -111,9 +118,9 @@ def install(names):
     official = cache / f"official-{KUBERNETES_MINOR}"
     found = find_all(names, str(conda_prefix / "bin")) or find_all(names, str(official))
 
-    conda = shutil.which("micromamba") or shutil.which("conda")
+    conda = find_conda()
     if not found and conda:
-        install_with_conda(conda, conda_prefix)
+        install_with_conda(conda, conda_prefix, CONDA_PACKAGES)
         found = find_all(names, str(conda_prefix / "bin"))
 
     if not found:

@@ -139,6 +139,9 @@ class DeviceService(http.server.BaseHTTPRequestHandler):
             camera.tell_time(self)
         elif operation == "GetSystemDateAndTime":
             self.answer(200, camera.garbled(ENVELOPE.format(TIME)))
+        elif operation == "GetDeviceInformation":
+            names = f"<Manufacturer>Acme</Manufacturer><Model>Eye {camera.number}</Model>"
+            self.answer(200, ENVELOPE.format(names))
         elif camera.accepts(request):
             self.answer(200, camera.garbled(ENVELOPE.format(camera.interfaces())))
         else:
@@ -149,6 +152,10 @@ class ServerElsewhere(socketserver.ThreadingTCPServer):
     daemon_threads = True
     allow_reuse_address = True
     request_queue_size = 512
+
+    def __init__(self, address, handler):
+        self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
+        super().__init__(address, handler)
 
 
 def hang(handler):

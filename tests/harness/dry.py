@@ -19,6 +19,10 @@ def configuration(handler, details, name="cam", properties=None):
     }
 
 
+def handler(name, details, properties=None):
+    return configuration(name, details, properties=properties)["spec"]["discoveryHandler"]
+
+
 def run(content, *flags, path="-", wrapper=(), environment=None):
     """content is text, or objects."""
     text = content if isinstance(content, str) else "\n---\n".join(map(json.dumps, content))

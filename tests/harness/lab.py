@@ -107,6 +107,12 @@ class Lab:
         self.plane.kubectl("apply", "-n", namespace or self.namespace, "-f-", stdin=text)
         self.wait_allowed("vigla-agent", "get", "secrets", namespace=namespace, name=name)
 
+    def secret(self, name, **values):
+        """Creates or changes one that agents may read."""
+        body = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}}
+        self.kubectl("apply", "-f-", stdin=json.dumps({**body, "stringData": values}))
+        self.open_to_agents(name)
+
     def __enter__(self):
         return self
 

@@ -77,6 +77,11 @@ def unpacked(name, packages, from_trixie=()):
     return root
 
 
+def library_path(root):
+    """For the programs that were unpacked there."""
+    return ":".join(map(str, [*root.glob("usr/lib/*-linux-*"), *root.glob("lib/*-linux-*")]))
+
+
 def promtool():
     if found := shutil.which("promtool"):
         return found

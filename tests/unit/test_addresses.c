@@ -1,6 +1,6 @@
 #include <netdb.h>
 
-#include "agent/discovery/opcua/url.h"
+#include "agent/protocols/opcua/url.h"
 #include "common/net/metadata.h"
 #include "common/net/name_files.h"
 #include "tests/unit/support/testing.h"

@@ -1,8 +1,8 @@
 #include <string.h>
 
-#include "agent/discovery/onvif/remarks.h"
 #include "agent/discovery/onvif/summary.h"
 #include "agent/discovery/onvif/urls.h"
+#include "agent/discovery/remarks.h"
 #include "tests/unit/support/testing.h"
 
 #define INTERFACE(enabled, mac, addresses)                                                  \
@@ -115,6 +115,10 @@ static void test_remarks_are_grouped_in_a_stable_order(void **state)
                 "left out: 192.0.2.3 (refused), 192.0.2.9, 192.0.2.10 (silent)");
 }
 
+static void lists_none(const struct handler_host *host, struct strlist *ret)
+{
+}
+
 static bool knows_all(const struct handler_host *host, const char *id, bool shared)
 {
     return true;
@@ -148,7 +152,7 @@ static void test_answer_for_a_known_camera(void **state)
         cleanup_error struct error err = { 0 };
         cleanup_finding struct finding finding = { 0 };
         CLEANUP(onvif_settings_done) struct onvif_settings settings = { 0 };
-        struct handler_host host = { .is_known = knows_all };
+        struct handler_host host = { .is_known = knows_all, .list_known = lists_none };
         struct logins logins = { 0 };
         CLEANUP(roster_done)
         struct roster roster = { &host, &settings, &logins, ignore_check, ignore_change };

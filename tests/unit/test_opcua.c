@@ -1,7 +1,7 @@
-#include "agent/discovery/opcua/binary.h"
 #include "agent/discovery/opcua/listing.h"
-#include "agent/discovery/opcua/status.h"
 #include "agent/discovery/opcua/summary.h"
+#include "agent/protocols/opcua/binary.h"
+#include "agent/protocols/opcua/status.h"
 #include "tests/unit/support/testing.h"
 
 #define URL "opc.tcp://192.0.2.7:4840/"
@@ -52,9 +52,10 @@ static void test_a_refusal_of_our_hello(void **state)
         put_uint32(&reply, row->status);
         put_string(&reply, NULL);
 
-        assert_int_equal(conversation_feed(&conversation, reply.data, reply.length, &err), -1);
+        struct dialogue *dialogue = &conversation.channel.dialogue;
+        assert_int_equal(dialogue->feed(dialogue, reply.data, reply.length, &err), -1);
         expect_part(row->cause, err.message, row->cause);
-        expect_number(row->cause, conversation.is_inconclusive, row->is_inconclusive);
+        expect_number(row->cause, dialogue->is_inconclusive, row->is_inconclusive);
         expect_number(row->cause, opcua_status_is_inconclusive(row->status), row->is_inconclusive);
     }
 }
@@ -76,7 +77,8 @@ static void test_a_server_is_named_by_the_address_that_answered(void **state)
     FOR_EACH_ROW(row, rows) {
         char *urls[] = { row->advertised };
         struct application server = { "urn:press", "Press", APPLICATION_SERVER, { urls, 1 } };
-        struct conversation answer = { row->asked, .applications = &server,
+        struct conversation answer = { .channel.url = row->asked,
+                                       .applications = &server,
                                        .application_count = 1 };
         cleanup_listing struct listing listing = { 0 };
 

@@ -8,8 +8,6 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 
-#define HTTP_OK 200
-#define HTTP_UNAUTHORIZED 401
 #define HTTP_TIMEOUT 408
 #define HTTP_TOO_MANY_REQUESTS 429
 

@@ -16,6 +16,7 @@ struct hearsay {
     char *sender;
     bool claims_onvif;
     struct verdict verdict;
+    unsigned first_round;
     unsigned last_round;
     bool is_displaced; /* the last round had another uuid at its URL */
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "agent/discovery/onvif/summary.h"
+#include "agent/discovery/onvif/unicast.h"
 #include "agent/discovery/poller.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
@@ -26,6 +27,7 @@ struct run {
     struct poller *poller;
 
     struct multicast *multicast; /* while it listens */
+    struct unicast unicast;
     struct timer *probing;
     struct timer *listening;
     unsigned probes_sent; /* in this round */
@@ -102,14 +104,23 @@ static void note_outcome(struct run *run, enum probe_outcome outcome, const char
     text_replace(&run->probe_problem, problem);
 }
 
+static enum probe_outcome probe_everywhere(struct run *run, enum probe_type type, struct error *err)
+{
+    enum probe_outcome outcome = multicast_probe(run->multicast, type, &run->interfaces, err);
+    size_t sent = unicast_probe(&run->unicast, type, err);
+
+    if (err->message && (sent > 0 || outcome == PROBE_SENT))
+        return PROBE_SENT_IN_PART;
+    return outcome;
+}
+
 static void send_probe(void *context)
 {
     struct run *run = context;
     cleanup_error struct error err = { 0 };
     bool begins_pair = run->probes_sent % 2 == 0;
     enum probe_outcome outcome =
-        multicast_probe(run->multicast, begins_pair ? PROBE_FOR_TRANSMITTER : PROBE_FOR_DEVICE,
-                        &run->interfaces, &err);
+        probe_everywhere(run, begins_pair ? PROBE_FOR_TRANSMITTER : PROBE_FOR_DEVICE, &err);
 
     /* The round's worst outcome stands. */
     if (run->probes_sent == 0 || outcome > run->outcome)
@@ -140,6 +151,7 @@ static void end_listening(void *context)
     note_interfaces(run);
     timer_stop(run->probing);
     multicast_free(STEAL(run->multicast));
+    unicast_stop_listening(&run->unicast);
     roster_end_round(&run->roster);
     poller_hold(run->poller, false);
 }
@@ -148,7 +160,6 @@ static void begin_round(void *context)
 {
     struct run *run = context;
     const struct discovery_tools *tools = run->host->tools;
-    struct multicast_listener listener = { on_match, on_unusable, run };
     cleanup_error struct error err = { 0 };
 
     roster_begin_round(&run->roster);
@@ -156,7 +167,8 @@ static void begin_round(void *context)
     run->probes_sent = 0;
     run->repeats = run->has_probed || tools->settings->is_dry_run ? 0 : FIRST_ROUND_REPEATS;
 
-    run->multicast = multicast_new(tools->loop, run->settings.reply_port, &listener, &err);
+    run->multicast =
+        multicast_new(tools->loop, run->settings.reply_port, &run->unicast.listener, &err);
     if (run->multicast)
         send_probe(run);
     else
@@ -181,6 +193,7 @@ static void stop(void *context)
 
     roster_done(&run->roster);
     multicast_free(run->multicast);
+    unicast_stop_listening(&run->unicast);
     timer_free(run->probing);
     timer_free(run->listening);
     poller_free(run->poller);
@@ -206,6 +219,8 @@ static void *start(const struct handler_host *host, const struct json *details,
     run->host = host;
     run->roster =
         (struct roster){ host, &run->settings, &run->logins, on_check_wanted, on_changed, run };
+    run->unicast =
+        (struct unicast){ host->tools->loop, &run->settings, { on_match, on_unusable, run } };
     run->probing = timer_new(host->tools->loop, send_probe, run);
     run->listening = timer_new(host->tools->loop, end_listening, run);
     run->poller = poller_new(&(struct poller_options){ host, begin_round, check, collect, run });

@@ -11,9 +11,11 @@
 #include <utlist.h>
 
 #include "common/base/digest.h"
+#include "common/net/address.h"
 #include "common/net/failure.h"
 
 #define GROUP "239.255.255.250"
+#define GROUP_IPV6 "ff02::c"
 #define PORT 3702
 #define LARGEST_DATAGRAM 65536
 
@@ -23,7 +25,8 @@
 
 struct reply_socket {
     uint16_t port;
-    struct event *readable; /* owns the socket */
+    struct event *ipv4; /* each owns its socket */
+    struct event *ipv6; /* NULL until it is needed */
     struct strlist own_addresses;
     struct multicast *users;
     struct reply_socket *prev, *next;
@@ -33,6 +36,14 @@ struct multicast {
     struct reply_socket *socket;
     struct multicast_listener listener;
     struct multicast *prev, *next;
+};
+
+/* Of one Probe, on all interfaces. */
+struct sendings {
+    size_t sent;
+    size_t failed;
+    struct strlist *interfaces;
+    struct error *err;
 };
 
 struct delivery {
@@ -61,14 +72,12 @@ static void deliver_match(void *context, const struct probe_match *match)
         user->listener.matched(user->listener.context, &delivery->sender, match);
 }
 
-static void read_datagram(const struct reply_socket *socket, struct in_addr from, const char *bytes,
-                          size_t length)
+static void read_datagram(const struct reply_socket *socket, const struct sockaddr *from,
+                          const char *bytes, size_t length)
 {
-    char address[INET_ADDRSTRLEN] = "";
+    cleanup_free char *address = address_of_socket(from);
     cleanup_error struct error err = { 0 };
     cleanup_xml struct xml *reply = xml_parse(bytes, length, &err);
-
-    inet_ntop(AF_INET, &from, address, sizeof address);
     struct delivery delivery = {
         .socket = socket,
         .sender = { address, strlist_contains(&socket->own_addresses, address) },
@@ -85,14 +94,14 @@ static void on_readable(evutil_socket_t fd, short what, void *socket)
     cleanup_free char *datagram = xrealloc(NULL, LARGEST_DATAGRAM);
 
     for (int i = 0; i < DATAGRAMS_PER_TURN; i++) {
-        struct sockaddr_in from = { 0 };
+        struct sockaddr_storage from = { 0 };
         socklen_t size = sizeof from;
         ssize_t length =
             recvfrom(fd, datagram, LARGEST_DATAGRAM, 0, (struct sockaddr *)&from, &size);
 
         if (length < 0)
             return;
-        read_datagram(socket, from.sin_addr, datagram, (size_t)length);
+        read_datagram(socket, (struct sockaddr *)&from, datagram, (size_t)length);
     }
 }
 
@@ -103,29 +112,162 @@ static int error_from_errno(struct error *err, const char *what)
     return error_set(err, "%s: %s", what, cause);
 }
 
-static bool send_from(int fd, enum probe_type type, struct ip_mreqn interface)
+static bool bind_port(int fd, int family, uint16_t port)
 {
-    struct sockaddr_in group = { .sin_family = AF_INET, .sin_port = htons(PORT) };
+    struct sockaddr_in ipv4 = { .sin_family = AF_INET, .sin_port = htons(port) };
+    struct sockaddr_in6 ipv6 = { .sin6_family = AF_INET6, .sin6_port = htons(port) };
 
-    /* Its own id on each interface: a camera ignores one that it has seen, even by a dead end. */
+    /* On port 3702 it would otherwise get the group's traffic, our own Probes included. */
+    if (family == AF_INET) {
+        setsockopt(fd, IPPROTO_IP, IP_MULTICAST_ALL, &(int){ 0 }, sizeof(int));
+        return port == 0 || bind(fd, (const struct sockaddr *)&ipv4, sizeof ipv4) == 0;
+    }
+    setsockopt(fd, IPPROTO_IPV6, IPV6_MULTICAST_ALL, &(int){ 0 }, sizeof(int));
+    setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){ 1 }, sizeof(int));
+    return port == 0 || bind(fd, (const struct sockaddr *)&ipv6, sizeof ipv6) == 0;
+}
+
+/* NULL on failure. */
+static struct event *listen_in(struct event_base *loop, int family, struct reply_socket *owner,
+                               struct error *err)
+{
+    int fd = socket(family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+    if (fd < 0) {
+        error_from_errno(err, "open a UDP socket");
+        return NULL;
+    }
+
+    setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){ RECEIVE_BUFFER_BYTES }, sizeof(int));
+    if (!bind_port(fd, family, owner->port)) {
+        error_set(err, "replyPort %u cannot be used: %s", owner->port, strerror(errno));
+        close(fd);
+        return NULL;
+    }
+
+    struct event *readable =
+        must_exist(event_new(loop, fd, EV_READ | EV_PERSIST, on_readable, owner));
+    event_add(readable, NULL);
+    return readable;
+}
+
+/* Each has its own id: a camera ignores one that it has seen, even by a dead end. */
+static bool send_probe(int fd, enum probe_type type, struct msghdr message)
+{
     cleanup_free char *uuid = random_uuid();
     cleanup_free char *probe = soap_probe(type, uuid);
 
-    inet_pton(AF_INET, GROUP, &group.sin_addr);
-    return setsockopt(fd, IPPROTO_IP, IP_MULTICAST_IF, &interface, sizeof interface) == 0 &&
-           sendto(fd, probe, strlen(probe), 0, (const struct sockaddr *)&group, sizeof group) >= 0;
+    message.msg_iov = &(struct iovec){ probe, strlen(probe) };
+    message.msg_iovlen = 1;
+    return sendmsg(fd, &message, 0) >= 0;
+}
+
+static bool send_ipv4(const struct reply_socket *socket, enum probe_type type, struct in_addr to)
+{
+    struct sockaddr_in address = { .sin_family = AF_INET, .sin_port = htons(PORT), .sin_addr = to };
+
+    return send_probe(event_get_fd(socket->ipv4), type,
+                      (struct msghdr){ &address, sizeof address });
+}
+
+/* Zeroes in `from` leave the choice to the kernel. */
+static bool send_ipv6(struct reply_socket *socket, enum probe_type type, struct in6_addr to,
+                      struct in6_pktinfo from)
+{
+    struct sockaddr_in6 address = { AF_INET6, htons(PORT), 0, to, from.ipi6_ifindex };
+    cleanup_error struct error err = { 0 };
+    union {
+        struct cmsghdr header;
+        char bytes[CMSG_SPACE(sizeof from)];
+    } control = { .bytes = { 0 } };
+
+    if (!socket->ipv6)
+        socket->ipv6 = listen_in(event_get_base(socket->ipv4), AF_INET6, socket, &err);
+    if (!socket->ipv6)
+        return false;
+
+    control.header.cmsg_len = CMSG_LEN(sizeof from);
+    control.header.cmsg_level = IPPROTO_IPV6;
+    control.header.cmsg_type = IPV6_PKTINFO;
+    memcpy(CMSG_DATA(&control.header), &from, sizeof from);
+    return send_probe(event_get_fd(socket->ipv6), type,
+                      (struct msghdr){ &address, sizeof address, .msg_control = &control,
+                                       .msg_controllen = sizeof control });
+}
+
+static bool send_to_ipv4_group(const struct reply_socket *socket, enum probe_type type,
+                               struct ip_mreqn interface)
+{
+    struct in_addr group;
+
+    inet_pton(AF_INET, GROUP, &group);
+    return setsockopt(event_get_fd(socket->ipv4), IPPROTO_IP, IP_MULTICAST_IF, &interface,
+                      sizeof interface) == 0 &&
+           send_ipv4(socket, type, group);
+}
+
+static bool send_to_group(struct reply_socket *socket, enum probe_type type,
+                          const struct ifaddrs *from)
+{
+    unsigned interface = if_nametoindex(from->ifa_name);
+    struct in6_addr group;
+
+    if (from->ifa_addr->sa_family == AF_INET) {
+        struct in_addr address = ((const struct sockaddr_in *)from->ifa_addr)->sin_addr;
+
+        return send_to_ipv4_group(
+            socket, type,
+            (struct ip_mreqn){ .imr_address = address, .imr_ifindex = (int)interface });
+    }
+
+    struct in6_addr address = ((const struct sockaddr_in6 *)from->ifa_addr)->sin6_addr;
+    inet_pton(AF_INET6, GROUP_IPV6, &group);
+    return send_ipv6(socket, type, group, (struct in6_pktinfo){ address, interface });
+}
+
+/* Not from a link-local IPv6 address: each Pod's interface has one, and no broker could use the
+ * answers. */
+static bool is_source(const struct ifaddrs *at, int family)
+{
+    const unsigned wanted = IFF_UP | IFF_MULTICAST;
+
+    if (!at->ifa_addr || at->ifa_addr->sa_family != family || (at->ifa_flags & wanted) != wanted)
+        return false;
+    return family == AF_INET ||
+           !IN6_IS_ADDR_LINKLOCAL(&((const struct sockaddr_in6 *)at->ifa_addr)->sin6_addr);
 }
 
 /* From each address, since a camera answers only one in its own subnet. */
+static void send_from_each(struct reply_socket *socket, enum probe_type type,
+                           const struct ifaddrs *addresses, int family, struct sendings *sendings)
+{
+    for (const struct ifaddrs *at = addresses; at; at = at->ifa_next) {
+        if (!is_source(at, family))
+            continue;
+
+        cleanup_free char *text = address_of_socket(at->ifa_addr);
+        if (send_to_group(socket, type, at)) {
+            cleanup_free char *name = xasprintf("%s (%s)", at->ifa_name, text);
+
+            strlist_add_once(sendings->interfaces, name);
+            sendings->sent++;
+            continue;
+        }
+
+        /* IPv6 is often set up by halves where nobody uses it. */
+        bool matters = family == AF_INET || sendings->sent == 0;
+        if (matters && sendings->failed++ == 0)
+            error_set(sendings->err, "no multicast Probe can be sent from %s on %s: %s", text,
+                      at->ifa_name, strerror(errno));
+    }
+}
+
 enum probe_outcome multicast_probe(struct multicast *multicast, enum probe_type type,
                                    struct strlist *interfaces, struct error *err)
 {
-    const unsigned wanted = IFF_UP | IFF_MULTICAST;
     struct reply_socket *socket = multicast->socket;
-    int fd = event_get_fd(socket->readable);
+    struct sendings sendings = { .interfaces = interfaces, .err = err };
     struct ifaddrs *addresses = NULL;
-    size_t sent = 0;
-    size_t failed = 0;
 
     if (getifaddrs(&addresses) < 0) {
         error_from_errno(err, "list network interfaces");
@@ -134,75 +276,71 @@ enum probe_outcome multicast_probe(struct multicast *multicast, enum probe_type 
 
     strlist_done(&socket->own_addresses);
     for (const struct ifaddrs *at = addresses; at; at = at->ifa_next) {
-        if (!at->ifa_addr || at->ifa_addr->sa_family != AF_INET)
-            continue;
+        cleanup_free char *text = at->ifa_addr ? address_of_socket(at->ifa_addr) : NULL;
 
-        struct in_addr address = ((const struct sockaddr_in *)at->ifa_addr)->sin_addr;
-        char text[INET_ADDRSTRLEN] = "";
-        strlist_add(&socket->own_addresses, inet_ntop(AF_INET, &address, text, sizeof text));
-        if ((at->ifa_flags & wanted) != wanted)
-            continue;
-
-        struct ip_mreqn interface = { .imr_address = address,
-                                      .imr_ifindex = (int)if_nametoindex(at->ifa_name) };
-        if (send_from(fd, type, interface)) {
-            cleanup_free char *name = xasprintf("%s (%s)", at->ifa_name, text);
-
-            strlist_add_once(interfaces, name);
-            sent++;
-        } else if (failed++ == 0) {
-            error_set(err, "no multicast Probe can be sent from %s on %s: %s", text, at->ifa_name,
-                      strerror(errno));
-        }
+        if (text)
+            strlist_add(&socket->own_addresses, text);
     }
+    send_from_each(socket, type, addresses, AF_INET, &sendings);
+    send_from_each(socket, type, addresses, AF_INET6, &sendings);
     freeifaddrs(addresses);
 
-    if (failed > 0)
-        return sent > 0 ? PROBE_SENT_IN_PART : PROBE_NOT_SENT;
+    if (sendings.failed > 0)
+        return sendings.sent > 0 ? PROBE_SENT_IN_PART : PROBE_NOT_SENT;
 
     /* A route may lead there all the same. */
-    if (sent > 0 || send_from(fd, type, (struct ip_mreqn){ 0 }))
+    if (sendings.sent > 0 || send_to_ipv4_group(socket, type, (struct ip_mreqn){ 0 }))
         return PROBE_SENT;
 
-    error_from_errno(err, "no interface with an IPv4 address can send a multicast Probe");
+    error_from_errno(err, "no interface with an IP address can send a multicast Probe");
     return PROBE_NO_INTERFACE;
+}
+
+int multicast_probe_one(struct multicast *multicast, enum probe_type type,
+                        const struct in6_addr *address, struct error *err)
+{
+    struct reply_socket *socket = multicast->socket;
+    bool was_sent = IN6_IS_ADDR_V4MAPPED(address)
+                        ? send_ipv4(socket, type, (struct in_addr){ address->s6_addr32[3] })
+                        : send_ipv6(socket, type, *address, (struct in6_pktinfo){ 0 });
+
+    if (was_sent)
+        return 0;
+
+    cleanup_free char *cause = errno_describe(errno);
+    cleanup_free char *text = address_format(address);
+    return error_set(err, "no Probe can be sent to %s: %s", text, cause);
 }
 
 static struct reply_socket *reply_socket_open(struct event_base *loop, uint16_t port,
                                               struct error *err)
 {
-    struct sockaddr_in local = { .sin_family = AF_INET, .sin_port = htons(port) };
-    int fd = socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    cleanup_free struct reply_socket *opened = NEW(struct reply_socket);
 
-    if (fd < 0) {
-        error_from_errno(err, "open a UDP socket");
-        return NULL;
-    }
-
-    /* On port 3702 it would otherwise get the group's traffic, our own Probes included. */
-    setsockopt(fd, IPPROTO_IP, IP_MULTICAST_ALL, &(int){ 0 }, sizeof(int));
-    setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){ RECEIVE_BUFFER_BYTES }, sizeof(int));
-    if (port != 0 && bind(fd, (const struct sockaddr *)&local, sizeof local) < 0) {
-        error_set(err, "replyPort %u cannot be used: %s", port, strerror(errno));
-        close(fd);
-        return NULL;
-    }
-
-    struct reply_socket *opened = NEW(struct reply_socket);
     opened->port = port;
-    opened->readable = must_exist(event_new(loop, fd, EV_READ | EV_PERSIST, on_readable, opened));
-    event_add(opened->readable, NULL);
+    opened->ipv4 = listen_in(loop, AF_INET, opened, err);
+    if (!opened->ipv4)
+        return NULL;
+
     DL_APPEND(open_sockets, opened);
-    return opened;
+    return STEAL(opened);
+}
+
+static void stop_listening(struct event *readable)
+{
+    if (!readable)
+        return;
+
+    int fd = event_get_fd(readable);
+    event_free(readable);
+    close(fd);
 }
 
 static void reply_socket_close(struct reply_socket *socket)
 {
-    int fd = event_get_fd(socket->readable);
-
     DL_DELETE(open_sockets, socket);
-    event_free(socket->readable);
-    close(fd);
+    stop_listening(socket->ipv4);
+    stop_listening(socket->ipv6);
     strlist_done(&socket->own_addresses);
     free(socket);
 }

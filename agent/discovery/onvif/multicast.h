@@ -3,6 +3,7 @@
 
 #include "agent/discovery/onvif/messages.h"
 #include "common/base/strlist.h"
+#include <netinet/in.h>
 
 #define CAUSE_NO_MATCH "its answer holds no ProbeMatch"
 
@@ -40,3 +41,7 @@ void multicast_free(struct multicast *multicast);
  * "eth0 (192.0.2.5)", unless it is listed. */
 enum probe_outcome multicast_probe(struct multicast *multicast, enum probe_type type,
                                    struct strlist *interfaces, struct error *err);
+
+/* To one machine, in place of the group. IPv4 is mapped. */
+int multicast_probe_one(struct multicast *multicast, enum probe_type type,
+                        const struct in6_addr *address, struct error *err);

@@ -70,6 +70,7 @@ static struct camera *find_or_add(struct roster *roster, const char *url, const 
     }
 
     camera = camera_new(url, uuid, logins_find(roster->logins, uuid), roster->settings);
+    camera->heard.first_round = roster->round;
     table_put(&roster->cameras, camera->id, camera);
     return camera;
 }
@@ -274,9 +275,13 @@ void roster_end_round(struct roster *roster)
     TABLE_FOREACH(entry, &roster->cameras) {
         struct camera *camera = table_value(entry);
 
+        /* It has waited for a twin at an IPv4 address. */
+        if (camera->heard.first_round == roster->round && url_is_ipv6(camera->url))
+            roster->changed(roster->context);
         if (camera->heard.last_round != roster->round)
             miss(roster, camera);
     }
+    roster->ended_round = roster->round;
     table_done(&roster->heard_urls, NULL);
     forget_old_strays(roster);
 

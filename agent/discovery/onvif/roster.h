@@ -27,6 +27,7 @@ struct roster {
     struct table strays;     /* by sender and cause */
     struct table heard_urls; /* in this round, tried or not */
     unsigned round;
+    unsigned ended_round;
     bool has_overflowed; /* in this round or the last */
     unsigned overflow_round;
 };

@@ -5,6 +5,7 @@
 
 #define MAX_LISTEN_SECONDS 3600
 #define MAX_CALL_SECONDS 60
+#define MAX_UNICAST_ADDRESSES 256
 
 int onvif_settings_read(const struct json *details, struct onvif_settings *ret,
                         struct strlist *notes, struct error *err)
@@ -17,6 +18,7 @@ int onvif_settings_read(const struct json *details, struct onvif_settings *ret,
         "discoveryTimeoutSeconds",
         "callTimeoutSeconds",
         "replyPort",
+        "unicastAddresses",
         "insecureSkipTLSVerify",
         NULL,
     };
@@ -39,6 +41,11 @@ int onvif_settings_read(const struct json *details, struct onvif_settings *ret,
         details_boolean(details, "insecureSkipTLSVerify", &ret->skips_tls_verification, err) < 0)
         return -1;
 
+    if (json_get(details, "unicastAddresses") &&
+        host_ranges_read(details, "unicastAddresses", MAX_UNICAST_ADDRESSES, &ret->unicast, err) <
+            0)
+        return -1;
+
     details_note_unknown_keys(details, keys, notes);
     ret->listen_ms = listen_seconds * SECOND_MS;
     ret->call_timeout_ms = call_seconds * SECOND_MS;
@@ -52,6 +59,7 @@ void onvif_settings_done(struct onvif_settings *settings)
     filter_done(&settings->mac_addresses);
     filter_done(&settings->scopes);
     filter_done(&settings->uuids);
+    host_ranges_done(&settings->unicast);
 }
 
 struct verdict verdict_on_match(const struct onvif_settings *settings,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/discovery/filter.h"
+#include "agent/discovery/host_ranges.h"
 #include "agent/discovery/onvif/addresses.h"
 #include "agent/discovery/onvif/messages.h"
 
@@ -10,6 +11,7 @@ struct onvif_settings {
     struct filter mac_addresses;
     struct filter scopes;
     struct filter uuids;
+    struct host_ranges unicast;
     int64_t listen_ms;
     int64_t call_timeout_ms;
     uint16_t reply_port; /* 0 for any */

@@ -2,8 +2,9 @@
 
 #include <stdlib.h>
 
-#include "agent/discovery/onvif/remarks.h"
+#include "agent/discovery/onvif/twins.h"
 #include "agent/discovery/onvif/urls.h"
+#include "agent/discovery/remarks.h"
 #include "common/base/text.h"
 #include "common/model/message.h"
 
@@ -169,7 +170,8 @@ static void describe_search(struct summary *summary, const char *interfaces)
 {
     struct finding *finding = summary->finding;
     cleanup_free char *where =
-        interfaces[0] ? xasprintf("the network of %s", interfaces) : xstrdup("the default route");
+        xasprintf("%s%s%s", interfaces[0] ? "the network of " : "the default route", interfaces,
+                  summary->roster->settings->unicast.count > 0 ? ", and to unicastAddresses" : "");
     size_t answering = count_answering(summary->roster);
     cleanup_free char *count = message_count(answering, "device");
     cleanup_strlist struct strlist parts = { 0 };
@@ -189,9 +191,13 @@ void summary_collect(const struct roster *roster, const char *probe_problem, con
                      struct finding *finding)
 {
     struct summary summary = { roster, finding };
+    CLEANUP(twins_done) struct twins twins;
 
-    TABLE_FOREACH(entry, &roster->cameras)
-        add_camera(&summary, table_value(entry));
+    twins_init(&twins, roster);
+    TABLE_FOREACH(entry, &roster->cameras) {
+        if (!twins_hide(&twins, table_value(entry)))
+            add_camera(&summary, table_value(entry));
+    }
     add_strays(&summary);
 
     if (probe_problem)

@@ -18,7 +18,7 @@ struct find_servers_request {
     const char *url;     /* must be valid */
     bool is_from_device; /* as for a dial */
 
-    /* Called once; the call is freed by then. */
+    /* Called once. The call then frees itself, so do not cancel it from here on. */
     void (*done)(void *context, const struct find_servers_result *result);
     void *context;
 };

@@ -5,8 +5,8 @@
 #include "agent/discovery/opcua/own_hosts.h"
 #include "agent/discovery/opcua/shortfall.h"
 #include "agent/discovery/opcua/summary.h"
-#include "agent/discovery/opcua/url.h"
 #include "agent/discovery/poller.h"
+#include "agent/protocols/opcua/url.h"
 
 /* A call that waits or runs: to a configured URL, or to one of the servers that it has listed. */
 struct check {

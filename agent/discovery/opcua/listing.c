@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/discovery/opcua/url.h"
+#include "agent/protocols/opcua/url.h"
 #include "common/base/text.h"
 
 /* The protocol's own limit. */
@@ -151,9 +151,9 @@ static void place_other(const struct answerer *answerer, struct entry *entry)
 void listing_read(const struct conversation *answer, const struct strlist *own_hosts,
                   struct listing *ret)
 {
-    struct answerer answerer = { .url = answer->url, .own_hosts = own_hosts };
+    struct answerer answerer = { .url = answer->channel.url, .own_hosts = own_hosts };
 
-    opcua_url_parse(answer->url, &answerer.reached);
+    opcua_url_parse(answer->channel.url, &answerer.reached);
     answerer.application = find_own_record(answer, &answerer.reached);
 
     const char *own_url = answerer.application ? first_tcp_url(answerer.application) : NULL;

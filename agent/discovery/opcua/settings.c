@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "agent/discovery/details.h"
-#include "agent/discovery/opcua/url.h"
+#include "agent/protocols/opcua/url.h"
 #include "common/base/text.h"
 
 #define DEFAULT_URL "opc.tcp://localhost:4840/"

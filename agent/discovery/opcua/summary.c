@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "agent/discovery/opcua/url.h"
+#include "agent/protocols/opcua/url.h"
 #include "common/base/text.h"
 
 #define URL_PROPERTY "OPCUA_DISCOVERY_URL"

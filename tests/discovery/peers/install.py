@@ -6,10 +6,26 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from tests.harness.binaries import cache_directory, say
+from tests.harness import packages
+from tests.harness.binaries import (
+    architecture,
+    cache_directory,
+    download,
+    find_conda,
+    install_with_conda,
+    read_text,
+    say,
+)
+from tests.harness.mqtt import mosquitto_root
 
 HERE = Path(__file__).parent
-LIBRARIES = ["asyncua==1.1.6", "WSDiscovery==2.1.2", "CherryPy==18.10.0"]
+LIBRARIES = [
+    "asyncua==1.1.6",
+    "WSDiscovery==2.1.2",
+    "CherryPy==18.10.0",
+    "zeroconf==0.147.0",
+    "pymodbus==3.6.9",
+]
 GO_SOURCES = sorted((HERE / "go_handler").iterdir())
 
 
@@ -22,6 +38,8 @@ PYTHON = ENVIRONMENT / "bin" / "python"
 GO_HANDLER = cached("go-handler", b"".join(path.read_bytes() for path in GO_SOURCES))
 OPEN62541_SOURCE = HERE / "open62541_server.c"
 OPEN62541 = cached("open62541", OPEN62541_SOURCE.read_bytes()) / "server"
+MEDIAMTX_VERSION = "1.17.1"
+MEDIAMTX = cache_directory() / f"mediamtx-{MEDIAMTX_VERSION}" / "bin" / "mediamtx"
 
 
 def build_open62541_server():
@@ -41,6 +59,28 @@ def build_open62541_server():
         subprocess.run([*build, *link], check=True)
 
 
+def avahi_root():
+    names = ["avahi-daemon", "libavahi-core7", "libavahi-common3", "libdaemon0", "libdbus-1-3"]
+    return packages.unpacked("avahi", names)
+
+
+def install_mediamtx():
+    """Debian has no package of it."""
+    if conda := find_conda():
+        install_with_conda(conda, MEDIAMTX.parent.parent, [f"mediamtx={MEDIAMTX_VERSION}"])
+        return
+
+    release = f"https://github.com/bluenviron/mediamtx/releases/download/v{MEDIAMTX_VERSION}"
+    archive = MEDIAMTX.with_name(f"mediamtx_v{MEDIAMTX_VERSION}_linux_{architecture()}.tar.gz")
+    say(f"Downloading {release}/{archive.name}")
+    archive.parent.mkdir(parents=True, exist_ok=True)
+    lines = read_text(f"{release}/checksums.sha256").splitlines()
+    checksum = next(line.split()[0] for line in lines if line.endswith(archive.name))
+    download(f"{release}/{archive.name}", archive, checksum)
+    subprocess.run(["tar", "-xf", archive, "-C", archive.parent, MEDIAMTX.name], check=True)
+    archive.unlink()
+
+
 def main():
     if not (ENVIRONMENT / "complete").exists():
         say(f"Installing {', '.join(LIBRARIES)} with pip into {ENVIRONMENT}")
@@ -56,6 +96,12 @@ def main():
     if not OPEN62541.exists():
         say(f"Building a server on Debian 13's open62541 into {OPEN62541.parent}")
         build_open62541_server()
+
+    if not MEDIAMTX.exists():
+        install_mediamtx()
+
+    avahi_root()
+    mosquitto_root()
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-#include "agent/discovery/opcua/binary.h"
+#include "agent/protocols/opcua/binary.h"
 
 #include <endian.h>
 #include <string.h>
@@ -46,6 +46,21 @@ void put_string(struct buffer *out, const char *text_or_null)
     buffer_add(out, text_or(text_or_null, ""));
 }
 
+void put_bytes(struct buffer *out, const struct buffer *bytes)
+{
+    put_uint32(out, (uint32_t)bytes->length);
+    buffer_add_bytes(out, buffer_text(bytes), bytes->length);
+}
+
+void put_double(struct buffer *out, double value)
+{
+    uint64_t bits = 0;
+
+    memcpy(&bits, &value, sizeof bits);
+    bits = htole64(bits);
+    buffer_add_bytes(out, &bits, sizeof bits);
+}
+
 void put_node_id(struct buffer *out, uint16_t id)
 {
     put_uint32(out, NODE_FOUR_BYTES | (uint32_t)id << 16);
@@ -71,6 +86,11 @@ static uint32_t take_number(struct cursor *cursor, size_t bytes)
     for (size_t i = 0; !cursor->is_broken && i < bytes; i++)
         value |= (uint32_t)start[i] << (8 * i);
     return value;
+}
+
+uint32_t take_byte(struct cursor *cursor)
+{
+    return take_number(cursor, 1);
 }
 
 uint32_t take_uint32(struct cursor *cursor)
@@ -101,6 +121,16 @@ char *take_string(struct cursor *cursor)
 
     skip_bytes(cursor, length);
     return text;
+}
+
+void take_bytes(struct cursor *cursor, struct buffer *ret)
+{
+    uint32_t length = take_count(cursor);
+
+    buffer_done(ret);
+    if (length > 0)
+        buffer_add_bytes(ret, cursor->at, length);
+    skip_bytes(cursor, length);
 }
 
 char *take_localized_text(struct cursor *cursor)

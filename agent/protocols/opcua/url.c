@@ -1,4 +1,4 @@
-#include "agent/discovery/opcua/url.h"
+#include "agent/protocols/opcua/url.h"
 
 #include <arpa/inet.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-/* The few types of OPC UA's binary encoding that discovery needs. */
+/* The few types of OPC UA's binary encoding that we need. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,6 +10,8 @@ void put_zeros(struct buffer *out, size_t count);
 void put_uint32(struct buffer *out, uint32_t value);
 void put_date_time(struct buffer *out, int64_t wall_ms);
 void put_string(struct buffer *out, const char *text_or_null);
+void put_bytes(struct buffer *out, const struct buffer *bytes);
+void put_double(struct buffer *out, double value);
 void put_node_id(struct buffer *out, uint16_t id);
 
 /* Once it runs out or meets nonsense it is broken, and yields zeros and empty strings. So a
@@ -20,6 +22,7 @@ struct cursor {
     bool is_broken;
 };
 
+uint32_t take_byte(struct cursor *cursor);
 uint32_t take_uint32(struct cursor *cursor);
 
 /* The length of an array or string; 0 for a null one. Never more than there are bytes left. */
@@ -31,6 +34,9 @@ uint32_t take_node_id(struct cursor *cursor);
 /* The caller owns both results. */
 char *take_string(struct cursor *cursor);
 char *take_localized_text(struct cursor *cursor);
+
+/* Replaces what *ret holds. */
+void take_bytes(struct cursor *cursor, struct buffer *ret);
 
 void skip_bytes(struct cursor *cursor, size_t count);
 void skip_string(struct cursor *cursor);

@@ -1,4 +1,4 @@
-#include "agent/discovery/onvif/remarks.h"
+#include "agent/discovery/remarks.h"
 
 #include <stdlib.h>
 #include <string.h>
