@@ -100,8 +100,8 @@ static bool report_instance(const struct successors *successors, const struct in
         if (strmap_get(&successors->predecessors, row->uid) &&
             !strlist_contains(lingering, row->uid))
             return true;
-        if (strmap_get(&successors->earlier, row->uid) || text_equal(row->kind, "Service") ||
-            !text_equal(row->parent_uid, instance->object.uid))
+        if (strmap_get(&successors->earlier, row->uid) || strlist_contains(lingering, row->uid) ||
+            text_equal(row->kind, "Service") || !text_equal(row->parent_uid, instance->object.uid))
             continue;
 
         waiting_say(waiting, row->uid, "successor %s/%s%s%s%s%s", instance->object.namespace,

@@ -26,7 +26,7 @@ spec:
       serviceAccountName: vigla-agent
       priorityClassName: vigla
       enableServiceLinks: false
-      # ONVIF's multicast and udev's events reach only the host's network.
+      # Multicast and udev's events reach only the host's network.
       hostNetwork: true
       # A device's address may be a Service's name. The API server is reached without DNS.
       dnsPolicy: ClusterFirstWithHostNet

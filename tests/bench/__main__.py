@@ -21,6 +21,7 @@ BENCHMARKS = (
     "dra",
     "probes",
     "cameras",
+    "network",
 )
 VERDICTS = {True: "met", False: "MISSED", None: "unknown"}
 

@@ -10,18 +10,17 @@ BLOCKS = 5
 FLIPS = 100
 
 
-def measure(lab):
-    controller, agent = lab.controller(), lab.agent("a")
-    lab.configure()
+def beside_two_writes(lab, controller, device, blocks):
+    """`device` can be plugged and unplugged. Returns our times and the floor's, in ms."""
     floor = Floor(lab, lab.wait_ready(), ["b"])
     arrivals = Arrivals(lab, "instances", labelSelector="node.vigla/a")
     ours, bare = [], []
 
     # In turn, so that both meet the same machine.
-    for _ in range(BLOCKS):
+    for _ in range(blocks):
         statuses = {}
         for number in range(FLIPS):
-            seconds, instance = flip(agent, arrivals, number % 2 == 1)
+            seconds, instance = flip(device, arrivals, number % 2 == 1)
             statuses[number % 2] = instance["status"]
             ours.append(seconds * 1000)
 
@@ -36,8 +35,15 @@ def measure(lab):
 
         lab.delete("instances", "bare")
         controller.start()
-        flip(agent, arrivals, False)
-        flip(agent, arrivals, True)
+        flip(device, arrivals, False)
+        flip(device, arrivals, True)
+    return ours, bare
+
+
+def measure(lab):
+    controller, agent = lab.controller(), lab.agent("a")
+    lab.configure()
+    ours, bare = beside_two_writes(lab, controller, agent, BLOCKS)
 
     median, two_writes = statistics.median(ours), statistics.median(bare)
     yield (

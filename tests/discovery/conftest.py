@@ -1,5 +1,6 @@
 import contextlib
 import os
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -17,6 +18,15 @@ from tests.harness.waiting import eventually
 def private_network():
     if not os.environ.get("VIGLA_PRIVATE_NETWORK"):
         pytest.skip("needs a network namespace: root, or unprivileged user namespaces")
+
+
+@pytest.fixture
+def other_machines(private_network):
+    """Addresses that can be served here, although no interface has them."""
+    route = ["local", "203.0.113.0/24", "dev", "lo"]
+    subprocess.run(["ip", "route", "replace", *route], check=True)
+    yield
+    subprocess.run(["ip", "route", "delete", *route], check=True)
 
 
 @pytest.fixture

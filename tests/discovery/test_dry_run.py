@@ -133,13 +133,15 @@ def test_every_example_finds_its_device(lab, cameras, peer, mosquitto, handlers_
     names = lab.names("configurations")
     assert len(names) == len(list(EXAMPLES.glob("*.yaml")))
     for name in names:
-        lab.wait_ready(of=name)
-        assert "unknown key" not in str(lab.wait_started("1 device", of=name)["status"])
+        # No USB stick is plugged in here.
+        count = "0 devices" if name == "stick" else "1 device"
+        assert "unknown key" not in str(lab.wait_started(count, of=name)["status"])
+        assert name == "stick" or lab.wait_ready(of=name)
     assert "ONVIF_DEVICE_IP_ADDRESS" in lab.instance("cameras")["spec"]["brokerProperties"]
 
     for example in EXAMPLES.glob("*.yaml"):
         result = dry.run("", f"--handlers-dir={handlers_directory}", path=example)
-        assert "finds 1 device" in result.stdout, result.stderr
+        assert ("finds 1 device" in result.stdout) == (example.stem != "follow-stick"), result
 
 
 def test_a_repeated_key_is_read_as_kubectl_reads_it():

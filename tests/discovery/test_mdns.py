@@ -5,7 +5,7 @@ import pytest
 from tests.discovery.peers import install
 from tests.harness import dry, mdns, packages
 from tests.harness.lab import uid
-from tests.harness.needs import PRIVATE_MOUNTS
+from tests.harness.needs import needs_namespaces
 from tests.harness.waiting import eventually
 
 PRINTERS = {"serviceTypes": ["_ipp._tcp"]}
@@ -47,7 +47,7 @@ def start(lab, details=PRINTERS, interval="1h"):
     return agent
 
 
-@PRIVATE_MOUNTS
+@needs_namespaces
 def test_avahi_is_found_and_its_goodbye_acts_at_once(lab, avahi):
     start(lab, {"serviceTypes": ["_color._sub._ipp._tcp.local."]})
     spec = lab.wait_ready()["spec"]
@@ -64,7 +64,7 @@ def test_avahi_is_found_and_its_goodbye_acts_at_once(lab, avahi):
     }
 
     avahi.stop()
-    lab.wait_instance("Healthy", "False", "GracePeriod", "192.0.2.1 has said goodbye over mDNS")
+    lab.wait_instance("Healthy", "Unknown", "GracePeriod", "192.0.2.1 has said goodbye over mDNS")
 
 
 def test_a_service_keeps_its_instance_through_silence_a_new_address_and_a_restart(lab, peer):
@@ -76,7 +76,7 @@ def test_a_service_keeps_its_instance_through_silence_a_new_address_and_a_restar
     first = lab.wait_ready()
 
     printer.kill()
-    lab.wait_instance("Healthy", "False", "GracePeriod", "192.0.2.7 no longer answers mDNS")
+    lab.wait_instance("Healthy", "Unknown", "GracePeriod", "192.0.2.7 no longer answers mDNS")
     peer("zeroconf_service.py", "Hall", "_ipp._tcp", "192.0.2.8")
     eventually(lambda: lab.instance()["spec"]["brokerProperties"]["MDNS_ADDRESS"] == "192.0.2.8")
     assert uid(lab.wait_ready()) == uid(first)
@@ -84,7 +84,8 @@ def test_a_service_keeps_its_instance_through_silence_a_new_address_and_a_restar
     events = lab.record("instances")
     agent.kill()
     agent.start()
-    eventually(lambda: agent.log().count("1 device") >= 2)
+    eventually(lambda: agent.log().count("device found") == 3)
+    lab.wait_ready()
     assert all(event["object"]["status"]["healthyNodes"] == ["a"] for event in events)
 
 
@@ -115,16 +116,16 @@ def test_filters_say_what_they_left_out(peer):
 @pytest.mark.parametrize(
     ("datagram", "note"),
     [
-        (mdns.announcement("Bad")[:-3], "not valid"),
+        (mdns.announcement("Bad")[:-3], "not a valid DNS message"),
         (mdns.announcement("Bad", txt=[b"k=" + b"x" * 250] * 40), "9000 bytes"),
     ],
     ids=["cut short", "oversized"],
 )
-def test_a_bad_answer_costs_only_its_device(lab, datagram, note):
+def test_a_bad_answer_costs_only_its_device(lab, peer, datagram, note):
     start(lab)
     lab.wait_started("0 devices")
     mdns.send(datagram)
-    mdns.send(mdns.announcement("Good"))
+    peer("zeroconf_service.py", "Good", "_ipp._tcp", "192.0.2.7")
 
     lab.wait_started("1 device", "left out", "192.0.2.1", note)
     assert lab.wait_ready()["spec"]["brokerProperties"]["MDNS_NAME"] == "Good"

@@ -16,7 +16,7 @@ ONLINE, OFFLINE = (json.dumps({"state": state}) for state in ("online", "offline
 
 def start(lab, server, topics, **details):
     lab.controller()
-    agent = lab.agent("a", "--discovery-interval=500ms")
+    agent = lab.agent("a", "--discovery-interval=500ms", "--lease-duration=2s")
     lab.configure(handler=dry.handler("mqtt", {"url": server.url, "topics": topics, **details}))
     return agent
 
@@ -39,7 +39,9 @@ def test_a_last_will_loses_a_device_and_the_servers_absence_does_not(lab, mosqui
         "MQTT_ID": "plug-1",
     }
     plug.die()
-    lab.wait_instance("Healthy", "False", "GracePeriod", "tele/plug-1/LWT says that it is offline")
+    lab.wait_instance(
+        "Healthy", "Unknown", "GracePeriod", "tele/plug-1/LWT says that it is offline"
+    )
     plug = server.tasmota("plug-1")
     lab.wait_ready()
 
@@ -49,7 +51,7 @@ def test_a_last_will_loses_a_device_and_the_servers_absence_does_not(lab, mosqui
 
     # It comes back with nothing retained, before the device does.
     server.start()
-    lab.wait_instance("Ready", "False", "CannotTell", "published nothing since")
+    lab.wait_instance("Ready", "Unknown", "CannotTell", "published nothing since")
     plug = server.tasmota("plug-1")
     assert uid(lab.wait_ready()) == uid(first) and never_left(events)
 
@@ -67,12 +69,12 @@ def test_zigbee2mqtt_and_its_bridge(lab, mosquitto):
     events = lab.record("instances")
     bridge.die()
     lab.wait_configuration("Ready", "False", "DiscoveryFailed", "the bridge is offline")
-    lab.wait_instance("Ready", "False", "CannotTell")
+    lab.wait_instance("Ready", "Unknown", "CannotTell")
     assert never_left(events)
 
     server.retain(state, ONLINE)
     server.retain("zigbee2mqtt/Küche/availability", OFFLINE)
-    lab.wait_instance("Healthy", "False", "GracePeriod", "says that it is offline")
+    lab.wait_instance("Healthy", "Unknown", "GracePeriod", "says that it is offline")
 
 
 def test_silence_loses_a_device(lab, mosquitto):
@@ -83,7 +85,7 @@ def test_silence_loses_a_device(lab, mosquitto):
     sensor = Publisher(server)
     eventually(lambda: sensor.publish("site/hall/t1/data", "21") and lab.instance())
     assert lab.instance()["spec"]["brokerProperties"]["MQTT_TOPIC"] == "site/+/t1/data"
-    lab.wait_instance("Healthy", "False", "GracePeriod", "published nothing to MQTT for 2s")
+    lab.wait_instance("Healthy", "Unknown", "GracePeriod", "published nothing to MQTT for 2s")
 
 
 def test_an_oversized_message_costs_only_its_device(lab, mosquitto):

@@ -63,12 +63,7 @@ def ip(command):
     subprocess.run(["ip", *command.split()], check=True)
 
 
-@pytest.fixture(autouse=True)
-def other_machines(private_network):
-    """Addresses that can be served here, although no interface has them."""
-    ip("route replace local 203.0.113.0/24 dev lo")
-    yield
-    ip("route del local 203.0.113.0/24 dev lo")
+pytestmark = pytest.mark.usefixtures("other_machines")
 
 
 @pytest.mark.parametrize("kind", ["transmitter", "device"])
@@ -548,9 +543,9 @@ def test_our_own_trouble_is_not_a_cameras_absence(lab, cameras):
     try:
         ip("link set lan0 down")
         ip("link set lan1 down")
-        lab.wait_started("no interface with an IPv4 address")
+        lab.wait_started("no interface with an IP address")
         ip("route del local 203.0.113.0/24 dev lo")
-        wait_doubt("no interface with an IPv4 address")
+        wait_doubt("no interface with an IP address")
     finally:
         ip("route replace local 203.0.113.0/24 dev lo")
         ip("link set lan0 up")

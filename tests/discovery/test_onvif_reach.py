@@ -90,11 +90,11 @@ def test_a_camera_that_gains_the_other_kind_keeps_its_instance(lab, cameras, ove
     assert uid(lab.wait_ready()) == uid(before)
 
 
-def test_unicast_probes_reach_a_camera_that_multicast_does_not(cameras):
-    camera = cameras.add_at(2, "127.9.0.5", answers_to=())
+def test_unicast_probes_reach_a_camera_that_multicast_does_not(cameras, other_machines):
+    camera = cameras.add_at(2, "203.0.113.5", answers_to=())
     listener = socket.socket(type=socket.SOCK_DGRAM)
-    listener.bind(("127.9.0.5", 3702))
-    unicast = {"unicastAddresses": ["127.9.0.0/28", "192.0.2.128/25"]}
+    listener.bind(("203.0.113.5", 3702))
+    unicast = {"unicastAddresses": ["203.0.113.0/28", "192.0.2.128/25"]}
     with answering(listener, camera):
         output = dry.run(
             [dry.configuration("onvif", {}, "multicast"), dry.configuration("onvif", unicast)]

@@ -161,10 +161,10 @@ def test_a_refused_login_is_not_tried_again_until_it_changes(lab):
     start(
         lab, web={"httpGet": {"url": f"{url}/"}} | LOGIN, clock={"httpGet": {"url": f"{url}/open"}}
     )
-    lab.wait_instance("Ready", "False", "ProbePending", "forbidden", "deploy/secret-access.yaml")
+    lab.wait_instance("Ready", "Unknown", "ProbePending", "forbidden", "deploy/secret-access.yaml")
 
     lab.secret("login", username="viewer", password="wr0ng")
-    lab.wait_instance("Ready", "False", "ProbePending", "refuses the login", "until it changes")
+    lab.wait_instance("Ready", "Unknown", "ProbePending", "refuses the login", "until it changes")
     runs = server.visits.count(("/open", ""))
     eventually(lambda: server.visits.count(("/open", "")) > runs + 3)
     assert server.visits.count(("/", "viewer:wr0ng")) == 1

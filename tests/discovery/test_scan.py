@@ -63,7 +63,7 @@ def test_a_plc_comes_goes_and_is_never_written_to(lab, peer):
     assert {*re.findall(r"function (\d+)", plc.log())} <= {READ_HOLDING, IDENTIFY}
 
     plc.kill()
-    lab.wait_instance("Healthy", "False", "GracePeriod", f"192.0.2.1:{port}: Connection refused")
+    lab.wait_instance("Healthy", "Unknown", "GracePeriod", f"192.0.2.1:{port}: Connection refused")
     peer("modbus_server.py", "192.0.2.1", port)
     assert uid(lab.wait_ready()) == uid(first)
 
@@ -80,7 +80,7 @@ def test_a_known_device_does_not_wait_for_a_long_sweep(lab):
         # The sweep would take ten minutes to get there.
         lab.edit(discoveryHandler=dry.handler("scan", details | {"ranges": ["127.9.0.0/16"]}))
     agent.start()
-    lab.wait_instance("Healthy", "False", "GracePeriod", "Connection refused")
+    lab.wait_instance("Healthy", "Unknown", "GracePeriod", "Connection refused")
 
 
 def test_the_rate_and_the_size_are_bounded():

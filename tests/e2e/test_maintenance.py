@@ -76,6 +76,17 @@ def test_drain_does_not_wait_for_a_dead_node_or_after_an_uncordon(lab):
     assert "may still run there\n" in said and said.endswith("node/a drained\n")
 
 
+def test_a_second_drain_takes_no_stranded_broker_for_a_successor(lab):
+    lab.kubelet().stuck_nodes.add("a")
+    start(lab, "a", brokerSpec=pod_broker())
+    eventually(lambda: lab.broker_nodes() == ["a"] and lab.wait_ready())
+
+    lab.vigla("drain", "a", "--timeout=1s", code=1)
+    eventually(lambda: "RolloutInProgress" in str(lab.get("configurations", "cam")["status"]))
+    lab.set_node_ready("a", False)
+    assert lab.vigla("drain", "a", "--timeout=20s").endswith("node/a drained\n")
+
+
 def test_drain_moves_a_job(lab):
     lab.kubelet()
     start(lab, "ab", brokerSpec=job_broker())

@@ -176,3 +176,39 @@ def test_an_agent_that_names_a_bystander_evicts_nothing(lab):
     eventually(lambda: lab.names("pods") == ["far", "other"])
     lab.wait_heartbeats("a", 2)
     assert [entry["objectRef"]["name"] for entry in lab.requests("pods")] == ["holder"]
+
+
+def test_a_large_roll_halts_in_time_and_its_status_catches_up(lab):
+    """From 200 Instances on, the status that only tells of progress is held back."""
+    lab.controller()
+    lab.kubelet(
+        lambda pod: stand_in.crash_looping(pod)
+        if "bad" in str(pod["spec"])
+        else stand_in.running(pod)
+    )
+    lab.agent("a")
+    rollout = {**QUICK, "maxUnavailable": 20}
+    lab.configure(handler=echo(*map(str, range(200))), brokerSpec=pod_broker(), rollout=rollout)
+
+    def status():
+        return lab.get("configurations", "cam")["status"]
+
+    def images():
+        return collections.Counter(
+            pod["spec"]["containers"][0]["image"] for pod in lab.list("pods")
+        )
+
+    eventually(lambda: status()["readyInstances"] == 200, timeout=120, interval=0.5)
+    lab.edit(brokerSpec=pod_broker("bad"))
+    lab.wait_configuration("BrokersUpdated", "False", "RolloutHalted")
+    eventually(lambda: status()["readyInstances"] == images()["broker:1"], interval=0.5)
+    assert 180 <= images()["broker:1"] < 200
+
+    lab.edit(brokerSpec=pod_broker("broker:2"))
+    eventually(lambda: images() == {"broker:2": 200}, timeout=120, interval=0.5)
+    lab.wait_configuration("BrokersUpdated", "True", "RolloutComplete", "200 of 200")
+
+    def named_in_status():
+        return {row["uid"] for each in lab.instances() for row in each["status"]["resources"]}
+
+    eventually(lambda: named_in_status() == {*lab.uids("pods").values()}, timeout=60, interval=0.5)

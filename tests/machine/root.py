@@ -14,7 +14,7 @@ NODE = "containerd runc containernetworking-plugins iptables"
 # There is no mirror to take them from when the package is installed.
 LIBRARIES = (
     "ca-certificates libcurl4 libevent-core-2.1-7 libevent-extra-2.1-7 libyajl2 libyaml-0-2 "
-    "libsodium23 libprotobuf-c1 libexpat1"
+    "libsodium23 libprotobuf-c1 libexpat1 libmosquitto1"
 )
 TESTS = "python3-pytest python3-yaml python3-grpcio openssl"
 

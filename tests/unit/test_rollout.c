@@ -1,5 +1,6 @@
 /* Whose turn it is, when a roll halts, and what BrokersUpdated says. */
 #include "controller/brokers/rollout.h"
+#include "controller/instance/hush.h"
 #include "tests/unit/support/testing.h"
 #include "tests/unit/support/world.h"
 
@@ -245,10 +246,47 @@ static void test_a_slow_start_and_an_absent_device_halt_nothing(void **state)
                 "The roll waits: Pod b-cam-pod is kept because b does not see");
 }
 
+static struct instance *instance_with(const char *healthy, const char *ready)
+{
+    cleanup_json struct json *manifest =
+        yaml("{metadata: {name: cam, namespace: ns}, spec: {configurationName: cams}, status: {"
+             "healthyNodes: [a], resources: [{kind: Pod, name: p, uid: u}], "
+             "conditions: [{type: Healthy, status: 'True', message: '%s'}, {type: Ready, %s}]}}",
+             healthy, ready);
+
+    return (struct instance *)instance_resource.parse(manifest);
+}
+
+static void test_only_routine_progress_is_held_back(void **state)
+{
+    static const char ready[] = "status: 'True', message: well";
+    static const char replaced[] = "status: 'False', message: starting";
+    static const struct {
+        const char *name, *ready_before, *healthy, *ready;
+        enum urgency urgency;
+    } rows[] = {
+        { "still Ready", ready, "seen", "status: 'True', message: other", URGENCY_STAYS_READY },
+        { "a successor starts", ready, "seen", replaced, URGENCY_BEING_REPLACED },
+        { "a fault", ready, "seen", "status: 'False', message: 'Bad. To fix: x.'", URGENCY_NOW },
+        { "news of the device", ready, "seen by fewer", ready, URGENCY_NOW },
+        { "a recovery", replaced, "seen", ready, URGENCY_NOW },
+    };
+
+    FOR_EACH_ROW(row, rows) {
+        struct instance *stored = instance_with("seen", row->ready_before);
+        struct instance *computed = instance_with(row->healthy, row->ready);
+
+        expect_number(row->name, hush_urgency(&stored->status, &computed->status), row->urgency);
+        instance_resource.free(&stored->object);
+        instance_resource.free(&computed->object);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_votes_add_up_to_turns),
+        cmocka_unit_test(test_only_routine_progress_is_held_back),
         cmocka_unit_test(test_the_next_goes_when_the_successor_has_stayed_ready),
         cmocka_unit_test(test_a_successor_that_exits_late_halts_the_roll_even_for_a_new_leader),
         cmocka_unit_test(test_a_budget_makes_the_roll_wait_and_then_halt),
