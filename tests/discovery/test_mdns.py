@@ -18,7 +18,8 @@ enable-dbus=no
 AVAHI_SERVICE = """<?xml version="1.0"?>
 <service-group><name>Büro 2.OG</name><service>
 <type>_ipp._tcp</type><subtype>_color._sub._ipp._tcp</subtype><port>631</port>
-<txt-record>ty=Acme Jet</txt-record><txt-record>usb-MFG=Acme</txt-record><txt-record>duplex</txt-record>
+<txt-record>ty=Acme Jet</txt-record><txt-record>usb-MFG=Acme</txt-record>
+<txt-record>duplex</txt-record>
 </service></service-group>
 """
 
