@@ -128,9 +128,12 @@ class Watch:
         for line in response:
             if handle and response.status == 200:
                 event = json.loads(line)
+                # Such as a version that is too old, after a change to the CRD. It holds no object.
+                if event["type"] == "ERROR":
+                    return False
                 handle(event)
-                self.version = event["object"]["metadata"].get("resourceVersion")
-        return handle and response.status == 200 and self.version
+                self.version = event["object"]["metadata"]["resourceVersion"]
+        return handle and response.status == 200
 
     def _run(self, handle):
         # The server ends the watch of a reader that falls behind.
