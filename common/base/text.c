@@ -202,18 +202,22 @@ char *text_url_decoded(const char *text)
     return buffer_take(&decoded);
 }
 
-void text_pack(const char **const *variables)
+char *text_pack(const char **const *variables)
 {
     size_t size = 0;
 
     for (size_t i = 0; variables[i]; i++)
-        size += strlen(*variables[i]) + 1;
+        size += *variables[i] ? strlen(*variables[i]) + 1 : 0;
 
-    char *cursor = xcalloc(size, 1);
+    char *strings = xcalloc(size, 1);
+    char *cursor = strings;
     for (size_t i = 0; variables[i]; i++) {
         const char *text = *variables[i];
 
+        if (!text)
+            continue;
         *variables[i] = cursor;
         cursor = stpcpy(cursor, text) + 1;
     }
+    return strings;
 }

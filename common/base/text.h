@@ -38,7 +38,8 @@ char *text_url_encoded(const char *text);
 /* A % that begins no escape stays as it is, and so does %00. */
 char *text_url_decoded(const char *text);
 
-/* Copies the strings into one allocation and points each variable at its copy. The caller frees the
- * first. Many small strings would cost more in bookkeeping than they hold. */
+/* Copies the strings into one allocation and points each variable at its copy. NULL stays NULL. The
+ * caller frees the result, which is also the first copy. Many small strings would cost more in
+ * bookkeeping than they hold. */
 #define TEXT_PACK(...) text_pack((const char **const[]){ __VA_ARGS__, NULL })
-void text_pack(const char **const *variables);
+char *text_pack(const char **const *variables);

@@ -22,47 +22,6 @@ static enum broker_owner owner_of(const struct json *reference)
     return text_equal(kind, "Configuration") ? OWNED_BY_CONFIGURATION : OWNED_BY_OTHER;
 }
 
-static struct broker *broker_new(const struct json *value, enum broker_kind kind)
-{
-    struct broker *broker = NEW(struct broker);
-    const struct json *annotations = json_at(value, "metadata", "annotations");
-    const struct json *owner = controller_reference(value);
-
-    object_init(&broker->object, value);
-    broker->is_forced_out =
-        json_int(json_at(value, "metadata", "deletionGracePeriodSeconds"), -1) == 0;
-    broker->kind = kind;
-    broker->owner = owner_of(owner);
-    broker->owner_uid = xstrdup_or_null(json_text_at(owner, "uid"));
-    if (broker->owner != OWNED_BY_OTHER)
-        broker->owner_key =
-            object_key(broker->object.namespace, text_or(json_text_at(owner, "name"), ""));
-    broker->spec_hash = xstrdup_or_null(json_text_at(annotations, ANNOTATION_SPEC_HASH));
-    broker->device_revision =
-        xstrdup_or_null(json_text_at(annotations, ANNOTATION_DEVICE_REVISION));
-    broker->properties_hash =
-        xstrdup_or_null(json_text_at(annotations, ANNOTATION_BROKER_PROPERTIES));
-    broker->avoided_nodes = xstrdup_or_null(json_text_at(annotations, ANNOTATION_AVOIDED_NODES));
-    labels_read_chosen(value, &broker->chosen_labels);
-    broker->waiting_since_ms =
-        broker->object.terminating
-            ? timestamp_parse(json_text_at(value, "metadata", "deletionTimestamp"))
-            : broker->object.created_ms;
-    return broker;
-}
-
-/* Whatever it was before, a terminating broker does not serve. */
-static struct object *finish(struct broker *broker)
-{
-    if (broker->object.terminating) {
-        broker->state = BROKER_NOT_READY;
-        broker->wait = WAIT_FOR_END;
-        text_replace(&broker->cause, "is terminating");
-        text_replace(&broker->relapse, NULL);
-    }
-    return &broker->object;
-}
-
 const struct json *pod_spec_node_terms(const struct json *pod_spec)
 {
     return json_at(pod_spec, "affinity", "nodeAffinity",
@@ -84,6 +43,55 @@ static const char *node_of_pod(const struct json *value)
     return text_or(annotated, text_or(labelled, text_or(json_text_at(spec, "nodeName"), pinned)));
 }
 
+static void read_strings(const struct json *value, struct broker *broker)
+{
+    const struct json *annotations = json_at(value, "metadata", "annotations");
+    const struct json *owner = controller_reference(value);
+    cleanup_free char *owner_key =
+        object_key(broker->object.namespace, text_or(json_text_at(owner, "name"), ""));
+
+    broker->owner_uid = json_text_at(owner, "uid");
+    broker->owner_key = broker->owner == OWNED_BY_OTHER ? NULL : owner_key;
+    broker->node = broker->kind == BROKER_POD ? node_of_pod(value) : NULL;
+    broker->spec_hash = json_text_at(annotations, ANNOTATION_SPEC_HASH);
+    broker->device_revision = json_text_at(annotations, ANNOTATION_DEVICE_REVISION);
+    broker->properties_hash = json_text_at(annotations, ANNOTATION_BROKER_PROPERTIES);
+    broker->avoided_nodes = json_text_at(annotations, ANNOTATION_AVOIDED_NODES);
+    broker->strings =
+        TEXT_PACK(&broker->owner_uid, &broker->owner_key, &broker->node, &broker->spec_hash,
+                  &broker->device_revision, &broker->properties_hash, &broker->avoided_nodes);
+}
+
+static struct broker *broker_new(const struct json *value, enum broker_kind kind)
+{
+    struct broker *broker = NEW(struct broker);
+
+    object_init(&broker->object, value);
+    broker->is_forced_out =
+        json_int(json_at(value, "metadata", "deletionGracePeriodSeconds"), -1) == 0;
+    broker->kind = kind;
+    broker->owner = owner_of(controller_reference(value));
+    read_strings(value, broker);
+    labels_read_chosen(value, &broker->chosen_labels);
+    broker->waiting_since_ms =
+        broker->object.terminating
+            ? timestamp_parse(json_text_at(value, "metadata", "deletionTimestamp"))
+            : broker->object.created_ms;
+    return broker;
+}
+
+/* Whatever it was before, a terminating broker does not serve. */
+static struct object *finish(struct broker *broker)
+{
+    if (broker->object.terminating) {
+        broker->state = BROKER_NOT_READY;
+        broker->wait = WAIT_FOR_END;
+        text_replace(&broker->cause, "is terminating");
+        text_replace(&broker->relapse, NULL);
+    }
+    return &broker->object;
+}
+
 static struct object *parse_pod(const struct json *value)
 {
     struct broker *pod = broker_new(value, BROKER_POD);
@@ -91,7 +99,6 @@ static struct object *parse_pod(const struct json *value)
     struct pod_health health = pod_health_read(json_get(value, "spec"), json_get(value, "status"),
                                                pod->owner == OWNED_BY_JOB);
 
-    pod->node = xstrdup(node_of_pod(value));
     pod->lacks_labels = !json_get(labels, LABEL_INSTANCE) || !json_get(labels, LABEL_CONFIGURATION);
     pod->state = health.state;
     pod->wait = health.wait;
@@ -161,13 +168,7 @@ static void broker_free(struct object *object)
     struct broker *broker = (struct broker *)object;
 
     object_done(object);
-    free(broker->owner_uid);
-    free(broker->owner_key);
-    free(broker->node);
-    free(broker->spec_hash);
-    free(broker->device_revision);
-    free(broker->properties_hash);
-    free(broker->avoided_nodes);
+    free(broker->strings);
     strmap_done(&broker->chosen_labels);
     free(broker->cause);
     free(broker->relapse);

@@ -30,15 +30,16 @@ struct broker {
     bool may_be_killed_by_probe; /* a container that keeps ending has a liveness or startup probe */
     bool headless;
     bool lacks_labels; /* a Pod, of those that Services select it by */
-    char *owner_uid;
-    char *owner_key; /* "namespace/name"; NULL if it is OWNED_BY_OTHER */
-    char *node;      /* that a Pod is meant for; NULL otherwise */
+    char *strings;     /* holds the const ones */
+    const char *owner_uid;
+    const char *owner_key; /* "namespace/name"; NULL if it is OWNED_BY_OTHER */
+    const char *node;      /* that a Pod is meant for; NULL otherwise */
 
     /* What it was made from. NULL on one that Akri made. */
-    char *spec_hash;
-    char *device_revision;
-    char *properties_hash;       /* of the Configuration's brokerProperties */
-    char *avoided_nodes;         /* of a Job, joined by commas; NULL if none */
+    const char *spec_hash;
+    const char *device_revision;
+    const char *properties_hash; /* of the Configuration's brokerProperties */
+    const char *avoided_nodes;   /* of a Job, joined by commas; NULL if none */
     struct strmap chosen_labels; /* see labels.h */
 
     char *cause; /* unless it is ready: a phrase that follows its name. Holds no ticking value. */

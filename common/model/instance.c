@@ -66,8 +66,9 @@ static void read_status(const struct json *value, struct instance_status *status
     }
 }
 
-static void read_owner(const struct json *value, struct instance *instance)
+static void read_owner_and_device(const struct json *value, struct instance *instance)
 {
+    const struct json *annotations = json_at(value, "metadata", "annotations");
     const struct json *owners = json_at(value, "metadata", "ownerReferences");
     const struct json *owner = json_find(owners, "kind", configuration_resource.kind);
     const char *configuration = json_text_at(value, "spec", "configurationName");
@@ -79,9 +80,17 @@ static void read_owner(const struct json *value, struct instance *instance)
     else
         owner = controller_reference(value);
 
-    instance->owner_uid = xstrdup_or_null(json_text_at(owner, "uid"));
-    instance->configuration_key =
-        object_key(instance->object.namespace, text_or(configuration, ""));
+    cleanup_free char *key = object_key(instance->object.namespace, text_or(configuration, ""));
+    cleanup_free char *fingerprint = instance_spec_fingerprint(json_get(value, "spec"));
+
+    instance->configuration_key = key;
+    instance->owner_uid = json_text_at(owner, "uid");
+    instance->spec_fingerprint = fingerprint;
+    instance->device_id = json_text_at(value, "spec", "deviceId");
+    instance->device_identity = json_text_at(annotations, ANNOTATION_DEVICE_IDENTITY);
+    instance->device_revision = json_text_at(annotations, ANNOTATION_DEVICE_REVISION);
+    TEXT_PACK(&instance->configuration_key, &instance->owner_uid, &instance->spec_fingerprint,
+              &instance->device_id, &instance->device_identity, &instance->device_revision);
 }
 
 static struct object *parse(const struct json *value)
@@ -93,7 +102,7 @@ static struct object *parse(const struct json *value)
 
     object_init(&instance->object, value);
     instance->akri_finalizers = akri_finalizers_read(value);
-    read_owner(value, instance);
+    read_owner_and_device(value, instance);
 
     instance->has_labels = labels != NULL;
     JSON_FOREACH(label, labels) {
@@ -107,18 +116,14 @@ static struct object *parse(const struct json *value)
     labels_read_chosen(value, &instance->chosen_labels);
 
     instance->has_annotations = annotations != NULL;
-    text_replace(&instance->device_identity, json_text_at(annotations, ANNOTATION_DEVICE_IDENTITY));
-    text_replace(&instance->device_revision, json_text_at(annotations, ANNOTATION_DEVICE_REVISION));
     instance->configuration_generation =
         json_int(json_get(annotations, ANNOTATION_CONFIGURATION_GENERATION), 0);
 
     instance->maintenance = maintenance_read(annotations);
     instance->has_probe_list = json_is(json_at(value, "status", "probes"), JSON_ARRAY);
 
-    instance->device_id = xstrdup_or_null(json_text_at(spec, "deviceId"));
     instance->capacity = json_int(json_get(spec, "capacity"), 0);
     instance->shared = json_is_true(json_get(spec, "shared"));
-    instance->spec_fingerprint = instance_spec_fingerprint(spec);
     json_to_strlist(json_get(spec, "nodes"), &instance->nodes);
     json_to_strmap(json_get(spec, "attributes"), &instance->attributes);
     json_to_strmap(json_get(spec, "deviceUsage"), &instance->device_usage);
@@ -132,17 +137,12 @@ static void instance_free(struct object *object)
 
     object_done(object);
     akri_finalizers_free(instance->akri_finalizers);
-    free(instance->configuration_key);
-    free(instance->owner_uid);
+    free((char *)instance->configuration_key);
     strlist_done(&instance->nodes);
     strmap_done(&instance->device_usage);
     strlist_done(&instance->member_labels);
     strmap_done(&instance->chosen_labels);
     strmap_done(&instance->attributes);
-    free(instance->device_id);
-    free(instance->spec_fingerprint);
-    free(instance->device_identity);
-    free(instance->device_revision);
     free(instance->maintenance.problem);
     instance_status_done(&instance->status);
     free(instance);

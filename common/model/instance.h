@@ -37,11 +37,12 @@ struct instance_status {
     struct conditions conditions;
 };
 
+/* Its const strings share one allocation. */
 struct instance {
     struct object object;
     struct akri_finalizers *akri_finalizers;
-    char *configuration_key;
-    char *owner_uid; /* NULL if nothing owns it */
+    const char *configuration_key;
+    const char *owner_uid; /* NULL if nothing owns it */
     bool owner_is_configuration;
     bool shared;
     int64_t capacity;
@@ -50,14 +51,14 @@ struct instance {
     struct strlist member_labels;
     struct strmap chosen_labels; /* see labels.h */
     struct strmap attributes;    /* the properties that DRA may publish */
-    char *device_id; /* NULL until an agent has said, which the first release's do not */
+    const char *device_id; /* NULL until an agent has said, which the first release's do not */
 
     /* Stands for the spec fields that describe the device; see instance_spec_fingerprint. */
-    char *spec_fingerprint;
+    const char *spec_fingerprint;
 
     /* From annotations. NULL or 0 until an agent has adopted the Instance. */
-    char *device_identity;
-    char *device_revision;
+    const char *device_identity;
+    const char *device_revision;
     int64_t configuration_generation;
 
     struct maintenance maintenance;

@@ -49,7 +49,7 @@ static void note_instance(struct update *update, const struct instance *instance
         conditions_find(&instance->status.conditions, CONDITION_HEALTHY);
     const struct condition *cause = healthy && healthy->status != CONDITION_TRUE ? healthy : ready;
     struct outage outage = {
-        .device = instance->device_id,
+        .device = (char *)instance->device_id,
         .instance = (char *)instance->object.name,
         .reason = (char *)cause->reason,
         .is_fault = ready_tells_of_fault(ready),
