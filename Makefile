@@ -183,12 +183,11 @@ deb: ## Build a Debian package into build/
 	@$(MAKE) $(JOBS) install PREFIX=/usr DESTDIR=$(BUILD)/deb/debian/vigla
 	deploy/scripts/build-deb $(BUILD)/deb $(VERSION) $(BUILD)
 
-# The operator wants the rules inside an object. A test compares the two.
-deploy/components/prometheus/alerts.yaml: deploy/alerts.yaml
-	{ echo '# Made from ../../alerts.yaml by `make $@`.'; \
-	  echo 'apiVersion: monitoring.coreos.com/v1'; echo 'kind: PrometheusRule'; \
-	  echo 'metadata: {name: vigla, namespace: vigla-system}'; echo 'spec:'; \
-	  sed '/^ *#/d; s/^/  /' $<; } >$@
+.PHONY: generate
+generate: ## Remake the manifests that come from the chart, and the chart's copies of the CRDs
+	@helm=$$(python3 -m tests.harness.helm) && HELM=$$helm deploy/scripts/generate
+
+deploy/components/prometheus/alerts.yaml: generate
 
 # ---- Trying and testing. A second make runs the build, so that it sees what was just installed.
 
@@ -293,6 +292,14 @@ test-nodes: ## Run only the tests on real kubelets; they need root
 	@$(MAKE_SANITIZED) all
 	@python3 -m tests.harness.shipped_image
 	@VIGLA_BIN=$(SANITIZED)/bin /usr/bin/python3 -m tests.harness.sandbox $(PYTEST) tests/nodes $(ARGS)
+
+.PHONY: test-helm
+test-helm: ## Install, upgrade, roll back and uninstall the chart on real kubelets; needs root
+	@tests/tools/install-packages build cluster test shipping registry
+	@$(MAKE_SANITIZED) all
+	@python3 -m tests.harness.shipped_image
+	@python3 -m tests.helm.prepare
+	@VIGLA_BIN=$(SANITIZED)/bin /usr/bin/python3 -m tests.harness.sandbox $(PYTEST) tests/helm $(ARGS)
 
 .PHONY: test-faults
 test-faults: ## Run only the catalogue of faults, and keep what describe prints; it needs root

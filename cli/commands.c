@@ -32,6 +32,10 @@ const struct command commands[] = {
       command_rollout },
     { "deregister", "NODE", "Remove the Lease of an agent that is retired.", 1, 1,
       command_deregister },
+    { "check", "", "Check Vigla's own install, in vigla-system unless -n names another namespace.",
+      0, 0, command_check },
+    { "apply-crds", "-f FILE", "Create or upgrade CRDs, as the Helm chart does.", 0, 0,
+      command_apply_crds },
     { "completion", "bash", "Print a script that completes " PROGRAM_NAME ".", 1, 1, NULL },
     { NULL },
 };

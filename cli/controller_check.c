@@ -9,17 +9,6 @@
 /* Both times are whole seconds. */
 #define ROUNDING_MS (2 * SECOND_MS)
 
-static struct json *list_leases(struct session *session, const char *namespace)
-{
-    cleanup_free char *collection = resource_path(&agent_lease_resource, namespace, NULL);
-    cleanup_free char *path =
-        xasprintf("%s?fieldSelector=metadata.name%%3D" CONTROLLER_LEASE, collection);
-    cleanup_error struct error cannot_tell = { 0 };
-
-    return session_list(
-        session, (struct kube_request){ .path = path, .keeps_managed_fields = true }, &cannot_tell);
-}
-
 static bool is_held(const struct session *session, const struct json *lease)
 {
     int64_t duration_s = json_int(json_at(lease, "spec", "leaseDurationSeconds"), 0);
@@ -28,21 +17,35 @@ static bool is_held(const struct session *session, const struct json *lease)
            (lease_silence_ms(session, lease) - ROUNDING_MS) / SECOND_MS < duration_s;
 }
 
+int controller_holds_lease(struct session *session, const char *namespace, bool *ret,
+                           struct error *err)
+{
+    cleanup_free char *collection = resource_path(&agent_lease_resource, namespace, NULL);
+    cleanup_free char *path =
+        xasprintf("%s?fieldSelector=metadata.name%%3D" CONTROLLER_LEASE, collection);
+    cleanup_json struct json *leases = session_list(
+        session, (struct kube_request){ .path = path, .keeps_managed_fields = true }, err);
+
+    *ret = false;
+    JSON_FOREACH(lease, leases)
+        *ret |= is_held(session, lease);
+    return leases ? 0 : -1;
+}
+
 const char *controller_check(struct session *session)
 {
-    cleanup_json struct json *leases = list_leases(session, NULL);
+    cleanup_error struct error cannot_tell = { 0 };
+    bool holds_lease = false;
+    int result = controller_holds_lease(session, NULL, &holds_lease, &cannot_tell);
 
     session->has_checked_controller = true;
-    if (!leases && session->status == KUBE_FORBIDDEN)
-        leases = list_leases(session, DEFAULT_NAMESPACE);
+    if (result < 0 && session->status == KUBE_FORBIDDEN)
+        result = controller_holds_lease(session, DEFAULT_NAMESPACE, &holds_lease, &cannot_tell);
 
-    JSON_FOREACH(lease, leases) {
-        if (is_held(session, lease))
-            return NULL;
-    }
-    return leases ? "no controller holds the Lease " CONTROLLER_LEASE ", so the status may be out "
-                    "of date; see kubectl get pods -n " DEFAULT_NAMESPACE
-                  : NULL;
+    if (result < 0 || holds_lease)
+        return NULL;
+    return "no controller holds the Lease " CONTROLLER_LEASE ", so the status may be out of date; "
+           "see kubectl get pods -A -l app.kubernetes.io/name=vigla-controller";
 }
 
 void controller_check_and_warn(struct session *session)

@@ -3,6 +3,10 @@
 
 #include "cli/session.h"
 
+/* namespace is NULL for any. */
+int controller_holds_lease(struct session *session, const char *namespace, bool *ret,
+                           struct error *err);
+
 /* Static. NULL if one does, or if that cannot be told. */
 const char *controller_check(struct session *session);
 

@@ -43,6 +43,14 @@ void options_add_flags(struct options *options, const char *command, struct flag
         { "node", "NAME", "Try them only there. Default: on each node that they select.",
           .text = &options->node },
     };
+    const struct flag crds[] = {
+        { "filename", "FILE", "The CRDs, or - for standard input.", .text = &options->file,
+          .letter = 'f' },
+    };
+    const struct flag check[] = {
+        { "timeout", "DURATION", "How long to wait for faults to end. Default: not at all.",
+          .duration_ms = &options->timeout_ms },
+    };
     const struct flag drain[] = {
         { "evict", NULL, "Also evict your own Pods that hold the devices.",
           .boolean = &options->evict },
@@ -81,12 +89,16 @@ void options_add_flags(struct options *options, const char *command, struct flag
         flag_set_add(set, everywhere, ARRAY_LEN(everywhere));
     if (applies(command, "drain"))
         flag_set_add(set, drain, ARRAY_LEN(drain));
-    /* Among the flags of all commands, the tree's has that name. */
+    /* Among the flags of all commands, others have these names. */
+    if (text_equal(command, "apply-crds"))
+        flag_set_add(set, crds, ARRAY_LEN(crds));
+    if (text_equal(command, "check"))
+        flag_set_add(set, check, ARRAY_LEN(check));
     if (text_equal(command, "rollout")) {
         options->keeps_watching = true;
         flag_set_add(set, rollout, ARRAY_LEN(rollout));
     }
-    if (applies(command, "drain devices try rollout rebalance"))
+    if (applies(command, "drain devices try rollout rebalance apply-crds"))
         flag_set_add(set, waiting, ARRAY_LEN(waiting));
     flag_set_add(set, common, ARRAY_LEN(common));
     set->words = &options->words;

@@ -41,7 +41,7 @@ static int compare_nodes(const void *a, const void *b)
     return strcmp(left->lease->node, right->lease->node);
 }
 
-static int read_in(struct session *session, const char *namespace, struct roster *ret,
+int roster_read_in(struct session *session, const char *namespace, struct roster *ret,
                    struct error *err)
 {
     cleanup_json struct json *leases = list_leases(session, namespace, err);
@@ -69,12 +69,12 @@ int roster_read(struct session *session, struct roster *ret, struct error *err)
 {
     const struct options *options = session->options;
 
-    return read_in(session, options->all_namespaces ? NULL : options->namespace, ret, err);
+    return roster_read_in(session, options->all_namespaces ? NULL : options->namespace, ret, err);
 }
 
 int roster_read_all(struct session *session, struct roster *ret, struct error *err)
 {
-    return read_in(session, NULL, ret, err);
+    return roster_read_in(session, NULL, ret, err);
 }
 
 void roster_done(struct roster *roster)

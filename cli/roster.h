@@ -23,6 +23,9 @@ struct roster {
 int roster_read(struct session *session, struct roster *ret, struct error *err);
 /* For a command whose namespace is that of a Configuration. */
 int roster_read_all(struct session *session, struct roster *ret, struct error *err);
+/* namespace is NULL for all. */
+int roster_read_in(struct session *session, const char *namespace, struct roster *ret,
+                   struct error *err);
 void roster_done(struct roster *roster);
 bool registration_is_lost(const struct registration *registration);
 

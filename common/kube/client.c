@@ -39,6 +39,7 @@ static const struct {
     [KUBE_JSON_PATCH] = { "patch", "PATCH", "application/json-patch+json" },
     [KUBE_MERGE_PATCH] = { "patch", "PATCH", "application/merge-patch+json" },
     [KUBE_DELETE] = { "delete", "DELETE", "application/json" },
+    [KUBE_APPLY] = { "patch", "PATCH", "application/apply-patch+yaml" },
 };
 
 static struct metric requests_metric = {

@@ -14,6 +14,7 @@ enum kube_verb {
     KUBE_JSON_PATCH,
     KUBE_MERGE_PATCH,
     KUBE_DELETE,
+    KUBE_APPLY, /* on the server's side; the path must name a fieldManager */
 };
 
 enum {

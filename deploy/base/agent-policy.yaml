@@ -1,9 +1,11 @@
+# Made from deploy/chart/templates/agent-policy.yaml by `make generate`.
 # Holds each agent to its own node. The API server takes the node from the token, which must be a
 # Pod's or be bound to a Node.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: vigla-agent-instances
+  labels: {app.kubernetes.io/part-of: vigla}
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -135,17 +137,10 @@ spec:
     reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  name: vigla-agent-instances
-spec:
-  policyName: vigla-agent-instances
-  validationActions: [Deny]
----
-apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: vigla-agent-leases
+  labels: {app.kubernetes.io/part-of: vigla}
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -181,17 +176,10 @@ spec:
     reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  name: vigla-agent-leases
-spec:
-  policyName: vigla-agent-leases
-  validationActions: [Deny]
----
-apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: vigla-agent-inquiries
+  labels: {app.kubernetes.io/part-of: vigla}
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -218,7 +206,26 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
+  name: vigla-agent-instances
+  labels: {app.kubernetes.io/part-of: vigla}
+spec:
+  policyName: vigla-agent-instances
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: vigla-agent-leases
+  labels: {app.kubernetes.io/part-of: vigla}
+spec:
+  policyName: vigla-agent-leases
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
   name: vigla-agent-inquiries
+  labels: {app.kubernetes.io/part-of: vigla}
 spec:
   policyName: vigla-agent-inquiries
   validationActions: [Deny]

@@ -1,14 +1,17 @@
+# Made from deploy/chart/templates/agent-rbac.yaml by `make generate`.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: vigla-agent
-  namespace: vigla-system
+  namespace: "vigla-system"
+  labels: {app.kubernetes.io/part-of: vigla}
 ---
 # No delete, and no Secrets. agent-policy.yaml narrows the writes to the agent's own node.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: vigla-agent
+  labels: {app.kubernetes.io/part-of: vigla}
 rules:
 - apiGroups: [akri.sh]
   resources: [configurations]
@@ -37,15 +40,19 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: vigla-agent
+  labels: {app.kubernetes.io/part-of: vigla}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: vigla-agent}
 subjects:
-- {kind: ServiceAccount, name: vigla-agent, namespace: vigla-system}
+- kind: ServiceAccount
+  name: vigla-agent
+  namespace: "vigla-system"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: vigla-agent
-  namespace: vigla-system
+  namespace: "vigla-system"
+  labels: {app.kubernetes.io/part-of: vigla}
 rules:
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
@@ -55,7 +62,10 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: vigla-agent
-  namespace: vigla-system
+  namespace: "vigla-system"
+  labels: {app.kubernetes.io/part-of: vigla}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: vigla-agent}
 subjects:
-- {kind: ServiceAccount, name: vigla-agent, namespace: vigla-system}
+- kind: ServiceAccount
+  name: vigla-agent
+  namespace: "vigla-system"

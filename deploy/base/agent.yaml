@@ -1,9 +1,11 @@
+# Made from deploy/chart/templates/agent.yaml by `make generate`.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
   name: vigla-agent
-  namespace: vigla-system
+  namespace: "vigla-system"
   labels:
+    app.kubernetes.io/part-of: vigla
     app.kubernetes.io/name: vigla-agent
     app.kubernetes.io/component: agent
 spec:
@@ -17,6 +19,7 @@ spec:
   template:
     metadata:
       labels:
+        app.kubernetes.io/part-of: vigla
         app.kubernetes.io/name: vigla-agent
         app.kubernetes.io/component: agent
       annotations:
@@ -40,7 +43,7 @@ spec:
             - matchExpressions:
               - {key: vigla/daemonset, operator: NotIn, values: ["false"]}
       tolerations:
-      - operator: Exists
+        - operator: Exists
       terminationGracePeriodSeconds: 5
       securityContext:
         # The kubelet's sockets are root's. Without capabilities, root is only their owner.
@@ -53,7 +56,7 @@ spec:
           type: RuntimeDefault
       containers:
       - name: agent
-        image: localhost/vigla:0.1.0-dev
+        image: "localhost/vigla:0.1.0-dev"
         command: [vigla-agent]
         args:
         - --listen=[$(POD_IP)]:9573
@@ -81,8 +84,12 @@ spec:
           timeoutSeconds: 5
         # docs/deploying.md has the reasoning.
         resources:
-          requests: {cpu: 5m, memory: 24Mi}
-          limits: {cpu: 500m, memory: 128Mi}
+          limits:
+            cpu: 500m
+            memory: 128Mi
+          requests:
+            cpu: 5m
+            memory: 24Mi
         securityContext:
           privileged: false
           allowPrivilegeEscalation: false
@@ -106,10 +113,14 @@ spec:
         hostPath: {path: /var/lib/kubelet/device-plugins, type: Directory}
       # Some kubelets have none. The agent must still start, to say so in the status.
       - name: pod-resources
-        hostPath: {path: /var/lib/kubelet/pod-resources, type: DirectoryOrCreate}
+        hostPath:
+          path: /var/lib/kubelet/pod-resources
+          type: DirectoryOrCreate
       # These two are for DRA.
       - name: plugins-registry
-        hostPath: {path: /var/lib/kubelet/plugins_registry, type: DirectoryOrCreate}
+        hostPath:
+          path: /var/lib/kubelet/plugins_registry
+          type: DirectoryOrCreate
       - name: cdi
         hostPath: {path: /var/run/cdi, type: DirectoryOrCreate}
       - name: handlers

@@ -1,13 +1,16 @@
+# Made from deploy/chart/templates/controller-rbac.yaml by `make generate`.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: vigla-controller
-  namespace: vigla-system
+  namespace: "vigla-system"
+  labels: {app.kubernetes.io/part-of: vigla}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: vigla-controller
+  labels: {app.kubernetes.io/part-of: vigla}
 rules:
 # It patches a Configuration only to remove Akri's finalizers, and to end a rebalance.
 - apiGroups: [akri.sh]
@@ -61,15 +64,19 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: vigla-controller
+  labels: {app.kubernetes.io/part-of: vigla}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: vigla-controller}
 subjects:
-- {kind: ServiceAccount, name: vigla-controller, namespace: vigla-system}
+- kind: ServiceAccount
+  name: vigla-controller
+  namespace: "vigla-system"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: vigla-controller
-  namespace: vigla-system
+  namespace: "vigla-system"
+  labels: {app.kubernetes.io/part-of: vigla}
 rules:
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
@@ -83,7 +90,10 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: vigla-controller
-  namespace: vigla-system
+  namespace: "vigla-system"
+  labels: {app.kubernetes.io/part-of: vigla}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: vigla-controller}
 subjects:
-- {kind: ServiceAccount, name: vigla-controller, namespace: vigla-system}
+- kind: ServiceAccount
+  name: vigla-controller
+  namespace: "vigla-system"

@@ -1,9 +1,25 @@
+# Made from deploy/chart/templates/controller.yaml by `make generate`.
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: vigla-controller
+  namespace: "vigla-system"
+  labels: {app.kubernetes.io/part-of: vigla}
+spec:
+  # Any less, and the only node of a cluster could never be drained. Brokers run on meanwhile.
+  maxUnavailable: 100%
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: vigla-controller
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: vigla-controller
-  namespace: vigla-system
+  namespace: "vigla-system"
   labels:
+    app.kubernetes.io/part-of: vigla
     app.kubernetes.io/name: vigla-controller
     app.kubernetes.io/component: controller
 spec:
@@ -14,6 +30,7 @@ spec:
   template:
     metadata:
       labels:
+        app.kubernetes.io/part-of: vigla
         app.kubernetes.io/name: vigla-controller
         app.kubernetes.io/component: controller
       annotations:
@@ -61,7 +78,7 @@ spec:
           type: RuntimeDefault
       containers:
       - name: controller
-        image: localhost/vigla:0.1.0-dev
+        image: "localhost/vigla:0.1.0-dev"
         command: [vigla-controller]
         args:
         - --listen=:9572
@@ -78,24 +95,15 @@ spec:
           timeoutSeconds: 5
         # docs/deploying.md has the reasoning.
         resources:
-          requests: {cpu: 10m, memory: 32Mi}
-          limits: {cpu: "1", memory: 256Mi}
+          limits:
+            cpu: "1"
+            memory: 256Mi
+          requests:
+            cpu: 10m
+            memory: 32Mi
         securityContext:
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true
           capabilities:
             drop: [ALL]
         terminationMessagePolicy: FallbackToLogsOnError
----
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  name: vigla-controller
-  namespace: vigla-system
-spec:
-  # Any less, and the only node of a cluster could never be drained. Brokers run on meanwhile.
-  maxUnavailable: 100%
-  unhealthyPodEvictionPolicy: AlwaysAllow
-  selector:
-    matchLabels:
-      app.kubernetes.io/name: vigla-controller

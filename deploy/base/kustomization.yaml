@@ -7,6 +7,7 @@ labels:
 resources:
 - ../../crds
 - namespace.yaml
+- priority.yaml
 - agent-rbac.yaml
 - agent-policy.yaml
 - agent.yaml

@@ -1,3 +1,4 @@
+# Made from deploy/chart/templates/view-rbac.yaml by `make generate`.
 # The roles view, edit and admin gain this. None of them may write: whoever writes a Configuration
 # can give a Pod any device of a host.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -5,6 +6,7 @@ kind: ClusterRole
 metadata:
   name: vigla-view
   labels:
+    app.kubernetes.io/part-of: vigla
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
 - apiGroups: [akri.sh]

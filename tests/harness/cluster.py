@@ -89,9 +89,9 @@ class Cluster:
             self.nodes.pop(name).destroy()
             self.plane.api.delete("nodes", None, name)
 
-    def start(self):
+    def start(self, install=None):
         """It needs the bridge."""
-        self.plane.start()
+        self.plane.start(install)
         self.scheduler.start()
         images.write_archive(self.image_archive, self.runtime.program("busybox"))
         for node in self.nodes.values():

@@ -9,6 +9,7 @@ from tests.harness.machine import GATEWAY, Machine
 from tests.harness.waiting import TIME_SCALE, eventually
 
 SOCKET = "/run/containerd/containerd.sock"
+REGISTRY = f"{GATEWAY}:5000"
 
 CONTAINERD_CONFIG = """\
 version = 2
@@ -26,6 +27,10 @@ disable_apparmor = true
 [plugins."io.containerd.grpc.v1.cri".cni]
 bin_dir = "{cni_plugins}"
 conf_dir = "{cni_config}"
+
+# Nothing answers there, unless a test does.
+[plugins."io.containerd.grpc.v1.cri".registry.mirrors."{registry}"]
+endpoint = ["http://{registry}"]
 """
 
 KUBELET_CONFIG = {
@@ -141,7 +146,10 @@ class Node(Machine):
         config = self.directory / "containerd.toml"
         config.write_text(
             CONTAINERD_CONFIG.format(
-                pause=images.PAUSE, cni_plugins=self.runtime.cni_plugins, cni_config=cni_config
+                pause=images.PAUSE,
+                cni_plugins=self.runtime.cni_plugins,
+                cni_config=cni_config,
+                registry=REGISTRY,
             )
         )
         # It looks for its shim and for runc there, and must find ours first.

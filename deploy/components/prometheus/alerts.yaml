@@ -1,8 +1,14 @@
-# Made from ../../alerts.yaml by `make deploy/components/prometheus/alerts.yaml`.
+# Made from deploy/chart/templates/alerts.yaml by `make generate`.
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
-metadata: {name: vigla, namespace: vigla-system}
+metadata:
+  name: vigla
+  namespace: "vigla-system"
+  labels:
+    app.kubernetes.io/part-of: vigla
 spec:
+  # Made from deploy/alerts.yaml by `make generate`.
+  # Prometheus alerting rules. docs/metrics.md describes the metrics.
   groups:
   - name: vigla
     rules:
@@ -34,6 +40,7 @@ spec:
         summary: >-
           Configuration {{ $labels.namespace }}/{{ $labels.configuration }} looks for no devices:
           {{ $labels.reason }}.
+    # Over all reasons, so that a device that moves from one fault to the next still fires it.
     - alert: ViglaInstancesNotReady
       expr: >-
         sum by (namespace, configuration)
@@ -44,6 +51,7 @@ spec:
         summary: >-
           Instances that are not Ready: {{ $value }}. See
           kubectl vigla tree -n {{ $labels.namespace }} {{ $labels.configuration }} --unready.
+    # Short, because the Instance is deleted when its grace period ends.
     - alert: ViglaDevicesLost
       expr: >-
         sum by (namespace, configuration)
@@ -54,6 +62,7 @@ spec:
         summary: >-
           Devices of {{ $labels.namespace }}/{{ $labels.configuration }} that no node sees:
           {{ $value }}.
+    # It outlasts the Instance, and so the alert above.
     - alert: ViglaDevicesMissing
       expr: >-
         max by (namespace, configuration)

@@ -1,8 +1,11 @@
+# Made from deploy/chart/templates/monitor.yaml by `make generate`.
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
   name: vigla
-  namespace: vigla-system
+  namespace: "vigla-system"
+  labels:
+    app.kubernetes.io/part-of: vigla
 spec:
   selector:
     matchLabels:

@@ -1,0 +1,7 @@
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: vigla
+  labels: {app.kubernetes.io/part-of: vigla}
+value: 1000000
+description: Above ordinary Pods, since those that use a device cannot start without Vigla.
