@@ -184,7 +184,9 @@ deb: ## Build a Debian package into build/
 	deploy/scripts/build-deb $(BUILD)/deb $(VERSION) $(BUILD)
 
 .PHONY: generate
-generate: ## Remake the manifests that come from the chart, and the chart's copies of the CRDs
+generate: ## Remake what comes from the chart and the CRDs: manifests and the field reference
+	@tests/tools/install-packages lint
+	/usr/bin/python3 -m tests.lint.fields --write
 	@helm=$$(python3 -m tests.harness.helm) && HELM=$$helm deploy/scripts/generate
 
 deploy/components/prometheus/alerts.yaml: generate
@@ -359,6 +361,7 @@ lint: ## Check format, warnings and likely bugs in all code
 	$(Q)$(CLANG_FORMAT) --dry-run --Werror $(SOURCES) $(HEADERS)
 	$(SHELLCHECK) $(SCRIPTS)
 	python3 -m tests.lint.includes
+	/usr/bin/python3 -m tests.lint.fields
 	tests/tools/ruff check tests
 	tests/tools/ruff format --check tests
 	@$(MAKE) $(JOBS) BUILD=$(BUILD)/werror WERROR=1 all

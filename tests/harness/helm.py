@@ -44,6 +44,7 @@ def locate(major=NEWEST):
 
 class Helm:
     def __init__(self, major, directory, plane=None):
+        self.major = major
         self.program = locate(major)
         self.environment = {"PATH": os.environ["PATH"], "HOME": directory}
         if plane:

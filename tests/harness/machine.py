@@ -97,6 +97,13 @@ class Machine:
         self.cgroup.kill()
         self.holder.kill()
 
+    def make_room(self):
+        """After `destroy`, for another machine of the same name and number."""
+        self.cgroup.remove()
+        run("ip", "route", "delete", self.pod_range)
+        run("ip", "neighbour", "flush", "to", self.address)
+        eventually(lambda: f": {self.name}@" not in run("ip", "link"))
+
     def _mount_sys(self):
         # The inherited one shows the real machine's network devices and cgroups.
         self.run("umount", "--lazy", "/sys")

@@ -82,9 +82,14 @@ def library_path(root):
     return ":".join(map(str, [*root.glob("usr/lib/*-linux-*"), *root.glob("lib/*-linux-*")]))
 
 
+def prometheus():
+    return unpacked("prometheus", ["prometheus"]) / "usr/bin/prometheus"
+
+
 def promtool():
     if found := shutil.which("promtool"):
         return found
     # Later distributions give it a package of its own.
     known = subprocess.run(["apt-cache", "show", "promtool"], capture_output=True).stdout
-    return unpacked("promtool", ["promtool" if known else "prometheus"]) / "usr/bin/promtool"
+    package = "promtool" if known else "prometheus"
+    return unpacked(package, [package]) / "usr/bin/promtool"

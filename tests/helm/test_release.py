@@ -49,9 +49,11 @@ def lab(registry, tmp_path_factory, tmp_path):
         with BareLab(cluster.plane, tmp_path, owns_plane=True) as lab:
             lab.machines = cluster.nodes
             yield lab
-            print(lab.plane.kubectl("get", "pods,events", "-A"))
+            print(lab.plane.kubectl("get", "pods", "-A"))
     finally:
         cluster.stop()
+        for node in cluster.nodes.values():
+            node.make_room()
 
 
 @pytest.fixture(params=helms.VERSIONS)
@@ -127,8 +129,9 @@ def assert_agents_are_confined(lab):
     token = lab.plane.kubectl("create", "token", "vigla-agent", "-n", NAMESPACE, *bound)
     agent = lab.plane.client(token.strip())
 
+    another = {"spec": {"nodes": ["node-a", "node-c"]}}
     with pytest.raises(ApiError, match="only its own entry in spec.nodes"):
-        agent.patch("instances", lab.namespace, name_of(lab.instance()), {"spec": {"nodes": []}})
+        agent.patch("instances", lab.namespace, name_of(lab.instance()), another)
     with pytest.raises(ApiError, match="only for its Lease"):
         agent.patch("leases", NAMESPACE, "vigla-agent-node-a", {"spec": {"leaseTransitions": 1}})
 
@@ -143,7 +146,8 @@ def test_install_upgrade_rollback_and_uninstall(lab, helm):
         return helm(verb, "-n", NAMESPACE, "site", *arguments, **options)
 
     add_pull_secret(lab)
-    run("install", chart_without_a_field(lab.directory), "-f-", stdin=values(lab, "1"))
+    earlier = chart_without_a_field(lab.directory)
+    run("install", earlier, "-f-", stdin=values(lab, "1"))
     wait_running(lab, "1")
     eventually(lab.wait_ready, timeout=90)
     before = fleet(lab)
@@ -151,7 +155,7 @@ def test_install_upgrade_rollback_and_uninstall(lab, helm):
     assert "2 agents are running" in run("test", "--logs")
     assert_agents_are_confined(lab)
 
-    second = ["install", "other", CHART, "-n", lab.namespace]
+    second = ["install", "other", earlier, "-n", lab.namespace]
     assert "cannot be imported" in helm(*second, succeeds=False)
 
     # The field comes in the same upgrade as its first use.
@@ -195,7 +199,9 @@ def test_helm_takes_over_from_the_manifests(lab, helm):
     eventually(lab.wait_ready, timeout=90)
     before = fleet(lab), lab.plane.kubectl("get", "pods", "-n", SYSTEM, "-o=name")
 
-    helm("install", "vigla", CHART, "-n", SYSTEM, "--take-ownership")
+    # Else Helm 4 would dispute with kubectl each field that it changes, now and at each upgrade.
+    flags = ["--take-ownership", *(["--server-side=false"] if helm.major == "4" else [])]
+    helm("install", "vigla", CHART, "-n", SYSTEM, *flags)
     assert has_the_field(lab)
     eventually(lambda: not lab.api.list("pods", SYSTEM, labelSelector="job-name"))
     assert (fleet(lab), lab.plane.kubectl("get", "pods", "-n", SYSTEM, "-o=name")) == before

@@ -537,9 +537,13 @@ spec:
           status:
             description: Whether discovery runs, and whether the Instances are Ready.
             type: object
+            # Flux and Helm take an object without a status for a healthy one.
+            default: {observedGeneration: -1}
             properties:
               observedGeneration:
-                description: The generation of the spec that the conditions are about.
+                description: >-
+                  The generation of the spec that the conditions are about; -1 until a controller
+                  has judged it.
                 type: integer
                 format: int64
               instances:
