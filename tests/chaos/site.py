@@ -50,6 +50,7 @@ class Member:
         self.skew_file = lab.directory / f"{name}.skew"
         self.skew_file.write_bytes(bytes(8))
         self.token_pod = None
+        self.earlier_log_length = 0
 
         if has_tunnel:
             self.tunnel = lab.cleanup.enter_context(Tunnel(lab.plane.port))
@@ -85,6 +86,7 @@ class Member:
         else:
             self.meddler.answer = lambda method, path: None
         if self.daemon.was_stopped:
+            self.earlier_log_length = len(self.daemon.log())
             self.daemon.start()
         assert self.daemon.is_running(), (
             f"{self.daemon.name} has crashed: {self.daemon.log()[-4000:]}"
@@ -92,7 +94,8 @@ class Member:
         self.daemon.send(signal.SIGCONT)
 
     def has_started(self):
-        return self.daemon.is_running() and "registered" in self.daemon.log().rsplit("starting")[-1]
+        own_log = self.daemon.log()[self.earlier_log_length :]
+        return self.daemon.is_running() and "registered" in own_log
 
     def limit_descriptors(self, count=None):
         """Without a count, as many as it may have."""
