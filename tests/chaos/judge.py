@@ -140,6 +140,7 @@ class Judge:
         for item in self.objects.values():
             if item["kind"] == "Instance" and name_of(old) in members(item):
                 self.doomed.add((uid(item), name_of(old)))
+                self.excuse_pods(uid(item))
 
     def check_configuration(self, old, new):
         for instance_uid in self.pods:
@@ -244,7 +245,8 @@ class Judge:
             if (
                 not is_there(configuration)
                 or node not in members(instance)
-                or (node not in healthy(instance) and not is_ready(pod))
+                # Such a broker moves first, and its node's drop is written after that.
+                or (node not in healthy(instance) & self.nodes and not is_ready(pod))
                 or (
                     grace_row(instance, node) and healthy(instance) and not was_lost(instance, node)
                 )

@@ -78,6 +78,15 @@ def test_a_device_that_is_there_must_stay(old, new, violation):
     assert violation in found[0] if violation else not found
 
 
+@pytest.mark.parametrize(("deleted", "has_cause"), [("a", True), ("b", False)])
+def test_an_unready_broker_may_leave_a_node_that_is_deleted(deleted, has_cause):
+    nodes = {name: {"kind": "Node", "metadata": {"name": name, "uid": name}} for name in "ab"}
+    history = [(None, item) for item in (*nodes.values(), CONFIGURATION, instance(), POD)]
+    history += [(nodes[deleted], None), (POD, None)]
+    revisions = [Revision(number, NOW, *pair) for number, pair in enumerate(history)]
+    assert bool(Judge(grace_seconds=4).judge(revisions)) != has_cause
+
+
 EVICTED = {"conditions": [{"type": "DisruptionTarget", "reason": "EvictionByEvictionAPI"}]}
 USER = {"kind": "Pod", "metadata": {"name": "user-1", "uid": "u"}, "status": EVICTED}
 
