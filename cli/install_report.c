@@ -1,5 +1,6 @@
 #include "cli/install_report.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/base/text.h"
@@ -63,7 +64,8 @@ void install_report_pods(struct install_report *report, const struct json *pods)
         struct pod_health health =
             pod_health_read(json_get(pod, "spec"), json_get(pod, "status"), false);
         cleanup_free char *cause = health.cause;
-        cleanup_free char *relapse = health.relapse;
+
+        free(health.relapse);
 
         /* Those that a shutdown or an upgrade has left behind have successors. */
         bool is_over = health.state == BROKER_FAILED || health.state == BROKER_SUCCEEDED ||

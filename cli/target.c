@@ -49,9 +49,8 @@ static bool may_be_instance(struct session *session, const char *name)
 
     cleanup_free char *path = resource_path(&instance_resource, session->namespace, name);
     cleanup_error struct error change_tells = { 0 };
-    cleanup_json struct json *instance =
-        session_call(session, (struct kube_request){ KUBE_GET, path }, &change_tells);
 
+    json_free(session_call(session, (struct kube_request){ KUBE_GET, path }, &change_tells));
     return session->status != KUBE_NOT_FOUND;
 }
 

@@ -202,7 +202,10 @@ void broker_plan_force_out(struct broker_plan *plan, const struct broker *pod, c
 
 bool broker_plan_delete(struct broker_plan *plan, const struct broker *broker, const char *why)
 {
-    if (!act_on(plan, BROKER_DELETE, broker, delete_options_new(&broker->object, false)))
+    /* That it does not work may be the cause, and our copy may be from before it did. */
+    bool require_version = broker->kind == BROKER_POD && !broker_is_well(broker);
+
+    if (!act_on(plan, BROKER_DELETE, broker, delete_options_new(&broker->object, require_version)))
         return false;
 
     plan->action.why = xstrdup(why);

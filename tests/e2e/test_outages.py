@@ -191,6 +191,25 @@ def test_stale_cache_loses_no_agent(lab):
     assert "agent is lost" not in controller.log()
 
 
+def test_stale_cache_takes_no_ready_broker_for_a_failing_one(lab):
+    meddler, kubeconfig = through_meddler(lab, "vigla-controller")
+    meddler.drops_event = lambda path, line: "/pods" in path
+    lab.controller(kubeconfig)
+    agent = lab.agent("a")
+    lab.kubelet()
+    lab.configure(brokerSpec=pod_broker())
+    eventually(lambda: [pod["status"]["phase"] for pod in lab.list("pods")] == ["Running"])
+    before = lab.uids("pods")
+    lab.agent("b")
+    lab.wait_members(["a", "b"])
+
+    # The controller acts on brokers before it writes the status.
+    agent.unplug()
+    lab.wait_members(["b"], in_grace=["a"])
+    assert any(method == "DELETE" for method, _ in meddler.requests)
+    assert lab.uids("pods") == before
+
+
 def test_watch_cut_in_the_middle_of_an_event(lab):
     meddler, kubeconfig = through_meddler(lab, "vigla-controller")
     lab.controller(kubeconfig)
