@@ -38,7 +38,7 @@ class Arrivals:
 
 
 def has_status(kind, status):
-    return lambda item: (condition(item, kind) or {}).get("status") == status
+    return lambda item: condition(item, kind).get("status") == status
 
 
 def flip(agent, arrivals, plugged):

@@ -33,7 +33,7 @@ def is_there(item):
 
 
 def is_ready(pod):
-    return (condition(pod, "Ready") or {}).get("status") == "True"
+    return condition(pod, "Ready").get("status") == "True"
 
 
 def annotations_of(item):
@@ -41,7 +41,7 @@ def annotations_of(item):
 
 
 def was_evicted(pod):
-    return (condition(pod, "DisruptionTarget") or {}).get("reason") == "EvictionByEvictionAPI"
+    return condition(pod, "DisruptionTarget").get("reason") == "EvictionByEvictionAPI"
 
 
 def is_outdated(pod, instance, configuration):
@@ -153,9 +153,9 @@ class Judge:
             self.excuse_users(new)
             self.require(healthy(new) <= members(new), "healthyNodes is not within spec.nodes")
             self.doomed |= {(uid(new), node) for node in members(new) - self.nodes}
-            is_doubted = (condition(new, "Healthy") or {}).get("message", "").count("cannot tell")
+            is_doubted = condition(new, "Healthy").get("message", "").count("cannot tell")
             self.counts["revisions with a node that cannot tell"] += bool(is_doubted)
-            is_false = (condition(new, "Healthy") or {}).get("status") == "False"
+            is_false = condition(new, "Healthy").get("status") == "False"
             self.require(not is_false, "Healthy is False")
 
         if old and new:

@@ -224,7 +224,7 @@ class Site:
             for instance in instances:
                 status = instance["status"]
                 assert sorted(status["healthyNodes"]) == sorted(instance["spec"]["nodes"]), instance
-                assert (condition(instance, "Ready") or {}).get("status") == "True", status
+                assert condition(instance, "Ready").get("status") == "True", status
                 assert all(row["synced"] for row in status["resources"]), status
                 assert not status.get("gracePeriods"), status
 

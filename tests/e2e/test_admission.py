@@ -215,5 +215,5 @@ def test_instance_that_returns_before_its_brokers_are_collected(lab):
     eventually(lambda: uid(lab.wait_ready()) != uid(old))
     assert leftovers.isdisjoint([*lab.uids("pods").values(), *lab.uids("services").values()])
     assert "theirs" in lab.names("services")
-    scheduled = [condition(event["object"], "BrokerScheduled") or {} for event in history]
+    scheduled = [condition(event["object"], "BrokerScheduled") for event in history]
     assert "CreateFailed" not in [item.get("reason") for item in scheduled]

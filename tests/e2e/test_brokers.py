@@ -195,7 +195,7 @@ def test_pod_of_another_owner_is_never_touched(lab, kubelet):
 
     lab.wait_instance("BrokerScheduled", "False", "CreateFailed", "does not own it")
     lab.edit(capacity=0)
-    assert condition(lab.wait_ready(), "BrokerScheduled") is None
+    assert not condition(lab.wait_ready(), "BrokerScheduled")
     assert uid(lab.get("pods", POD)) == uid(theirs)
     assert not lab.requests("pods", ["delete", "patch", "update"])
 
@@ -326,7 +326,7 @@ def test_pods_roll_one_at_a_time_even_across_a_restart(lab, kubelet):
     down, most_down = set(), 0
     for event in history:
         pod = event["object"]
-        ready = (condition(pod, "Ready") or {}).get("status") == "True"
+        ready = condition(pod, "Ready").get("status") == "True"
         serves = ready and "deletionTimestamp" not in pod["metadata"]
         (down.discard if serves else down.add)(name_of(pod))
         most_down = max(most_down, len(down))

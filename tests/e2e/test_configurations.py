@@ -15,7 +15,7 @@ def test_no_agent(lab):
     lab.configure(nodeSelector={"zone": "west"})
     configuration = lab.wait_configuration("Started", "False", "NoAgent", "No agent is running")
     assert condition(configuration, "Ready")["reason"] == "NoAgent"
-    assert condition(configuration, "InstancesReady") is None
+    assert not condition(configuration, "InstancesReady")
 
     lab.agent("a")
     lab.wait_configuration("Started", "False", "NoAgent", "nodeSelector (zone=west)")

@@ -38,7 +38,7 @@ def test_new_device_is_an_akri_instance_with_no_false_alarm(lab):
     lab.wait_instance("Healthy", "True", "Discovered", "seen by a")
 
     eventually(lambda: len(history) == 3)
-    statuses = {(condition(event["object"], "Ready") or {}).get("status") for event in history}
+    statuses = {condition(event["object"], "Ready").get("status") for event in history}
     assert statuses == {None, "True"}
     lab.kubectl("wait", "--for=condition=Ready", "akrii/cam-8120fe", "akric/cam")
 

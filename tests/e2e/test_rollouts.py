@@ -37,7 +37,7 @@ def most_down_at_once(events):
     is_up, most = {}, 0
     for event in events:
         pod = event["object"]
-        is_ready = (condition(pod, "Ready") or {}).get("status") == "True"
+        is_ready = condition(pod, "Ready").get("status") == "True"
         is_going = event["type"] == "DELETED" or "deletionTimestamp" in pod["metadata"]
         is_up[pod["metadata"]["labels"]["akri.sh/instance"]] = is_ready and not is_going
         most = max(most, [*is_up.values()].count(False))

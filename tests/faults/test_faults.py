@@ -58,7 +58,7 @@ def is_ours(item):
 
 def check(fault, scene):
     subject = scene.subject(fault.plural)
-    ready = condition(subject, "Ready") or {}
+    ready = condition(subject, "Ready")
     is_fault = fault.reason != "NoDevices"
 
     assert ready.get("reason") == fault.reason, ready

@@ -45,8 +45,9 @@ def path_of(plural, namespace=None, name=None, **query):
 
 
 def condition(resource, kind):
+    """Empty until it is written, so that `eventually` takes a lookup in it for "not yet"."""
     conditions = resource.get("status", {}).get("conditions") or []
-    return next((item for item in conditions if item["type"] == kind), None)
+    return next((item for item in conditions if item["type"] == kind), {})
 
 
 class Api:

@@ -183,7 +183,7 @@ class ControlPlane:
                 return True
             self.api.list(crd["spec"]["names"]["plural"])
             assert crd["status"]["conditions"]  # null at first
-            return (condition(crd, "Established") or {}).get("status") == "True"
+            return condition(crd, "Established").get("status") == "True"
 
         eventually(lambda: all(map(is_served, self.api.list("customresourcedefinitions"))))
 

@@ -80,7 +80,7 @@ class Demo:
             instance = self.instances(configuration)[0]
             status = instance["status"]
             counts = len(status["healthyNodes"]), len(status.get("gracePeriods", []))
-            ready = condition(instance, "Ready") or {}
+            ready = condition(instance, "Ready")
             matches = ready.get("reason") == reason and counts == (healthy_nodes, in_grace)
             return matches and instance["metadata"]["name"]
 

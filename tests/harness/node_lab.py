@@ -6,7 +6,7 @@ from tests.harness.waiting import TIME_SCALE, eventually
 
 
 def is_ready(pod):
-    return (condition(pod, "Ready") or {}).get("status") == "True"
+    return condition(pod, "Ready").get("status") == "True"
 
 
 class NodeLab(Lab):

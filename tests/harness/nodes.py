@@ -102,7 +102,7 @@ class Node(Machine):
         def is_ready():
             node = self.plane.api.get("nodes", None, self.name)
             ready = condition(node, "Ready")
-            assert ready and ready["status"] == "True", ready
+            assert ready.get("status") == "True", ready
             assert ready["lastHeartbeatTime"] != stale_heartbeat, ready
             taints = [taint["key"] for taint in node["spec"].get("taints", [])]
             return not {"node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"} & {

@@ -32,7 +32,7 @@ class DaemonSet:
     def is_running(self):
         pods = agent_pods(self.plane)
         assert len(pods) == 1, [pod["status"] for pod in pods]
-        assert (condition(pods[0], "Ready") or {}).get("status") == "True", pods[0]["status"]
+        assert condition(pods[0], "Ready").get("status") == "True", pods[0]["status"]
         return True
 
     def log(self):

@@ -62,7 +62,7 @@ class MachineLab(Lab):
         def has_read():
             pods = [pod for pod in self.list("pods") if name in (None, name_of(pod))]
             assert len(pods) == 1, [pod["status"] for pod in pods]
-            assert (condition(pods[0], "Ready") or {}).get("status") == "True", pods[0]["status"]
+            assert condition(pods[0], "Ready").get("status") == "True", pods[0]["status"]
             # What comes before the device is open is lost.
             adapter.send(line)
             assert line in self.get("pods", f"{name_of(pods[0])}/log")
