@@ -3,7 +3,7 @@
 import collections
 import math
 
-from tests.harness.api import condition
+from tests.harness.api import condition, is_ready
 from tests.harness.lab import name_of, seconds, uid
 
 
@@ -30,10 +30,6 @@ def owner_of(item):
 
 def is_there(item):
     return bool(item) and "deletionTimestamp" not in item["metadata"]
-
-
-def is_ready(pod):
-    return condition(pod, "Ready").get("status") == "True"
 
 
 def annotations_of(item):

@@ -7,7 +7,7 @@ import resource
 import signal
 import struct
 
-from tests.harness.api import ApiError, condition
+from tests.harness.api import ApiError, condition, is_ready
 from tests.harness.control_plane import SYSTEM
 from tests.harness.daemons import program
 from tests.harness.lab import echo, job_broker, name_of, pod_broker, static, uid
@@ -224,7 +224,7 @@ class Site:
             for instance in instances:
                 status = instance["status"]
                 assert sorted(status["healthyNodes"]) == sorted(instance["spec"]["nodes"]), instance
-                assert condition(instance, "Ready").get("status") == "True", status
+                assert is_ready(instance), status
                 assert all(row["synced"] for row in status["resources"]), status
                 assert not status.get("gracePeriods"), status
 

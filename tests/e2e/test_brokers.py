@@ -6,7 +6,7 @@ import time
 import pytest
 
 from tests.harness import stand_in
-from tests.harness.api import condition
+from tests.harness.api import condition, is_ready
 from tests.harness.lab import echo, job_broker, name_of, pod_broker, uid
 from tests.harness.waiting import eventually
 
@@ -326,8 +326,7 @@ def test_pods_roll_one_at_a_time_even_across_a_restart(lab, kubelet):
     down, most_down = set(), 0
     for event in history:
         pod = event["object"]
-        ready = condition(pod, "Ready").get("status") == "True"
-        serves = ready and "deletionTimestamp" not in pod["metadata"]
+        serves = is_ready(pod) and "deletionTimestamp" not in pod["metadata"]
         (down.discard if serves else down.add)(name_of(pod))
         most_down = max(most_down, len(down))
     assert most_down == 1

@@ -4,7 +4,7 @@ import collections
 import time
 
 from tests.harness import stand_in
-from tests.harness.api import condition
+from tests.harness.api import condition, is_ready
 from tests.harness.lab import echo, name_of, pod_broker, seconds, static, uid
 from tests.harness.waiting import eventually
 
@@ -37,9 +37,8 @@ def most_down_at_once(events):
     is_up, most = {}, 0
     for event in events:
         pod = event["object"]
-        is_ready = condition(pod, "Ready").get("status") == "True"
         is_going = event["type"] == "DELETED" or "deletionTimestamp" in pod["metadata"]
-        is_up[pod["metadata"]["labels"]["akri.sh/instance"]] = is_ready and not is_going
+        is_up[pod["metadata"]["labels"]["akri.sh/instance"]] = is_ready(pod) and not is_going
         most = max(most, [*is_up.values()].count(False))
     return most
 

@@ -50,6 +50,10 @@ def condition(resource, kind):
     return next((item for item in conditions if item["type"] == kind), {})
 
 
+def is_ready(resource):
+    return condition(resource, "Ready").get("status") == "True"
+
+
 class Api:
     """`name` may end in a subresource: "camera-1/status"."""
 

@@ -1,12 +1,8 @@
 """A lab on a cluster with real kubelets."""
 
-from tests.harness.api import condition
+from tests.harness.api import is_ready
 from tests.harness.lab import Lab, name_of, uid
 from tests.harness.waiting import TIME_SCALE, eventually
-
-
-def is_ready(pod):
-    return condition(pod, "Ready").get("status") == "True"
 
 
 class NodeLab(Lab):

@@ -4,7 +4,7 @@ import contextlib
 import os
 import subprocess
 
-from tests.harness.api import condition
+from tests.harness.api import is_ready
 from tests.harness.control_plane import REPOSITORY, SYSTEM
 from tests.harness.waiting import eventually
 from tests.machine.guest import NAME
@@ -32,7 +32,7 @@ class DaemonSet:
     def is_running(self):
         pods = agent_pods(self.plane)
         assert len(pods) == 1, [pod["status"] for pod in pods]
-        assert condition(pods[0], "Ready").get("status") == "True", pods[0]["status"]
+        assert is_ready(pods[0]), pods[0]["status"]
         return True
 
     def log(self):

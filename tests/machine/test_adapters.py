@@ -5,7 +5,7 @@ import secrets
 import pytest
 
 from tests.harness import shipped_image
-from tests.harness.api import condition
+from tests.harness.api import condition, is_ready
 from tests.harness.cluster import Cluster
 from tests.harness.control_plane import REPOSITORY, SYSTEM
 from tests.harness.devices import broker, pod_spec
@@ -62,7 +62,7 @@ class MachineLab(Lab):
         def has_read():
             pods = [pod for pod in self.list("pods") if name in (None, name_of(pod))]
             assert len(pods) == 1, [pod["status"] for pod in pods]
-            assert condition(pods[0], "Ready").get("status") == "True", pods[0]["status"]
+            assert is_ready(pods[0]), pods[0]["status"]
             # What comes before the device is open is lost.
             adapter.send(line)
             assert line in self.get("pods", f"{name_of(pods[0])}/log")

@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.harness.api import condition
+from tests.harness.api import condition, is_ready
 from tests.harness.devices import TAP_NUMBERS, Port, broker, pod_spec
 from tests.harness.lab import echo, name_of, udev, uid
-from tests.harness.node_lab import NodeLab, is_ready
+from tests.harness.node_lab import NodeLab
 from tests.harness.waiting import eventually
 
 INSTANCE = "cam-8120fe"

@@ -5,12 +5,11 @@ import contextlib
 import yaml
 
 from tests.harness import dra
-from tests.harness.api import ApiError
+from tests.harness.api import ApiError, is_ready
 from tests.harness.control_plane import REPOSITORY
 from tests.harness.devices import TAP_NUMBERS, Port, broker
 from tests.harness.images import BUSYBOX
 from tests.harness.lab import name_of, udev, uid
-from tests.harness.node_lab import is_ready
 from tests.harness.waiting import eventually
 from tests.nodes.test_devices import SLOT, lab
 

@@ -2,10 +2,9 @@
 
 import time
 
-from tests.harness.api import Watch, condition
+from tests.harness.api import Watch, condition, is_ready
 from tests.harness.devices import TAP_NUMBERS, Port, broker, pod_spec
 from tests.harness.lab import echo, name_of, udev, uid
-from tests.harness.node_lab import is_ready
 from tests.harness.waiting import TIME_SCALE, eventually
 from tests.nodes.test_devices import RESOURCE, lab
 
