@@ -301,6 +301,12 @@ class Lab:
 
         return eventually(reached)
 
+    def wait_holders(self, *pods):
+        eventually(
+            lambda: sorted(row["pod"] for row in self.instance()["status"].get("holders", []))
+            == sorted(pods)
+        )
+
     def wait_event(self, reason, part=""):
         return eventually(
             lambda: [

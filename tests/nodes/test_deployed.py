@@ -78,6 +78,9 @@ def test_the_main_job_and_a_rolling_restart(lab):
     port.plug(number)
     assert uid(lab.wait_ready()) == uid(first)
 
+    # This write may follow Ready, and must not be taken for one that the restart caused.
+    lab.wait_holders(name_of(pod))
+
     def leader():
         return lab.api.get("leases", SYSTEM, "vigla-controller")["spec"]["holderIdentity"]
 

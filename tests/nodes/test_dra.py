@@ -28,13 +28,6 @@ def wait_running(lab, name):
     return lab.get("pods", name)
 
 
-def wait_holders(lab, *pods):
-    eventually(
-        lambda: sorted(row["pod"] for row in lab.instance()["status"].get("holders", []))
-        == sorted(pods)
-    )
-
-
 def end_pods(lab):
     """A Pod cannot end without its driver, so this must come before the agents stop."""
     lab.delete("configurations", "cam")
@@ -63,7 +56,7 @@ def test_a_broker_gets_its_stick_the_same_way_across_a_change_of_allocation(lab)
     claiming = lab.wait_pod(but_not=uid(plain))
     assert claiming["spec"]["resourceClaims"]
     assert shown(claiming) == expected and f"UDEV_DEVNODE=/dev/tap{number}" in expected
-    wait_holders(lab, name_of(claiming))
+    lab.wait_holders(name_of(claiming))
     lab.wait_ready()
     assert f"for Pod {lab.namespace}/{name_of(claiming)}" in lab.vigla("tree")
 
@@ -119,7 +112,7 @@ def test_twelve_pods_on_three_nodes_never_hold_more_than_three_slots(lab, cluste
 
             ((running, prepared),) = eventually(three_running, timeout=90)
             assert len(running) == len(prepared) == 3
-            wait_holders(lab, *map(name_of, running))
+            lab.wait_holders(*map(name_of, running))
             served += running
             for pod in running:
                 lab.delete("pods", name_of(pod), gracePeriodSeconds=1)
@@ -142,7 +135,7 @@ def test_restarts_and_a_reboot_lose_nothing(lab):
     create_pod(lab, "holder", spec)
     wait_running(lab, "holder")
     create_pod(lab, "rival", spec)
-    wait_holders(lab, "holder")
+    lab.wait_holders("holder")
     published, usage = dra.slices(lab), lab.usage()
     instances = lab.record("instances")
 
@@ -178,7 +171,7 @@ def test_a_deployment_follows_its_stick_and_a_drain_evicts_it(lab):
     ports["node-a"].plug(next(TAP_NUMBERS))
     lab.deploy(dra.claiming_pod_spec(lab, script=SHOW))
     old = lab.wait_pod()
-    wait_holders(lab, name_of(old))
+    lab.wait_holders(name_of(old))
 
     ports["node-a"].unplug()
     ports["node-b"].plug(next(TAP_NUMBERS))
@@ -186,7 +179,7 @@ def test_a_deployment_follows_its_stick_and_a_drain_evicts_it(lab):
     assert new["spec"]["nodeName"] == "node-b"
     lab.wait_event("WorkloadEvicted")
 
-    wait_holders(lab, name_of(new))
+    lab.wait_holders(name_of(new))
     assert f"{name_of(new)} evicted" in lab.vigla(
         "drain", f"instance/{name_of(lab.instance())}", "--evict"
     )
